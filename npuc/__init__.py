@@ -1,0 +1,1 @@
+"""A compiler from quantized TFLite models to microcontroller NPUs."""

@@ -1,0 +1,217 @@
+"""The records that a plugin and the host exchange. `npuc.hookspecs` says when each is used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from npuc.ir import Array, Function, Module, Op, SourceOp, SourceTensor, Value
+from npuc.memory.problem import Buffer
+from npuc.target.model import Target
+
+API_VERSION = 1
+
+Goal = Literal["speed", "size"]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every hook of one backend sees in one compile.
+
+    `options` are that backend's, from the target. `cache` lasts for the compile and is the
+    backend's own, so that it needs no global state.
+    """
+
+    target: Target
+    options: Any
+    module: Module
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+
+class Claim(NamedTuple):
+    """The backend can run these operators, which stay together."""
+
+    ops: tuple[Op, ...]
+    pattern: str = ""
+
+
+class Refusal(NamedTuple):
+    """Why a backend does not take an operator.
+
+    `reason` is a clause that gives the value found and the limit, which `found` and `limit` repeat
+    for programs. `remedy` says what to change in the model.
+    """
+
+    op: Op
+    rule: str
+    reason: str
+    found: str = ""
+    limit: str = ""
+    remedy: str = ""
+
+
+class LateRefusalError(Exception):
+    """Raised in optimize or codegen to hand operators on to the next backend."""
+
+    def __init__(self, *refusals: Refusal) -> None:
+        super().__init__(*(refusal.reason for refusal in refusals))
+        self.refusals = refusals
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the host asks of one region's schedules.
+
+    `free_bytes` is the room in each memory for the region's own buffers, its parameters and results
+    included; None is no limit. `preserved` are the parameters that are read again after the region.
+    `floor_bytes` is SRAM that the model needs elsewhere anyway, so saving below it gains nothing.
+    """
+
+    goal: Goal
+    free_bytes: Mapping[str, int | None]
+    preserved: frozenset[Value] = frozenset()
+    floor_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One schedule of a region, which takes `steps` steps of the backend's choosing.
+
+    `values` gives the index in `buffers` of each of the region's parameters and results, which are
+    dense and row-major. `schedule` is the backend's own, and comes back to it in codegen.
+    """
+
+    buffers: tuple[Buffer, ...]
+    values: Mapping[Value, int]
+    steps: int
+    cycles: int
+    flash_bytes: int
+    schedule: Any = None
+
+
+class ConstantPool:
+    """The read-only bytes that all regions of one backend share. Equal blobs are stored once."""
+
+    def __init__(self) -> None:
+        self._offsets: dict[bytes, int] = {}
+        self.size_bytes = 0
+
+    def add(self, blob: bytes) -> int:
+        """The offset of `blob`, a multiple of 16."""
+        if blob not in self._offsets:
+            self._offsets[blob] = self.size_bytes
+            self.size_bytes += len(blob) + -len(blob) % 16
+        return self._offsets[blob]
+
+    def __bytes__(self) -> bytes:
+        return b"".join(blob + bytes(-len(blob) % 16) for blob in self._offsets)
+
+
+class Probe(NamedTuple):
+    """Ties an executor's observation to the source model, so that `verify` can find a fault.
+
+    Element (y, x, c) of what the executor observes at `index` should equal element
+    offset + y * stride_y + x * stride_x + c of the flattened `tensor`.
+    """
+
+    observation: int
+    tensor: SourceTensor
+    offset: int
+    stride_y: int
+    stride_x: int
+
+
+class Cost(NamedTuple):
+    """Estimated cycles spent on some source operators, and what bounds them: "MACs" or a memory."""
+
+    sources: tuple[SourceOp, ...]
+    cycles: int
+    bound: str
+    flash_bytes: int = 0
+
+
+class Command(NamedTuple):
+    """One entry of a region's description: a line to read, and the same facts as JSON values."""
+
+    text: str
+    sources: tuple[SourceOp, ...]
+    fields: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A compiled region, and how to call it.
+
+    In a .tflite it is the backend's custom operator. Its inputs are `payload`, the backend's
+    constant pool, the arena, the cache (the arena again if there is none), then the region's own.
+    `commands` is called only when a description is written.
+    """
+
+    payload: bytes
+    custom_options: bytes = b""
+    cycles: int = 0
+    costs: tuple[Cost, ...] = ()
+    commands: Callable[[], Sequence[Command]] = tuple
+    probes: tuple[Probe, ...] = ()
+
+
+class Inspection(NamedTuple):
+    """What a backend reads from one of its operators in a compiled file, whoever compiled it."""
+
+    accelerator: str
+    cycles: int | None
+    listing: Callable[[], Sequence[str]]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A named rewrite. `run(module, options)` edits in place and says if it changed anything."""
+
+    name: str
+    run: Callable[[Module, Any], bool]
+    options: type | None = None
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Something that runs operators.
+
+    `options` is a dataclass, whose fields a target may set. A backend with a `custom_code` has its
+    regions outlined and compiled to that custom operator; one without leaves operators in place for
+    the interpreter. `rewrites` names the passes it wants before annotation, and `region_passes`
+    those to run on each of its regions. `reaches` gives the memories it can address; None is the
+    arena and the constants. `inspect` reads one of its custom operators.
+    """
+
+    name: str
+    options: type | None = None
+    custom_code: str | None = None
+    rewrites: tuple[str, ...] = ()
+    region_passes: tuple[Callable[[Function, Context], bool], ...] = ()
+    bind_constants: bool = True
+    reaches: Callable[[Target], Sequence[str]] | None = None
+    inspect: Callable[[Op, Target | None], Inspection] | None = None
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One execution of one operator on the host.
+
+    In a compiled model, `inputs` and `outputs` are views of one arena, where the file's plan puts
+    them. Variables among the inputs are updated in place. `state` lasts from call to call and is
+    this operator's own. `observe(index, array)`, if set, wants each intermediate result that a
+    `Probe` may name. `progress(fraction)` reports on long work.
+    """
+
+    op: Op
+    inputs: Sequence[Array | None]
+    outputs: Sequence[Array]
+    state: dict[str, Any] = field(default_factory=dict)
+    observe: Callable[[int, Array], None] | None = None
+    progress: Callable[[float], None] | None = None
+
+
+# Runs an operator on the host: returns its outputs, or None after filling `Invocation.outputs`.
+Executor = Callable[[Invocation], Sequence[Array] | None]

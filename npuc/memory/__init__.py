@@ -1,0 +1,1 @@
+"""Addresses for buffers: the problem, its planner and an independent checker."""

@@ -1,0 +1,61 @@
+"""The arena problem and its answer, with no graph in them. All ranges are half-open."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Span(NamedTuple):
+    """Bytes `low` to `high` of a buffer are in use from step `start` to step `end`."""
+
+    start: int
+    end: int
+    low: int
+    high: int
+
+
+class Buffer(NamedTuple):
+    """Something that needs an address.
+
+    A buffer claims only its `spans`, so one that is freed row by row may overlap one that is filled
+    row by row, if it is shifted far enough. A persistent buffer has a span over every step.
+
+    `within` makes it a view: it sits at that offset in the buffer with that index, and may share
+    bytes with that buffer and its other views. `hint` is an offset known to work well.
+    """
+
+    name: str
+    size_bytes: int
+    memory: str
+    spans: tuple[Span, ...]
+    alignment: int = 16
+    within: tuple[int, int] | None = None
+    hint: int | None = None
+
+
+class Plan(NamedTuple):
+    """An offset for each buffer, in its own memory, and the bytes that each memory needs."""
+
+    offsets: tuple[int, ...]
+    sizes: dict[str, int]
+
+
+def whole(size_bytes: int, start: int, end: int) -> tuple[Span, ...]:
+    """The spans of a buffer that is wholly in use between two steps."""
+    return (Span(start, end, 0, size_bytes),)
+
+
+def peak(buffers: Sequence[Buffer], memory: str) -> tuple[int, int]:
+    """The step at which most bytes of a memory are in use, and how many. Views add nothing."""
+    spans = [s for b in buffers if b.memory == memory and b.within is None for s in b.spans]
+    if not spans:
+        return 0, 0
+    start, end, low, high = np.array(spans, np.int64).T
+    change = np.zeros(end.max() + 1, np.int64)
+    np.add.at(change, start, high - low)
+    np.add.at(change, end, low - high)
+    live = change.cumsum()
+    return int(live.argmax()), int(live.max())

@@ -1,0 +1,67 @@
+"""A resolved target: what a target file says once `extends`, units and defaults are applied."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A memory as the accelerator sees it. Times are in cycles of the target's clock."""
+
+    name: str
+    size_bytes: int | None
+    bytes_per_cycle: float
+    read_latency: int
+    write_latency: int
+    burst_bytes: int
+
+
+class Layout(NamedTuple):
+    """Which memory holds what. `cache` is SRAM for accelerators alone, beside a slower arena."""
+
+    arena: str
+    constants: str
+    cache: str | None = None
+
+
+class BackendUse(NamedTuple):
+    """A backend with its validated options, an instance of `Backend.options`."""
+
+    name: str
+    options: Any
+
+
+class PassUse(NamedTuple):
+    """A pass with its validated options, an instance of `Pass.options`."""
+
+    name: str
+    options: Any
+
+
+class Pin(NamedTuple):
+    """Sends operators of kind `op`, whose name matches the glob `name`, to a backend or memory.
+
+    `where` is the file and line, for messages.
+    """
+
+    op: str | None
+    name: str | None
+    backend: str | None
+    memory: str | None
+    where: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """`backends` is in order of preference. The memory called `sram` is what `--sram` limits."""
+
+    name: str
+    clock_hz: int
+    memories: Mapping[str, Memory]
+    layout: Layout
+    backends: tuple[BackendUse, ...]
+    pipeline: tuple[PassUse, ...] = ()
+    placement: tuple[Pin, ...] = ()

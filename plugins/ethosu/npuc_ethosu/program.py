@@ -1,0 +1,202 @@
+"""The NPU-level IR: what a region computes, as hardware operations over strided views.
+
+Lowering writes it and the scheduler reads it. It has no addresses, layouts, stripes or blocks.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from npuc.ir import Array, DType, SourceOp, SourceTensor, Value
+
+
+class Operation(Enum):
+    CONV = "conv"
+    DEPTHWISE = "depthwise"
+    MAX_POOL = "max_pool"
+    AVERAGE_POOL = "average_pool"
+    REDUCE_SUM = "reduce_sum"
+    MUL = "mul"
+    ADD = "add"
+    SUB = "sub"
+    MIN = "min"
+    MAX = "max"
+    LRELU = "lrelu"
+    ABS = "abs"
+    CLZ = "clz"
+    SHR = "shr"
+    SHL = "shl"
+
+    def __init__(self, value: str) -> None:
+        self.sums_depth = value in ("conv", "reduce_sum")
+        self.is_elementwise = not (self.sums_depth or value == "depthwise" or "pool" in value)
+
+
+class Size(NamedTuple):
+    height: int
+    width: int
+    depth: int
+
+
+@dataclass(eq=False)
+class Tensor:
+    """Storage for `shape` elements, row-major as far as lowering can tell.
+
+    `value` is the region's parameter, result or variable that it holds, which keeps it dense; the
+    scheduler may lay out any other as it likes. `data` makes it a constant. `source` is the user's
+    tensor that has the same elements in the same order, if there is one.
+    """
+
+    name: str
+    shape: Size
+    dtype: DType
+    value: Value | None = None
+    data: Array | None = None
+    source: SourceTensor | None = None
+
+
+class View(NamedTuple):
+    """Element (y, x, c) is element offset + y * stride_y + x * stride_x + c of the flat tensor.
+
+    `dtype` may differ from the tensor's; offset and strides count elements of the view's type.
+    """
+
+    tensor: Tensor
+    shape: Size
+    offset: int
+    stride_y: int
+    stride_x: int
+    dtype: DType
+    zero_point: int = 0
+
+
+class Scalar(NamedTuple):
+    """An 8-bit or 16-bit second operand, held in a register."""
+
+    value: int
+    dtype: DType
+    zero_point: int = 0
+
+
+class Upscale(Enum):
+    NONE = 0
+    NEAREST = 1
+    ZEROS = 2
+
+
+class Window(NamedTuple):
+    """The taps of a convolution or pool. Sizes are before dilation, pads after upscaling.
+
+    Whatever a window covers past the bottom or right of the input is padding too.
+    """
+
+    height: int = 1
+    width: int = 1
+    stride_y: int = 1
+    stride_x: int = 1
+    dilation_y: int = 1
+    dilation_x: int = 1
+    pad_top: int = 0
+    pad_left: int = 0
+    upscale: Upscale = Upscale.NONE
+
+    @property
+    def span_y(self) -> int:
+        return (self.height - 1) * self.dilation_y + 1
+
+    @property
+    def span_x(self) -> int:
+        return (self.width - 1) * self.dilation_x + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """`values` is int16 [output, y, x, input], less any zero point; depthwise has one input.
+
+    The other three have one entry for each output channel.
+    """
+
+    values: Array
+    biases: Array
+    multipliers: Array
+    shifts: Array
+
+
+class Scale(NamedTuple):
+    """Multiply, then shift right with rounding."""
+
+    multiplier: int = 1
+    shift: int = 0
+
+
+class Rounding(Enum):
+    """Truncation is left out: how the hardware does it is only assumed."""
+
+    DOUBLE = 0
+    NATURAL = 2
+
+
+class OperandScales(NamedTuple):
+    """How ADD and SUB scale A and B, the operands after any swap.
+
+    Mode 0 multiplies them by `a` and `b`. Modes 1 and 2 rescale A or B by `a` and shift the other.
+    """
+
+    mode: int = 0
+    a: Scale = Scale()
+    b: int = 1
+
+
+class Activation(NamedTuple):
+    """What follows the output zero point: a clamp, then a table or a built-in function.
+
+    A `table` is the bytes that go to SHRAM: 256, 1024 or 2048. `clip` forces the range that indexes
+    it, where that is not the output's type. `builtin` is "tanh" or "sigmoid".
+    """
+
+    low: int
+    high: int
+    table: bytes | None = None
+    clip: DType | None = None
+    builtin: str | None = None
+
+
+class Kernel(NamedTuple):
+    """One hardware operation, over the whole of `ofm`, within the limits of the registers.
+
+    `ifm2` is broadcast along its axes of length 1; with `swap` it is the left operand. `scale` is
+    the global output scale. It is None where weights bring their own, where the hardware divides
+    (a padded average) and where nothing is scaled.
+    """
+
+    operation: Operation
+    ifm: View
+    ofm: View
+    activation: Activation
+    ifm2: View | Scalar | None = None
+    swap: bool = False
+    window: Window = Window()
+    weights: Weights | None = None
+    scale: Scale | None = None
+    operand_scales: OperandScales = OperandScales()
+    rounding: Rounding = Rounding.DOUBLE
+    sources: tuple[SourceOp, ...] = ()
+
+    @property
+    def reads(self) -> tuple[View, ...]:
+        return (self.ifm, self.ifm2) if isinstance(self.ifm2, View) else (self.ifm,)
+
+
+@dataclass
+class Program:
+    """Kernels in an order that computes the region. The scheduler may choose another.
+
+    Several kernels may each write a part of one tensor. A kernel may read the tensor that it writes
+    only at elements it does not write, or in place, element for element. `tensors` holds every
+    parameter, result and variable of the region, each in a tensor of its own.
+    """
+
+    kernels: list[Kernel] = field(default_factory=list)
+    tensors: dict[Value, Tensor] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The command stream: its format, and how scheduled jobs become one."""
