@@ -1,1 +1,33 @@
 """A compiler from quantized TFLite models to microcontroller NPUs."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from npuc.errors import InputError, JobError, NpucError
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
+    from npuc.compiler import compile
+    from npuc.runtime import run
+    from npuc.tflite import load
+    from npuc.verification import verify
+
+__version__ = "0.1.0"
+__all__ = ["Compilation", "InputError", "JobError", "NpucError", "compile", "load", "run", "verify"]
+
+# These load on first use, so that `npuc --help` does not wait for numpy.
+_HOMES = {
+    "Compilation": "npuc.compilation",
+    "compile": "npuc.compiler",
+    "load": "npuc.tflite",
+    "run": "npuc.runtime",
+    "verify": "npuc.verification",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'npuc' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

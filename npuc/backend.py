@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from npuc.ir import Array, Function, Module, Op, SourceOp, SourceTensor, Value
 from npuc.memory.problem import Buffer
 from npuc.target.model import Target
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 API_VERSION = 1
 
@@ -172,6 +175,13 @@ class Pass:
     name: str
     run: Callable[[Module, Any], bool]
     options: type | None = None
+
+
+class Emitter(NamedTuple):
+    """An output that `--emit` may name. `emit` gives the bytes of each file, by relative path."""
+
+    name: str
+    emit: Callable[[Compilation], Mapping[str, bytes]]
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         Claim,
         ConstantPool,
         Context,
+        Emitter,
         Executor,
         Pass,
         Refusal,
@@ -78,6 +79,11 @@ def npuc_passes() -> Iterable[Pass]:
 @hookspec
 def npuc_targets() -> Iterable[Path]:
     """Give target files, each of which becomes a bundled target under its stem."""
+
+
+@hookspec
+def npuc_emitters() -> Iterable[Emitter]:
+    """Name outputs that `--emit` may list."""
 
 
 @hookspec

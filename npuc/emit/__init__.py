@@ -1,0 +1,1 @@
+"""Turns a compilation into files, each emitter giving their names and bytes."""
