@@ -1,5 +1,17 @@
 """Targets: the board, its backends, and how to steer a compile."""
 
+from npuc.target.loading import bundled_targets, load_target
 from npuc.target.model import BackendUse, Layout, Memory, PassUse, Pin, Target
+from npuc.target.writing import describe
 
-__all__ = ["BackendUse", "Layout", "Memory", "PassUse", "Pin", "Target"]
+__all__ = [
+    "BackendUse",
+    "Layout",
+    "Memory",
+    "PassUse",
+    "Pin",
+    "Target",
+    "bundled_targets",
+    "describe",
+    "load_target",
+]

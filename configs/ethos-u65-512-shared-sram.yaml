@@ -1,0 +1,3 @@
+# The arena is in SRAM and the constants are in DRAM.
+extends: ethos-u65-512
+memory_mode: shared-sram

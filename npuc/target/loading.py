@@ -1,0 +1,116 @@
+"""Finding target files, and laying each over the one it `extends`."""
+
+from __future__ import annotations
+
+import os
+from importlib.resources import files
+from pathlib import Path
+
+from npuc.errors import InputError
+from npuc.target.document import Node, choose, parse, read_text
+from npuc.target.model import Target
+from npuc.target.records import FORMAT_VERSION, KEYS, read_value
+from npuc.target.resolving import named_entry, resolve
+
+MAX_EXTENDS = 32
+
+
+def bundled_targets() -> dict[str, Path]:
+    """The file of each target that can be asked for by name, the plugins' included."""
+    from npuc import registry
+
+    shipped = [Path(str(file)) for file in files("npuc_configs").iterdir()]
+    return {p.stem: p for p in sorted(shipped) if p.suffix == ".yaml"} | registry.targets()
+
+
+def load_target(name_or_path: str | os.PathLike[str]) -> Target:
+    """A bundled target by its name, or the target in a YAML file."""
+    path = _locate(os.fspath(name_or_path), Path(), where="")
+    return parse_target(read_text(path), path)
+
+
+def parse_target(text: str, path: Path) -> Target:
+    """The target that `text` would give if it were the file at `path`."""
+    layers = [_checked(parse(text, str(path)))]
+    paths = [path]
+    while extends := layers[-1].mapping().get("extends"):
+        parent = _locate(extends.text(), paths[-1].parent, extends.where)
+        if os.path.realpath(parent) in map(os.path.realpath, paths):
+            cycle = " -> ".join(path.name for path in (*paths, parent))
+            raise extends.error(f"'extends' goes round in a cycle: {cycle}")
+        if len(paths) == MAX_EXTENDS:
+            raise extends.error(f"more than {MAX_EXTENDS} files extend each other")
+        layers.append(_checked(parse(read_text(parent), str(parent))))
+        paths.append(parent)
+
+    name = layers[0].mapping().get("name")
+    merged = layers.pop()
+    while layers:
+        merged = _laid_over(merged, layers.pop())
+    return resolve(merged, name.text() if name else path.stem)
+
+
+def _locate(name: str, folder: Path, where: str) -> Path:
+    """A bare name is a bundled target; anything else is a path from `folder`."""
+    prefix = where and f"{where}: "
+    bundled = bundled_targets()
+    path = folder / name.replace("\\", "/")
+    if name.lower().endswith(".ini"):
+        raise InputError(f"{prefix}{name} is for Vela; convert it with 'npuc targets --vela-ini'")
+    if name.lower() not in bundled and os.path.exists(path) and not os.path.isdir(path):
+        return path
+    if name.lower() not in bundled and name.lower().startswith("ethos-u85"):
+        raise InputError(f"{prefix}{name}: Ethos-U85 is not supported, only Ethos-U55 and U65")
+    if path.suffix.lower() in (".yaml", ".yml", ".json") or path.name != name:
+        hint = f"; did you mean the bundled target {path.stem!r}?" if path.stem in bundled else ""
+        raise InputError(f"{prefix}there is no target file {str(path)!r}{hint}")
+    return bundled[choose(name, "target", bundled, where)]
+
+
+def _checked(root: Node) -> Node:
+    entries = root.mapping()
+    if (version := entries.get("version")) and read_value(version, int) > FORMAT_VERSION:
+        raise version.error(f"version {version.value} of the target format needs a newer npuc")
+    for key, node in entries.items():
+        choose(key, "key", KEYS, node.where)
+    return root
+
+
+def _laid_over(base: Node, top: Node) -> Node:
+    """Mappings merge and anything else replaces."""
+    if top.key == "backends":
+        return _backends_laid_over(base, top)
+    if not (isinstance(base.value, dict) and isinstance(top.value, dict)):
+        return top
+    if top.key == "memories":
+        _check_new_memories(base.value, top.value)
+    entries = dict(base.value)
+    for key, node in top.value.items():
+        entries[key] = _laid_over(entries[key], node) if key in entries else node
+    return top._replace(value=entries)
+
+
+def _check_new_memories(inherited: dict[str, Node], given: dict[str, Node]) -> None:
+    """A misspelt name would add a memory and drop a limit, so a new one must give its speed."""
+    for name, node in given.items():
+        if not (isinstance(node.value, dict) and "bytes_per_cycle" in node.value):
+            try:
+                choose(name, "memory", inherited, node.where)
+            except InputError as error:
+                raise InputError(f"{error} (a new memory needs its bytes_per_cycle)") from error
+
+
+def _backends_laid_over(base: Node, top: Node) -> Node:
+    """The list is replaced, but a backend that stays keeps the options that it does not restate.
+
+    Otherwise setting one option would quietly change the accelerator back to the default.
+    """
+    inherited = {
+        name.text().lower(): options for name, options in map(named_entry, base.sequence())
+    }
+    entries = []
+    for node in top.sequence():
+        name, options = named_entry(node)
+        options = inherited.get(name.text().lower(), {}) | options
+        entries.append(node._replace(value={"name": name, **options}))
+    return top._replace(value=entries)

@@ -1,0 +1,117 @@
+"""What each part of a target file may say, and reading a part with errors that give lines."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+import msgspec
+from msgspec import Meta, Struct
+
+from npuc.errors import InputError
+from npuc.target.document import Node, choose
+from npuc.target.units import parse_frequency, parse_size
+
+FORMAT_VERSION = 1
+KEYS = (
+    "version",
+    "name",
+    "extends",
+    "clock",
+    "memories",
+    "memory_mode",
+    "backends",
+    "pipeline",
+    "placement",
+)
+
+_Record = TypeVar("_Record")
+
+
+class Size(int):
+    """Bytes, written with or without a unit."""
+
+
+class Frequency(int):
+    """Hertz, written with or without a unit."""
+
+
+class MemoryEntry(Struct):
+    """A memory as the accelerator sees it. Times are in cycles of the target's clock."""
+
+    size: Size | None = None
+    bytes_per_cycle: Annotated[float, Meta(ge=1e-4, le=1e4)] = 8.0
+    read_latency: Annotated[int, Meta(ge=0, le=10**6)] = 0
+    write_latency: Annotated[int, Meta(ge=0, le=10**6)] = 0
+    burst_bytes: Annotated[int, Meta(ge=1, le=1 << 16)] = 32
+
+
+class LayoutEntry(Struct):
+    """Which memory holds the arena, the constants and, if any, the accelerator's own cache."""
+
+    arena: str
+    constants: str
+    cache: str | None = None
+
+
+class PinEntry(Struct):
+    """Sends operators of kind `op`, whose name matches the glob `name`, to a backend or memory."""
+
+    op: str | None = None
+    name: str | None = None
+    backend: str | None = None
+    memory: str | None = None
+
+
+_UNITS = {Size: parse_size, Frequency: parse_frequency}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def read_record(
+    entries: Mapping[str, Node], record: type[_Record], owner: Node, what: str = "key"
+) -> _Record:
+    """Build a Struct or a dataclass, field by field so that an error gives the field's own line."""
+    hints = get_type_hints(record, include_extras=True)
+    if dataclasses.is_dataclass(record):
+        hints = {field.name: hints[field.name] for field in dataclasses.fields(record)}
+    fields = {}
+    for key, node in entries.items():
+        name = choose(key, what, hints, node.where)
+        fields[name] = read_value(node, hints[name])
+    try:
+        return msgspec.convert(fields, record, dec_hook=_with_units)
+    except (msgspec.ValidationError, InputError) as error:
+        # The record's own check failed. It names the value, which leads to the line.
+        named = (n for n in entries.values() if isinstance(n.value, str) and n.value in str(error))
+        raise next(named, owner).error(_reworded(error)) from error
+
+
+def read_value(node: Node, hint: Any) -> Any:
+    if hint is bool:
+        return _BOOLEANS[node.choice(f"value of {node.key}", _BOOLEANS)]
+    if get_origin(hint) is Literal:
+        choices = {str(choice): choice for choice in get_args(hint)}
+        return choices[node.choice(f"value of {node.key}", choices)]
+    try:
+        return msgspec.convert(node.plain(), hint, strict=False, dec_hook=_with_units)
+    except InputError as error:
+        raise node.error(f"{node.key}: {error}") from error
+    except msgspec.ValidationError as error:
+        found = repr(node.plain())[:60]
+        raise node.error(f"{node.key} cannot be {found}: {_reworded(error)}") from error
+
+
+def _with_units(kind: type, value: Any) -> Any:
+    if kind not in _UNITS:
+        raise NotImplementedError
+    return kind(_UNITS[kind](str(value)))
+
+
+def _reworded(error: Exception) -> str:
+    # Every scalar reaches msgspec as text, so its "got `str`" says nothing.
+    message = re.sub(r", got `\w+`", "", str(error)).replace("`", "'")
+    return message.replace("Expected", "expected").replace(
+        "Object missing required field", "missing"
+    )

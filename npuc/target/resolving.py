@@ -1,0 +1,148 @@
+"""From a merged target file to a `Target`: units, defaults, and every name checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from npuc.target.document import Node, choose
+from npuc.target.model import BackendUse, Layout, Memory, PassUse, Pin, Target
+from npuc.target.records import (
+    Frequency,
+    LayoutEntry,
+    MemoryEntry,
+    PinEntry,
+    read_record,
+    read_value,
+)
+
+MEMORY_MODES = ("shared-sram", "sram-only", "dedicated-sram")
+
+
+def resolve(root: Node, name: str) -> Target:
+    entries = root.mapping()
+    for key in ("clock", "memories", "backends"):
+        if key not in entries:
+            raise root.error(f"{key!r} is missing; give it, or add 'extends: <a bundled target>'")
+    absent = root._replace(value=None)
+    memories = _memories(entries["memories"])
+    backends = _backends(entries["backends"])
+    mode = entries.get("memory_mode", root._replace(value=MEMORY_MODES[0]))
+    return Target(
+        name=name,
+        clock_hz=int(read_value(entries["clock"], Frequency)),
+        memories=memories,
+        layout=_layout(mode, memories),
+        backends=backends,
+        pipeline=_pipeline(entries.get("pipeline", absent)),
+        placement=tuple(
+            _pin(node, backends, memories) for node in entries.get("placement", absent).sequence()
+        ),
+    )
+
+
+def named_entry(node: Node) -> tuple[Node, dict[str, Node]]:
+    """The name and options of a list entry, written `a-name` or `{name: a-name, option: 1}`."""
+    if isinstance(node.value, str):
+        return node, {}
+    options = dict(node.mapping())
+    if "name" not in options:
+        raise node.error(f"an entry of {node.key!r} needs a 'name', as in {{name: a, option: 1}}")
+    return options.pop("name"), options
+
+
+def _memories(node: Node) -> dict[str, Memory]:
+    memories = {}
+    for name, child in node.mapping().items():
+        if isinstance(child.value, str):
+            raise child.error(f"write the size of {name!r} as '{name}: {{size: {child.value!r}}}'")
+        entry = read_record(child.mapping(), MemoryEntry, child)
+        memories[name] = Memory(
+            name=name,
+            size_bytes=None if entry.size is None else int(entry.size),
+            bytes_per_cycle=entry.bytes_per_cycle,
+            read_latency=entry.read_latency,
+            write_latency=entry.write_latency,
+            burst_bytes=entry.burst_bytes,
+        )
+    if "sram" not in memories:
+        raise node.error("'memories' needs one called 'sram'")
+    return memories
+
+
+def _layout(node: Node, memories: Mapping[str, Memory]) -> Layout:
+    if not isinstance(node.value, str):
+        entry = read_record(node.mapping(), LayoutEntry, node)
+        arena, constants = (
+            choose(name, "memory", memories, node.where) for name in (entry.arena, entry.constants)
+        )
+        cache = entry.cache and choose(entry.cache, "memory", memories, node.where)
+        return Layout(arena, constants, cache if cache and cache != arena else None)
+
+    mode = choose(node.value.replace("_", "-"), "memory mode", MEMORY_MODES, node.where)
+    slow = next((name for name in ("flash", "dram") if name in memories), "flash")
+    layout = {
+        "shared-sram": Layout("sram", slow),
+        "sram-only": Layout("sram", "sram"),
+        "dedicated-sram": Layout("dram", "dram", "sram"),
+    }[mode]
+    if layout.constants not in memories:
+        raise node.error(f"memory mode {mode} needs a memory called {layout.constants!r}")
+    return layout
+
+
+def _backends(node: Node) -> tuple[BackendUse, ...]:
+    from npuc import registry
+
+    known = registry.backends()
+    broken = {plugin.name: plugin.error for plugin in registry.plugins() if plugin.error}
+    uses: dict[str, BackendUse] = {}
+    for entry in node.sequence():
+        word, options = named_entry(entry)
+        if word.text() in broken.keys() - known.keys():
+            raise word.error(f"the plugin {word.value!r} failed to load: {broken[word.text()]}")
+        name = word.choice("backend", known)
+        if name in uses:
+            raise word.error(f"backend {name!r} is listed twice")
+        uses[name] = BackendUse(name, _options(options, known[name].options, name, entry))
+    if not uses:
+        raise node.error(f"'backends' is empty; choose from {', '.join(known)}")
+    return tuple(uses.values())
+
+
+def _pipeline(node: Node) -> tuple[PassUse, ...]:
+    from npuc import registry
+
+    known = registry.passes()
+    uses = []
+    for entry in node.sequence():
+        word, options = named_entry(entry)
+        name = word.choice("pass", known)
+        uses.append(PassUse(name, _options(options, known[name].options, name, entry)))
+    return tuple(uses)
+
+
+def _options(entries: Mapping[str, Node], record: type | None, name: str, owner: Node) -> Any:
+    if record is not None:
+        return read_record(entries, record, owner, f"{name} option")
+    for key, node in entries.items():
+        raise node.error(f"unknown option {key!r}; {name} takes none")
+    return None
+
+
+def _pin(node: Node, backends: tuple[BackendUse, ...], memories: Mapping[str, Memory]) -> Pin:
+    entries = node.mapping()
+    entry = read_record(entries, PinEntry, node)
+    if not (entry.op or entry.name):
+        raise node.error("a pin needs an 'op' or a 'name' to match, as in {op: SOFTMAX, ...}")
+    if not (entry.backend or entry.memory):
+        raise node.error("a pin needs a 'backend' or a 'memory' to send its operators to")
+    builtin, colon, custom_code = (entry.op or "").partition(":")
+    names = [use.name for use in backends]
+    return Pin(
+        op=builtin.upper() + colon + custom_code or None,
+        name=entry.name or None,
+        backend=entries["backend"].choice("backend", names) if entry.backend else None,
+        memory=entries["memory"].choice("memory", memories) if entry.memory else None,
+        where=node.where,
+    )

@@ -1,0 +1,50 @@
+"""A resolved target in the form of a target file, which loads back as the same target."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+import yaml
+
+from npuc.target.model import BackendUse, PassUse, Target
+from npuc.target.records import FORMAT_VERSION
+from npuc.target.units import format_frequency
+
+
+def describe(target: Target) -> dict[str, Any]:
+    """The target as JSON values, with sizes in bytes and the clock in hertz."""
+    return {
+        "version": FORMAT_VERSION,
+        "name": target.name,
+        "clock": target.clock_hz,
+        "memories": {
+            name: {
+                "size": memory.size_bytes,
+                "bytes_per_cycle": memory.bytes_per_cycle,
+                "read_latency": memory.read_latency,
+                "write_latency": memory.write_latency,
+                "burst_bytes": memory.burst_bytes,
+            }
+            for name, memory in target.memories.items()
+        },
+        "memory_mode": target.layout._asdict(),
+        "backends": [_entry(use) for use in target.backends],
+        "pipeline": [_entry(use) for use in target.pipeline],
+        "placement": [
+            {key: value for key, value in pin._asdict().items() if value and key != "where"}
+            for pin in target.placement
+        ],
+    }
+
+
+def target_yaml(target: Target) -> str:
+    return dump(describe(target) | {"clock": format_frequency(target.clock_hz)})
+
+
+def dump(data: dict[str, Any]) -> str:
+    return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120)
+
+
+def _entry(use: BackendUse | PassUse) -> dict[str, Any]:
+    return {"name": use.name, **(msgspec.to_builtins(use.options) or {})}
