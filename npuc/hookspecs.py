@@ -30,6 +30,8 @@ if TYPE_CHECKING:
         Refusal,
         Request,
     )
+    from npuc.c import Code
+    from npuc.compilation import Region
     from npuc.ir import Function, Op
 
 hookspec = pluggy.HookspecMarker("npuc")
@@ -64,6 +66,15 @@ def npuc_codegen(
     context: Context,
 ) -> Artifact:
     """Compile the chosen schedule, given the offset of each of its buffers in that one's memory."""
+
+
+@hookspec
+def npuc_codegen_c(op: Op, region: Region | None, code: Code) -> None:
+    """For `--emit c`, write the calls that run one of the backend's operators or compiled regions.
+
+    `region` is None for an operator that stayed in place. Raise `npuc.c.NoKernelError` if there is
+    no C for it. Control flow and resource variables are the host's, and never come here.
+    """
 
 
 @hookspec
