@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 
 class Span(NamedTuple):
@@ -46,16 +43,3 @@ class Plan(NamedTuple):
 def whole(size_bytes: int, start: int, end: int) -> tuple[Span, ...]:
     """The spans of a buffer that is wholly in use between two steps."""
     return (Span(start, end, 0, size_bytes),)
-
-
-def peak(buffers: Sequence[Buffer], memory: str) -> tuple[int, int]:
-    """The step at which most bytes of a memory are in use, and how many. Views add nothing."""
-    spans = [s for b in buffers if b.memory == memory and b.within is None for s in b.spans]
-    if not spans:
-        return 0, 0
-    start, end, low, high = np.array(spans, np.int64).T
-    change = np.zeros(end.max() + 1, np.int64)
-    np.add.at(change, start, high - low)
-    np.add.at(change, end, low - high)
-    live = change.cumsum()
-    return int(live.argmax()), int(live.max())
