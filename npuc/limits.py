@@ -1,0 +1,11 @@
+"""Limits on what npuc accepts. All are far above any microcontroller model: see docs/limits.md."""
+
+MODEL_BYTES = 512 * 2**20
+TENSOR_BYTES = 256 * 2**20
+RANK = 8
+OPERATORS = 200_000
+TENSORS = 1_000_000
+SUBGRAPHS = 4096
+NESTING = 32
+WHILE_ITERATIONS = 100_000
+YAML_NODES = 100_000
