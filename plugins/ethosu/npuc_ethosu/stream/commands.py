@@ -162,11 +162,11 @@ def pack(commands: Iterable[tuple[Code, int]]) -> bytes:
     """The commands as little-endian words. A negative value is stored in two's complement."""
     words = []
     for code, value in commands:
-        bits = 48 if code & TWO_WORDS else 16
+        bits = 40 if code & TWO_WORDS else 16
         if not -(1 << bits - 1) <= value < 1 << bits:
             raise ValueError(f"{value} does not fit the {bits} bits of {code.name}")
         if code & TWO_WORDS:
-            words += [code | (value >> 32 & 0xFFFF) << 16, value & 0xFFFFFFFF]
+            words += [code | (value >> 32 & 0xFF) << 16, value & 0xFFFFFFFF]
         else:
             words.append(code | (value & 0xFFFF) << 16)
     return struct.pack(f"<{len(words)}I", *words)

@@ -1,0 +1,112 @@
+"""Stands in for Arm's driver and the NPU: takes a payload and base addresses, and runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from npuc.backend import Invocation
+from npuc.errors import InputError
+from npuc.ir import Array
+from npuc_ethosu.simulator.activations import activate
+from npuc_ethosu.simulator.checker import check_stream
+from npuc_ethosu.simulator.elementwise import elementwise
+from npuc_ethosu.simulator.faults import CommandError, SimulationError
+from npuc_ethosu.simulator.footprints import Region
+from npuc_ethosu.simulator.memory import Bytes, Memory
+from npuc_ethosu.simulator.npu import Npu
+from npuc_ethosu.simulator.operations import Kernel, Transfer
+from npuc_ethosu.simulator.windows import convolve, pool
+
+_MAX_REGIONS = 8
+_FAST_SCRATCH = 2
+_BASE_ALIGNMENT = 16
+_MEMORY_SPACING = 1 << 40
+
+
+def execute(invocation: Invocation) -> None:
+    """Run an `ethos-u` operator as TFLite Micro's kernel hands it to the driver."""
+    operands = [array for array in invocation.inputs if array is not None]
+    if len(operands) < 4 or len(operands) < len(invocation.inputs):
+        raise InputError("an ethos-u operator lacks its payload, constants or scratch tensors")
+    payload, *regions = (_bytes_of(array) for array in (*operands, *invocation.outputs))
+    _, _, scratch, fast_scratch, *_ = invocation.op.inputs
+    if fast_scratch is not scratch:
+        # The file puts it over the scratch tensor, and counts on the driver to move it.
+        size_bytes = regions[_FAST_SCRATCH].size
+        regions[_FAST_SCRATCH] = np.random.default_rng(0).integers(0, 256, size_bytes, np.uint8)
+    run_payload(
+        payload.tobytes(),
+        regions[:_MAX_REGIONS],
+        observe=invocation.observe,
+        progress=invocation.progress,
+    )
+
+
+def run_payload(
+    payload: bytes,
+    regions: Sequence[Bytes],
+    *,
+    observe: Callable[[int, Array], None] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> None:
+    """Run a driver payload on `regions`, the bytes behind each base address, in place.
+
+    Regions may be views of one buffer. `observe` gets the index of each kernel operation and its
+    OFM, by row, column and channel; `progress` gets the fraction done. A stream that breaks a rule
+    of the hardware raises SimulationError, and bytes that are no stream raise InputError.
+    """
+    if len(regions) > _MAX_REGIONS:
+        raise SimulationError(f"the driver takes {_MAX_REGIONS} base addresses, not {len(regions)}")
+    npu, operations, work = check_stream(payload, _place(regions))
+    memory = Memory(regions, npu)
+    kernels, done, total = 0, 0, sum(work)
+    for op, op_work in zip(operations, work, strict=True):
+        try:
+            if isinstance(op, Transfer):
+                memory.copy(op.source, op.destination)
+            else:
+                ofm = _run_kernel(op, npu, memory)
+                if observe:
+                    observe(kernels, ofm)
+                kernels += 1
+        except CommandError as fault:
+            raise fault.at(op.name, op.word) from None
+        done += op_work
+        if progress:
+            progress(done / total)
+
+
+def _run_kernel(op: Kernel, npu: Npu, memory: Memory) -> Array:
+    if op.operands:
+        values = elementwise(op, op.operands, memory)
+    elif op.weights:
+        values = convolve(op, npu, memory)
+    else:
+        values = pool(op, memory)
+    ofm = activate(op, values, memory)
+    memory.store(op.ofm, ofm)
+    return ofm
+
+
+def _bytes_of(array: Array) -> Bytes:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _place(regions: Sequence[Bytes]) -> tuple[Region, ...]:
+    """Origins that keep the overlaps between regions, but not their addresses in this process."""
+    pointers = [region.ctypes.data for region in regions]
+    origins = [0] * len(regions)
+    memory_start = memory_end = memory_origin = 0
+    for index in sorted(range(len(regions)), key=lambda index: (pointers[index], index)):
+        if pointers[index] >= memory_end:
+            memory_start, memory_origin = pointers[index], index * _MEMORY_SPACING
+        memory_end = max(memory_end, pointers[index] + regions[index].size)
+        origins[index] = memory_origin + pointers[index] - memory_start
+        if origins[index] % _BASE_ALIGNMENT:
+            raise SimulationError(
+                f"the driver refuses base address {index} of an ethos-u operator, "
+                f"which is not aligned to {_BASE_ALIGNMENT} bytes"
+            )
+    return tuple(Region(origin, data.size) for origin, data in zip(origins, regions, strict=True))

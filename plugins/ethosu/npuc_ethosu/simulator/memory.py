@@ -1,0 +1,50 @@
+"""The bytes that a stream works on: the driver's regions, and SHRAM."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from npuc_ethosu.simulator.faults import CommandError
+from npuc_ethosu.simulator.maps import SHRAM, FeatureMap, Lattice
+from npuc_ethosu.simulator.npu import BANK_BYTES, Npu
+
+Bytes = NDArray[np.uint8]
+
+
+class Memory:
+    """Bounds have been checked before anything runs."""
+
+    def __init__(self, regions: Sequence[Bytes], npu: Npu) -> None:
+        shram = np.zeros(npu.banks * BANK_BYTES, np.uint8)
+        self._regions = {**dict(enumerate(regions)), SHRAM: shram}
+
+    def view(self, lattice: Lattice, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        region, address, counts, strides = lattice
+        return np.ndarray(counts, dtype, self._regions[region], address, strides)
+
+    def load(self, feature_map: FeatureMap, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+        """The elements less their zero point."""
+        values = np.empty(feature_map.size, dtype)
+        stored = np.dtype(str(feature_map.element))
+        for place, lattice in feature_map.pieces():
+            values[place] = self.view(lattice, stored).reshape(*lattice.counts[:2], -1)
+        if feature_map.zero_point:
+            values -= feature_map.zero_point
+        return values
+
+    def store(self, feature_map: FeatureMap, values: NDArray[Any]) -> None:
+        for place, lattice in feature_map.pieces():
+            self._write(lattice, values[place])
+
+    def copy(self, source: Lattice, destination: Lattice) -> None:
+        self._write(destination, self.view(source))
+
+    def _write(self, lattice: Lattice, values: NDArray[Any]) -> None:
+        view = self.view(lattice, values.dtype)
+        if not view.flags.writeable:
+            raise CommandError(f"it writes to region {lattice.region}, which is a constant")
+        view[...] = values.reshape(lattice.counts)
