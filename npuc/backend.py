@@ -69,12 +69,14 @@ class Request:
     `free_bytes` is the room in each memory for the region's own buffers, its parameters and results
     included; None is no limit. `preserved` are the parameters that are read again after the region.
     `floor_bytes` is SRAM that the model needs elsewhere anyway, so saving below it gains nothing.
+    `constants` are the parameters that pass a constant, which is in the file and needs no buffer.
     """
 
     goal: Goal
     free_bytes: Mapping[str, int | None]
     preserved: frozenset[Value] = frozenset()
     floor_bytes: int = 0
+    constants: frozenset[Value] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class Candidate:
     """One schedule of a region, which takes `steps` steps of the backend's choosing.
 
     `values` gives the index in `buffers` of each of the region's parameters and results, which are
-    dense and row-major. `schedule` is the backend's own, and comes back to it in codegen.
+    dense, row-major and in the arena. A parameter's buffer is never a view, and a result never
+    shares one with a preserved parameter. `schedule` is the backend's own, and comes back to it in
+    codegen.
     """
 
     buffers: tuple[Buffer, ...]
@@ -191,8 +195,14 @@ class Backend:
     `options` is a dataclass, whose fields a target may set. A backend with a `custom_code` has its
     regions outlined and compiled to that custom operator; one without leaves operators in place for
     the interpreter. `rewrites` names the passes it wants before annotation, and `region_passes`
-    those to run on each of its regions. `reaches` gives the memories it can address; None is the
-    arena and the constants. `inspect` reads one of its custom operators.
+    those to run on each of its regions. `inspect` reads one of its custom operators.
+
+    With `bind_constants` a region holds its constants; without, they are passed as parameters. The
+    host obeys two options if `options` has them: `bind_constants`, and `pack_io`.
+
+    `reaches` gives the memories that its operators can address; None is the arena and the
+    constants. A backend that `copies` keeps each value of a region in the memory of its device, and
+    compiles the COPY operators that the host puts between memories. Any other must reach the arena.
     """
 
     name: str
@@ -203,6 +213,7 @@ class Backend:
     bind_constants: bool = True
     reaches: Callable[[Target], Sequence[str]] | None = None
     inspect: Callable[[Op, Target | None], Inspection] | None = None
+    copies: bool = False
 
 
 @dataclass(frozen=True)

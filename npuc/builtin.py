@@ -19,15 +19,15 @@ NPUC_API = API_VERSION
 @hookimpl
 def npuc_passes() -> Iterable[Pass]:
     try:
-        from npuc.passes import PASSES
+        from npuc.passes import BUILTIN
     except ImportError:
         return ()
-    return PASSES
+    return BUILTIN
 
 
 @hookimpl
 def npuc_emitters() -> Iterable[Emitter]:
-    return [Emitter(name, partial(_emit, name)) for name in ("tflite", "c", "html")]
+    return [Emitter(name, partial(_emit, name)) for name in ("tflite", "c", "tflm", "html")]
 
 
 def _emit(name: str, compilation: Compilation) -> Mapping[str, bytes]:

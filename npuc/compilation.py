@@ -95,7 +95,7 @@ class Compilation:
         return report(self)
 
     def files(self, emit: Iterable[str] = ("tflite",)) -> dict[str, bytes]:
-        """The outputs by relative path: those of the named emitters, the report and the commands."""
+        """The outputs by relative path: the named emitters', the report and the commands."""
         from npuc.emit import commands, report
 
         emitters = registry.emitters()

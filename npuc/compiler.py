@@ -1,0 +1,137 @@
+"""The compile driver: from a source model to a `Compilation`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import get_args
+
+from npuc import registry
+from npuc.backend import Goal
+from npuc.compilation import Compilation
+from npuc.emit import provenance
+from npuc.errors import InputError
+from npuc.ir import Module, Shape
+from npuc.ir.operators import CUSTOM_PREFIX
+from npuc.ir.rewriter import clone
+from npuc.linking import link
+from npuc.memory.budget import within_budget
+from npuc.memory.choice import SRAM, Choice, WithdrawnError
+from npuc.memory.state import unplanned_state_bytes
+from npuc.partition import Partition, Partitioner
+from npuc.partition.packing import with_packs
+from npuc.partition.pins import apply_pins
+from npuc.pipeline import check, run_pipeline
+from npuc.target import Target, load_target
+from npuc.tflite import load, write_model
+
+__all__ = ["compile"]
+
+
+def compile(
+    model: str | os.PathLike[str] | Module,
+    target: str | os.PathLike[str] | Target,
+    *,
+    optimize: Goal = "speed",
+    sram: int | None = None,
+    input_shapes: Mapping[str, Shape] | None = None,
+    dump_ir: Callable[[str, str], None] | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Compilation:
+    """Compile a model for a target, given by its bundled name or its file. Nothing is written.
+
+    `sram` is a limit in bytes that replaces the target's. `input_shapes` binds open dimensions, by
+    input name. `dump_ir` gets a file name and the IR after each pass, and `progress` the name of
+    each stage as it starts. Raises `InputError` for what cannot be used as given, and `JobError`
+    if the model does not fit.
+    """
+    if optimize not in get_args(Goal):
+        raise InputError(f"cannot optimize for {optimize!r}: choose from speed, size")
+    target = _with_sram(target if isinstance(target, Target) else load_target(target), sram)
+    source = model if isinstance(model, Module) else load(model)
+    _refuse_compiled(source)
+    show = _Dumper(dump_ir)
+    announce = progress or (lambda stage: None)
+
+    announce("rewriting")
+    module = clone(source)
+    module.offsets = {}
+    pins = apply_pins(module, target.placement)
+    show("import", module)
+    run_pipeline(module, target, input_shapes or {}, show)
+
+    partitioner = Partitioner(module, target, pins)
+    while True:
+        announce("partitioning")
+        partition = partitioner.partition()
+        check(partition.module, "partitioning, or a backend's region pass,")
+        show("partition", partition.module)
+        announce("scheduling")
+        build = partial(_build, source, target, optimize, partition)
+        try:
+            compilation = within_budget(partition, target, optimize, build)
+        except WithdrawnError:
+            continue
+        if dump_ir:
+            show("pack-io", with_packs(compilation.module, compilation.regions))
+        return compilation
+
+
+class _Dumper:
+    """Numbers the dumps, so that their files sort in the order of the passes."""
+
+    def __init__(self, write: Callable[[str, str], None] | None) -> None:
+        self._write = write
+        self._count = 0
+
+    def __call__(self, stage: str, module: Module) -> None:
+        if self._write:
+            from npuc.ir.printer import format_module
+
+            self._write(f"{self._count:02}-{stage}.ir", format_module(module))
+            self._count += 1
+
+
+def _with_sram(target: Target, size_bytes: int | None) -> Target:
+    if size_bytes is None:
+        return target
+    if size_bytes < 0:
+        raise InputError(f"the size of SRAM cannot be negative, and {size_bytes} was given")
+    if SRAM not in target.memories:
+        raise InputError(f"cannot limit SRAM: the target {target.name} has no memory called {SRAM}")
+    limited = replace(target.memories[SRAM], size_bytes=size_bytes)
+    return replace(target, memories={**target.memories, SRAM: limited})
+
+
+def _refuse_compiled(module: Module) -> None:
+    codes = (backend.custom_code for backend in registry.backends().values())
+    compiled = {f"{CUSTOM_PREFIX}{code}" for code in codes if code}
+    has_region = any(op.kind in compiled for function in module.functions for op in function.ops)
+    if has_region or provenance.KEY in dict(module.metadata):
+        raise InputError(f"{module.name} is already compiled: give the model that it was made from")
+
+
+def _build(
+    source: Module, target: Target, goal: Goal, partition: Partition, choice: Choice
+) -> Compilation:
+    module, regions = link(partition, choice)
+    module.metadata = [*module.metadata, (provenance.KEY, provenance.encode(module, regions))]
+    tflite = write_model(module)
+    sizes = dict.fromkeys(target.memories, 0) | choice.plan.sizes
+    sizes[target.layout.arena] += unplanned_state_bytes(module)
+    sizes[target.layout.constants] += len(tflite)
+    return Compilation(
+        source.name,
+        target,
+        goal,
+        source,
+        module,
+        tuple(regions),
+        tuple(partition.placements),
+        tuple(choice.timeline.buffers),
+        choice.plan,
+        sizes,
+        tflite,
+    )

@@ -1,0 +1,130 @@
+"""Generates each region's code, and puts it in the module as a custom operator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.backend import Artifact, ConstantPool, LateRefusalError
+from npuc.compilation import Region
+from npuc.ir import DType, Module, Op, TensorType, Value
+from npuc.ir.attrs import CustomOptions
+from npuc.ir.operators import CUSTOM_PREFIX
+from npuc.ir.rewriter import clone_function, constant
+from npuc.memory.choice import Choice, WithdrawnError
+from npuc.partition import Partition
+from npuc.partition.outlining import Outlined
+from npuc.partition.packing import packs
+
+# A runtime gives an empty tensor no address, and a driver wants one for each.
+_LEAST_BYTES = 16
+_CALL_OPERANDS = 4
+
+
+class _Shared(NamedTuple):
+    """The three tensors that follow the payload in all of one backend's operators."""
+
+    constants: Value
+    scratch: Value
+    fast_scratch: Value
+
+
+def link(partition: Partition, choice: Choice) -> tuple[Module, list[Region]]:
+    """A new module as the compiled file holds it, and its regions. `partition` is left as it is."""
+    artifacts, pools = _generate(partition.regions, choice)
+    shared = {
+        name: _shared([r for r in partition.regions if r.backend.name == name], pool, choice)
+        for name, pool in pools.items()
+    }
+    offsets = {value: choice.plan.offsets[slot] for value, slot in choice.timeline.tensors.items()}
+    offsets |= {value: 0 for tensors in shared.values() for value in tensors[1:]}
+    outlined = {region.call: region for region in partition.regions}
+    calls = {
+        call: _custom(region, artifacts[call], shared[region.backend.name])
+        for call, region in outlined.items()
+    }
+    module = replace(partition.module, functions=[], regions=[], offsets={})
+    regions = []
+    for function in partition.module.functions:
+        ops = [calls.get(op, op) for op in function.ops]
+        linked, twins = clone_function(replace(function, ops=ops))
+        module.functions.append(linked)
+        module.offsets.update({new: offsets[old] for old, new in twins.items() if old in offsets})
+        regions += [
+            _region(outlined[old], new, artifacts[old], module.offsets, choice)
+            for old, new in zip(function.ops, linked.ops, strict=True)
+            if old in outlined
+        ]
+    return module, regions
+
+
+def _generate(
+    regions: Sequence[Outlined], choice: Choice
+) -> tuple[dict[Op, Artifact], dict[str, ConstantPool]]:
+    artifacts = {}
+    pools = {region.backend.name: ConstantPool() for region in regions}
+    for region in regions:
+        function, call, backend = region.function, region.call, region.backend
+        offsets = [choice.plan.offsets[slot] for slot in choice.timeline.slots[call]]
+        try:
+            schedule = choice.schedules[call]
+            artifacts[call] = backend.codegen(function, schedule, offsets, pools[backend.name])
+        except LateRefusalError as late:
+            region.withdraw(late.refusals)
+    if len(artifacts) < len(regions):
+        raise WithdrawnError
+    return artifacts, pools
+
+
+def _shared(regions: Sequence[Outlined], pool: ConstantPool, choice: Choice) -> _Shared:
+    """The scratch spans all that the backend touches, which keeps the runtime's own buffers out."""
+    backend = regions[0].backend
+    layout = backend.context.target.layout
+
+    def scratch(name: str, memory: str) -> Value:
+        buffers, offsets = choice.timeline.buffers, choice.plan.offsets
+        slots = (slot for region in regions for slot in choice.timeline.slots[region.call])
+        ends = [offsets[s] + buffers[s].size_bytes for s in slots if buffers[s].memory == memory]
+        return Value(
+            f"{backend.name}_{name}", TensorType((max([_LEAST_BYTES, *ends]),), DType.UINT8)
+        )
+
+    constants = _blob(f"{backend.name}_constants", bytes(pool).ljust(_LEAST_BYTES, b"\0"))
+    arena = scratch("scratch", layout.arena)
+    if layout.cache is not None and layout.cache in backend.reaches:
+        return _Shared(constants, arena, scratch("scratch_fast", layout.cache))
+    return _Shared(constants, arena, arena)
+
+
+def _blob(name: str, data: bytes) -> Value:
+    return constant(name, np.frombuffer(data, np.uint8), DType.UINT8)
+
+
+def _custom(region: Outlined, artifact: Artifact, shared: _Shared) -> Op:
+    payload = _blob(region.function.name, artifact.payload)
+    return replace(
+        region.call,
+        kind=f"{CUSTOM_PREFIX}{region.backend.backend.custom_code}",
+        inputs=(payload, *shared, *region.call.inputs),
+        attrs=CustomOptions(artifact.custom_options),
+    )
+
+
+def _region(
+    region: Outlined, call: Op, artifact: Artifact, offsets: Mapping[Value, int], choice: Choice
+) -> Region:
+    inputs = tuple(call.operands[_CALL_OPERANDS:])
+    return Region(
+        region.function.name,
+        region.backend.name,
+        region.function,
+        call,
+        inputs,
+        call.outputs,
+        packs(inputs, call.outputs, offsets) if region.backend.packs_io else None,
+        artifact,
+        choice.timeline.steps[region.call],
+    )

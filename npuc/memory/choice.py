@@ -1,0 +1,195 @@
+"""Chooses one schedule for each region, so that all buffers together fit their memories."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from npuc.backend import Candidate, Goal, LateRefusalError, Request
+from npuc.ir import Op
+from npuc.memory.checker import violations
+from npuc.memory.footprints import peak
+from npuc.memory.lifetimes import Timeline, timeline
+from npuc.memory.planner import plan
+from npuc.memory.problem import Plan
+from npuc.partition import Partition
+from npuc.partition.outlining import Outlined, is_constant
+from npuc.stages import ContractError
+
+SRAM = "sram"
+
+Limits = Mapping[str, int | None]
+
+
+class WithdrawnError(Exception):
+    """A backend has refused operators late, so the module must be partitioned again."""
+
+
+class Choice(NamedTuple):
+    """A schedule for each region, by its call, and the checked plan of all buffers."""
+
+    schedules: dict[Op, Candidate]
+    timeline: Timeline
+    plan: Plan
+
+
+class _Offers:
+    """One region's schedules. `current` is the last drawn: the rest may not be worked out yet."""
+
+    def __init__(self, region: Outlined, request: Request) -> None:
+        self.region = region
+        self._free_bytes = request.free_bytes
+        self._rest = region.backend.optimize(region.function, request)
+        first = next(self._rest, None)
+        if first is None:
+            raise region.backend.broke(
+                "npuc_optimize", f"offered nothing for {region.function.name}"
+            )
+        self.current = first
+        while not self.has_room() and self.advance():
+            pass
+
+    def has_room(self) -> bool:
+        buffers, free_bytes = self.current.buffers, self._free_bytes.items()
+        return all(free is None or peak(buffers, name)[1] <= free for name, free in free_bytes)
+
+    def advance(self) -> bool:
+        following = next(self._rest, None)
+        self.current = following or self.current
+        return following is not None
+
+
+class Chooser:
+    """Draws each region's best schedule, and further ones only while the plan does not fit.
+
+    `limits` is the room for buffers in each of the target's memories.
+    """
+
+    def __init__(self, partition: Partition, goal: Goal, limits: Limits, arena: str) -> None:
+        self._module = partition.module
+        self._limits = limits
+        self._arena = arena
+        self._offers: list[_Offers] = []
+        self._cpu_bytes = self._ask(partition.regions, goal)
+
+    def fit(self) -> Choice | None:
+        """The first choice from the current one on that fits; None if there is none."""
+        if self._exceeds(self._arena, self._cpu_bytes):
+            return None
+        while all(offers.has_room() for offers in self._offers):
+            choice = self._plan()
+            if not any(self._exceeds(name, size) for name, size in choice.plan.sizes.items()):
+                return choice
+            crowded = [offers for offers in self._offers if self._sticks_out(offers, choice)]
+            if not (self._advance(crowded) or self._advance(self._offers)):
+                break
+        return None
+
+    def spare_flash(self) -> bool:
+        """Move on to schedules with less flash, if there are any."""
+        before = self._flash_bytes()
+        while self._advance(self._offers):
+            if self._flash_bytes() < before:
+                return True
+        return False
+
+    def _ask(self, regions: Sequence[Outlined], goal: Goal) -> int:
+        """Ask the hungriest region first: what it takes, the others may use at no cost.
+
+        Gives the most bytes that are alive outside regions.
+        """
+        line = timeline(self._module, {}, self._arena)
+        live = _live_bytes(line)
+        across = {region.call: _bytes_across(region.call, line, live) for region in regions}
+        in_region = {line.steps[call][0] for call in across}
+        cpu_bytes = max((n for step, n in enumerate(live) if step not in in_region), default=0)
+        floor_bytes = cpu_bytes if self._arena == SRAM else 0
+        for region in sorted(regions, key=lambda r: -(_appetite(r) + across[r.call])):
+            taken = {self._arena: across[region.call]}
+            request = self._request(region, goal, line, taken, floor_bytes)
+            try:
+                self._offers.append(_Offers(region, request))
+            except LateRefusalError as late:
+                region.withdraw(late.refusals)
+            else:
+                needed = peak(self._offers[-1].current.buffers, SRAM)[1] + taken.get(SRAM, 0)
+                floor_bytes = max(floor_bytes, needed)
+        if len(self._offers) < len(regions):
+            raise WithdrawnError
+        return cpu_bytes
+
+    def _request(
+        self, region: Outlined, goal: Goal, line: Timeline, taken: dict[str, int], floor_bytes: int
+    ) -> Request:
+        passed = list(zip(region.function.params, region.call.operands, strict=True))
+        return Request(
+            goal,
+            {
+                name: None if limit is None else max(limit - taken.get(name, 0), 0)
+                for name, limit in self._limits.items()
+            },
+            frozenset(param for param, value in passed if (region.call, value) in line.preserved),
+            max(floor_bytes - taken.get(SRAM, 0), 0),
+            frozenset(param for param, value in passed if is_constant(value)),
+        )
+
+    def _plan(self) -> Choice:
+        schedules = {offers.region.call: offers.current for offers in self._offers}
+        line = timeline(self._module, schedules, self._arena)
+        found = plan(line.buffers)
+        for violation in violations(line.buffers, found):
+            raise ContractError(f"the memory plan is unsound: {violation}")
+        return Choice(schedules, line, found)
+
+    def _exceeds(self, memory: str, size_bytes: int) -> bool:
+        limit = self._limits[memory]
+        return limit is not None and size_bytes > limit
+
+    def _sticks_out(self, offers: _Offers, choice: Choice) -> bool:
+        buffers, offsets = choice.timeline.buffers, choice.plan.offsets
+        return any(
+            self._exceeds(buffers[slot].memory, offsets[slot] + buffers[slot].size_bytes)
+            for slot in choice.timeline.slots[offers.region.call]
+        )
+
+    def _advance(self, which: Iterable[_Offers]) -> bool:
+        moved = False
+        for offers in which:
+            try:
+                moved |= offers.advance()
+            except LateRefusalError as late:
+                offers.region.withdraw(late.refusals)
+                raise WithdrawnError from late
+        return moved
+
+    def _flash_bytes(self) -> int:
+        return sum(offers.current.flash_bytes for offers in self._offers)
+
+
+def _live_bytes(line: Timeline) -> list[int]:
+    change = [0] * (line.length + 1)
+    for buffer in line.buffers:
+        for start, end, low, high in buffer.spans:
+            change[start] += high - low
+            change[end] -= high - low
+    return list(accumulate(change))
+
+
+def _bytes_across(call: Op, line: Timeline, live: Sequence[int]) -> int:
+    """The bytes that are alive during a region without being its own."""
+    own = [value for value in (*call.operands, *call.outputs) if value in line.tensors]
+    return live[line.steps[call][0]] - sum(value.type.size_bytes for value in own)
+
+
+def _appetite(region: Outlined) -> int:
+    """The bytes of the tensors of the region's largest operator."""
+    return max(
+        (
+            sum(
+                value.type.size_bytes for value in (*op.operands, *op.outputs) if value.data is None
+            )
+            for op in region.function.ops
+        ),
+        default=0,
+    )

@@ -1,0 +1,95 @@
+"""Explains the operators that stay on the CPU, those with one cause together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from npuc.compilation import Placement
+from npuc.ir import Module, Op, SourceOp, Value
+from npuc.ir.operators import has_effect
+
+_CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
+_QUANTIZE = "quantize the model to int8, activations too, with a representative dataset"
+
+
+class Cause(NamedTuple):
+    """Why `backend`, the accelerator that the target prefers, does not take some operators."""
+
+    backend: str
+    rule: str
+    reason: str
+    found: str
+    limit: str
+    remedy: str
+
+
+def fallbacks(placements: Sequence[Placement], source: Module) -> dict[Cause, list[SourceOp]]:
+    """The user's operators that an accelerator refused, by cause, each listed once."""
+    causes: dict[Op, Cause] = {}
+    for op, _, region, _, refusals in placements:
+        if region is None and refusals:
+            backend, (_, *refusal) = refusals[0]
+            causes[op] = Cause(backend, *refusal)
+    if not any(placement.region and _floats(placement.op) for placement in placements):
+        _blame_floats(causes, source, is_any_placed=any(p.region for p in placements))
+    cause_of = {source: cause for op, cause in causes.items() for source in op.sources}
+    grouped: dict[Cause, list[SourceOp]] = {}
+    for source_op in sorted(cause_of):
+        grouped.setdefault(cause_of[source_op], []).append(source_op)
+    return grouped
+
+
+def _blame_floats(causes: dict[Op, Cause], source: Module, is_any_placed: bool) -> None:
+    """Where no accelerator computes in floating point, that is the cause, whatever else is."""
+    floating = [
+        op for op in causes if _floats(op) and causes[op].rule != "pinned" and not has_effect(op)
+    ]
+    is_float_model = not is_any_placed and not any(
+        value.type.quantization
+        for function in source.functions
+        for op in function.ops
+        for value in op.outputs
+    )
+    for island in [floating] if is_float_model and floating else _islands(floating):
+        backend, dtype = causes[island[0]].backend, _floats(island[0])[0].dtype
+        kinds = sorted({op.kind for op in island}.difference(_CONVERSIONS))
+        if is_float_model:
+            rule, remedy = "float-model", _QUANTIZE
+            reason = f"the model computes in {dtype} and needs quantizing for {backend}"
+        elif kinds:
+            rule, remedy = "float-island", f"use operators that have int8 kernels, or {_QUANTIZE}"
+            reason = f"the model leaves integers to compute {', '.join(kinds)} in {dtype}"
+        elif all(
+            value.producer is None or not value.users for op in island for value in _floats(op)
+        ):
+            rule, reason = "float-interface", f"the model's inputs or outputs are {dtype}"
+            remedy = "convert it with inference_input_type and inference_output_type set to int8"
+        else:
+            continue
+        causes.update(
+            dict.fromkeys(island, Cause(backend, rule, reason, str(dtype), "integers", remedy))
+        )
+
+
+def _floats(op: Op) -> list[Value]:
+    return [value for value in (*op.operands, *op.outputs) if "float" in value.dtype.value]
+
+
+def _islands(ops: Sequence[Op]) -> Iterator[list[Op]]:
+    """The sets of `ops` that floating-point tensors connect."""
+    left = set(ops)
+    crossed: set[Value] = set()
+    for first in ops:
+        if first not in left:
+            continue
+        left.remove(first)
+        island = [first]
+        for op in island:
+            for value in _floats(op):
+                if value not in crossed and value.data is None:
+                    crossed.add(value)
+                    joined = [other for other in (value.producer, *value.users) if other in left]
+                    left.difference_update(joined)
+                    island += filter(None, joined)
+        yield island

@@ -1,0 +1,65 @@
+"""Partitions a whole module, as often as late refusals demand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from npuc.compilation import Placement
+from npuc.ir import Module
+from npuc.partition.copies import check_memory_pins, insert_copies
+from npuc.partition.naming import RegionNames
+from npuc.partition.outlining import Outlined, outline
+from npuc.partition.pins import Pins
+from npuc.partition.placement import Placer, Unit
+from npuc.partition.proposal import propose
+from npuc.stages import Stages
+from npuc.target.model import Target
+
+
+class Partition(NamedTuple):
+    """A new module that calls its `regions`, and where each operator of the old one went."""
+
+    module: Module
+    regions: list[Outlined]
+    placements: list[Placement]
+
+
+class Partitioner:
+    """Never edits its module, so after `Outlined.withdraw` it can simply be asked again."""
+
+    def __init__(self, module: Module, target: Target, pins: Pins) -> None:
+        backends = [Stages(use, target, module) for use in target.backends]
+        self._module = module
+        self._layout = target.layout
+        self._pins = pins
+        self._placers = [Placer(function, backends, pins) for function in module.functions]
+
+    def partition(self) -> Partition:
+        module = replace(self._module, functions=[], regions=[])
+        partition = Partition(module, [], [])
+        names = RegionNames(module.name)
+        for placer in self._placers:
+            parts, units = propose(placer)
+            check_memory_pins(units, self._pins, self._layout.arena)
+            caller, regions = outline(placer, parts, self._layout, names)
+            module.functions.append(caller)
+            partition.regions.extend(regions)
+            partition.placements.extend(_placements(placer, units, regions))
+        for region in partition.regions:
+            for run in region.backend.backend.region_passes:
+                run(region.function, region.backend.context)
+            insert_copies(region.function, region.backend)
+            module.regions.append(region.function)
+        return partition
+
+
+def _placements(
+    placer: Placer, units: Sequence[Unit], regions: Sequence[Outlined]
+) -> Iterator[Placement]:
+    region_of = {op: region.function.name for region in regions for op in region.originals.values()}
+    for ops, backend, pattern in units:
+        name = backend.name if backend else None
+        for op in ops:
+            yield Placement(op, name, region_of.get(op), pattern, placer.refusals(op, backend))

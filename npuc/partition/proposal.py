@@ -1,0 +1,103 @@
+"""Works out a function's regions and their order, as plain data. Nothing is rewritten here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from npuc.ir import Function, Op, analyses
+from npuc.partition import ordering
+from npuc.partition.grouping import CycleError, Edges, contract, group, topological
+from npuc.partition.placement import Placer, Unit
+from npuc.stages import Stages
+
+
+class Part(NamedTuple):
+    """A region, if `backend` is an accelerator; otherwise operators that stay in place."""
+
+    ops: tuple[Op, ...]
+    backend: Stages | None
+
+
+class Proposal(NamedTuple):
+    """`parts` hold each operator of a function once, in the order in which they are to run."""
+
+    parts: list[Part]
+    units: list[Unit]
+
+
+def propose(placer: Placer) -> Proposal:
+    """Place and group the operators, and again for as long as backends refuse what they get."""
+    ops = placer.function.ops
+    position = {op: index for index, op in enumerate(ops)}
+    needs = analyses.predecessors(placer.function)
+    edges = [[position[before] for before in needs[op]] for op in ops]
+    while True:
+        units = placer.place()
+        try:
+            parts = _merge(units, edges, position)
+        except CycleError as cycle:
+            placer.drop(next(units[node] for node in cycle.nodes if len(units[node].ops) > 1))
+            continue
+        reviews = [_review(part, placer) for part in parts]
+        if all(reviews):
+            parts = [part for review in reviews for part in review]
+            return Proposal(_order(parts, placer.function, edges, position), units)
+
+
+def _merge(units: Sequence[Unit], edges: Edges, position: dict[Op, int]) -> list[Part]:
+    colours = [u.backend.name if u.backend and u.backend.is_accelerator else None for u in units]
+    predecessors = contract(edges, [[position[op] for op in unit.ops] for unit in units])
+    return [
+        Part(
+            tuple(
+                sorted((op for node in nodes for op in units[node].ops), key=position.__getitem__)
+            ),
+            units[nodes[0]].backend,
+        )
+        for nodes in group(predecessors, colours)
+    ]
+
+
+def _review(part: Part, placer: Placer) -> list[Part]:
+    """The regions that the backend makes of a proposed one; none if it refuses some of it."""
+    if part.backend is None or not part.backend.is_accelerator:
+        return [part]
+    claims, refusals = part.backend.partition(part.ops)
+    if refusals:
+        placer.withdraw(part.backend, refusals)
+        return []
+    piece_of = {op: index for index, claim in enumerate(claims) for op in claim.ops}
+    pieces: dict[int | None, list[Op]] = {}
+    for op in part.ops:
+        pieces.setdefault(piece_of.get(op), []).append(op)
+    return [Part(tuple(ops), part.backend) for ops in pieces.values()]
+
+
+def _order(
+    parts: list[Part], function: Function, edges: Edges, position: dict[Op, int]
+) -> list[Part]:
+    parts = sorted(parts, key=lambda part: position[part.ops[0]])
+    predecessors = contract(edges, [[position[op] for op in part.ops] for part in parts])
+    try:
+        topological(predecessors)
+    except CycleError as cycle:
+        involved = (parts[node].backend for node in cycle.nodes)
+        backend = next(backend for backend in involved if backend and backend.is_accelerator)
+        raise backend.broke("npuc_partition", "split a region into a cycle") from None
+    return [parts[node] for node in ordering.order(predecessors, _tensors(parts, function))]
+
+
+def _tensors(parts: Sequence[Part], function: Function) -> list[ordering.Tensor]:
+    """The tensors that pass from one part to another, or to or from the caller."""
+    node_of = {op: node for node, part in enumerate(parts) for op in part.ops}
+    results = set(function.results)
+    tensors = []
+    for value in (*function.params, *(value for op in function.ops for value in op.outputs)):
+        writer = node_of[value.producer] if value.producer else None
+        readers = sorted({node_of[op] for op in value.users} - {writer})
+        if readers or value in results:
+            tensors.append(
+                ordering.Tensor(value.type.size_bytes, writer, readers, value in results)
+            )
+    return tensors

@@ -1,0 +1,62 @@
+"""Runs the passes that come before partitioning: the target's, then those its backends want."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from npuc import registry
+from npuc.ir import Module, Shape
+from npuc.ir.verifier import InvalidGraphError, verify
+from npuc.stages import ContractError
+from npuc.target.model import PassUse, Target
+
+_BIND_SHAPES = "bind-shapes"
+
+
+def run_pipeline(
+    module: Module,
+    target: Target,
+    input_shapes: Mapping[str, Shape],
+    show: Callable[[str, Module], None],
+) -> None:
+    """Edit `module` in place, and `show` it after each pass."""
+    passes = registry.passes()
+    for name, options in _uses(target, input_shapes):
+        if passes[name].run(module, options):
+            check(module, f"the pass {name}")
+        show(name, module)
+
+
+def check(module: Module, culprit: str) -> None:
+    """Verify a module that was sound until `culprit` edited it."""
+    try:
+        verify(module)
+    except InvalidGraphError as error:
+        raise ContractError(f"{culprit} left an invalid graph: {error}") from error
+
+
+def _uses(target: Target, input_shapes: Mapping[str, Shape]) -> list[PassUse]:
+    uses = list(target.pipeline)
+    if input_shapes:
+        if all(use.name != _BIND_SHAPES for use in uses):
+            uses.insert(0, _with_defaults(_BIND_SHAPES))
+        uses = [
+            PassUse(name, replace(options, input_shapes={**options.input_shapes, **input_shapes}))
+            if name == _BIND_SHAPES
+            else PassUse(name, options)
+            for name, options in uses
+        ]
+    configured = {use.name: use for use in uses}
+    backends = registry.backends()
+    for backend in (backends[use.name] for use in target.backends):
+        for name in backend.rewrites:
+            if name not in registry.passes():
+                raise ContractError(f"the backend {backend.name} wants {name}, which is no pass")
+            uses.append(configured.get(name) or _with_defaults(name))
+    return uses
+
+
+def _with_defaults(name: str) -> PassUse:
+    options = registry.passes()[name].options
+    return PassUse(name, options() if options else None)
