@@ -1,0 +1,139 @@
+"""Matches the user's arrays to a model's inputs."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from tokenize import TokenError
+from typing import TypeAlias
+
+import numpy as np
+
+from npuc.errors import InputError
+from npuc.ir import Array, Module, Value
+
+# One array, arrays in the model's order, arrays by name, or an .npy or .npz file of them.
+Inputs: TypeAlias = Array | Sequence[Array] | Mapping[str, Array] | str | PathLike[str]
+
+_DAMAGE = (EOFError, MemoryError, TokenError, ValueError, zipfile.BadZipFile, zlib.error)
+
+
+def entry_point(module: Module, signature: str | None) -> int:
+    """The position of the function behind a signature, or of the first."""
+    if signature is None:
+        return 0
+    functions = {each.key: each.function for each in module.signatures}
+    if signature not in functions:
+        known = ", ".join(map(repr, functions)) or "none"
+        raise InputError(f"the model has no signature {signature!r}; it has {known}")
+    return functions[signature]
+
+
+def arrange(module: Module, function: int, inputs: Inputs, quantize: bool) -> list[Array]:
+    """`inputs` in the order, shapes and types of that function's parameters."""
+    params = module.functions[function].params
+    if isinstance(inputs, str | PathLike):
+        inputs = _read(Path(inputs))
+    if isinstance(inputs, np.ndarray):
+        inputs = [inputs]
+    if isinstance(inputs, Mapping):
+        inputs = _by_position(module, function, inputs)
+    return conform(params, inputs, quantize=quantize)
+
+
+def _read(path: Path) -> Array | dict[str, Array]:
+    try:
+        with path.open("rb") as file:
+            loaded = np.load(file)
+            return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is not a whole .npy or .npz file of numbers: write it with numpy.savez"
+        ) from error
+
+
+def _by_position(module: Module, function: int, named: Mapping[str, Array]) -> list[Array]:
+    params = module.functions[function].params
+    positions = _positions(module, function)
+    chosen: dict[int, str] = {}
+    for key in named:
+        if key not in positions:
+            raise InputError(f"the model has no input {key!r}; it takes {_listed(params)}")
+        if len(positions[key]) > 1:
+            raise InputError(f"several inputs are called {key!r}: use input_0, input_1, ...")
+        (position,) = positions[key]
+        if chosen.setdefault(position, key) != key:
+            raise InputError(f"{chosen[position]!r} and {key!r} are both input_{position}")
+    for position, value in enumerate(params):
+        if position not in chosen:
+            raise InputError(f"no array is given for {_described(position, value)}")
+    return [named[chosen[position]] for position in range(len(params))]
+
+
+def _positions(module: Module, function: int) -> dict[str, set[int]]:
+    """The parameters that each key could mean. `input_<n>` always means the nth."""
+    params = module.functions[function].params
+    names = [(value.name, position) for position, value in enumerate(params)]
+    for signature in module.signatures:
+        if signature.function == function:
+            names += signature.inputs
+    positions: dict[str, set[int]] = {}
+    for name, position in names:
+        positions.setdefault(name, set()).add(position)
+    # arr_<n> is what numpy.savez calls arrays that it is given without names.
+    return positions | {f"{word}_{n}": {n} for n in range(len(params)) for word in ("input", "arr")}
+
+
+def conform(
+    params: Sequence[Value], inputs: Sequence[Array], *, quantize: bool = False
+) -> list[Array]:
+    """`inputs` in the shapes and types of `params`, if that loses nothing."""
+    if len(inputs) != len(params):
+        count = f"{len(inputs)} array{'' if len(inputs) == 1 else 's'}"
+        raise InputError(f"{count} given, but the model takes {_listed(params)}")
+    return [
+        _conform(position, value, np.asarray(array), quantize)
+        for position, (value, array) in enumerate(zip(params, inputs, strict=True))
+    ]
+
+
+def _conform(position: int, value: Value, array: Array, quantize: bool) -> Array:
+    dtype = value.dtype.numpy
+    complaint = f"expected {_described(position, value)}, but got {array.dtype}{list(array.shape)}"
+    if array.shape != value.shape and (1, *array.shape) != value.shape:
+        raise InputError(complaint)
+    array = array.reshape(value.shape)
+    if array.dtype.kind == "f" and dtype.kind in "iu" and value.scale:
+        if not quantize:
+            raise InputError(f"{complaint}; --quantize converts real values")
+        if np.isnan(array).any():
+            raise InputError(f"{complaint} with NaN in it, which cannot be quantized")
+        return _quantized(value, array)
+    if array.dtype.kind == dtype.kind == "f" or array.dtype == dtype:
+        return array.astype(dtype, copy=False)
+    # Bytes of the other signedness are nearly always an image that was meant to be shifted.
+    wider = array.dtype.kind in "iu" and dtype.kind in "iu" and array.itemsize >= dtype.itemsize
+    if wider and array.itemsize > 1 and np.array_equal(array.astype(dtype), array):
+        return array.astype(dtype)
+    raise InputError(complaint)
+
+
+def _quantized(value: Value, real: Array) -> Array:
+    """As the QUANTIZE operator does it: in float32, rounding halves away from zero."""
+    with np.errstate(over="ignore"):
+        steps = (real.astype(np.float32) / np.float32(value.scale)).astype(np.float64)
+    stored = np.trunc(steps + np.copysign(0.5, steps)) + value.zero_point
+    return np.asarray(np.clip(stored, *value.dtype.limits)).astype(value.dtype.numpy)
+
+
+def _described(position: int, value: Value) -> str:
+    return f"input_{position} ({value.name!r}) as {value.dtype}{list(value.shape)}"
+
+
+def _listed(params: Sequence[Value]) -> str:
+    return ", ".join(_described(*pair) for pair in enumerate(params)) or "no input"

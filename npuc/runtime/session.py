@@ -1,0 +1,184 @@
+"""An interpreter for whole models, which treats control flow and state as TFLite Micro does."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from npuc import limits, registry
+from npuc.backend import Invocation
+from npuc.errors import InputError, JobError
+from npuc.ir import Array, Function, Module, Op, Value
+from npuc.runtime.arrays import conform
+from npuc.runtime.execution import execute, executor_for
+from npuc.runtime.storage import Storage, initial_state
+
+
+class Session:
+    """A loaded model, whose state lasts from one `invoke` to the next.
+
+    `on_result(value, array)` sees each operator's outputs as they are made, and
+    `on_observation(op, index, array)` what an executor shows of its insides. Those arrays are
+    valid only during the call. `seed` chooses the noise that the arena starts with.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        *,
+        seed: int = 0,
+        on_result: Callable[[Value, Array], None] | None = None,
+        on_observation: Callable[[Op, int, Array], None] | None = None,
+    ) -> None:
+        self._module = module
+        self._on_result = on_result
+        self._on_observation = on_observation
+        self._control: dict[str, Callable[[Op], None]] = {
+            "ASSIGN_VARIABLE": self._assign_variable,
+            "CALL_ONCE": self._call_once,
+            "IF": self._if,
+            "READ_VARIABLE": self._read_variable,
+            "VAR_HANDLE": self._var_handle,
+            "WHILE": self._while,
+        }
+        executors = registry.executors()
+        self._executors = {
+            op.kind: executor_for(op, executors)
+            for function in module.functions
+            for op in function.ops
+            if op.kind not in self._control
+        }
+        self._last_uses = {function: _last_uses(function) for function in module.functions}
+        self._storage = Storage(module, seed)
+        self._states: dict[Op, dict[str, Any]] = defaultdict(dict)
+        self._handles: dict[tuple[str, str], int] = {}
+        self._resources: dict[int, Array] = {}
+        self._called: set[Op] = set()
+        self._iterations = 0
+
+    def invoke(
+        self,
+        inputs: Sequence[Array],
+        function: int = 0,
+        progress: Callable[[float], None] | None = None,
+    ) -> list[Array]:
+        """Run the function at that position on arrays of its parameters' shapes and types."""
+        entry = self._module.functions[function]
+        for value, array in zip(entry.params, conform(entry.params, inputs), strict=True):
+            self._store(value, array)
+        self._iterations = 0
+        self._run(entry, progress)
+        return [self._storage[value].copy() for value in entry.results]
+
+    def _run(self, function: Function, progress: Callable[[float], None] | None = None) -> None:
+        for position, op in enumerate(function.ops):
+            report = progress and partial(_report, progress, position, len(function.ops))
+            if op.kind in self._control:
+                self._control[op.kind](op)
+            else:
+                self._execute(op, report)
+            if self._on_result:
+                for value in op.outputs:
+                    self._on_result(value, self._storage[value])
+            for value in self._last_uses[function][op]:
+                self._storage.release(value)
+            if report:
+                report(1.0)
+
+    def _execute(self, op: Op, progress: Callable[[float], None] | None) -> None:
+        invocation = Invocation(
+            op,
+            inputs=[value and self._storage[value] for value in op.inputs],
+            outputs=[self._storage[value] for value in op.outputs],
+            state=self._states[op],
+            observe=self._on_observation and partial(self._on_observation, op),
+            progress=progress,
+        )
+        execute(self._executors[op.kind], invocation)
+
+    def _store(self, value: Value, array: Array) -> None:
+        target = self._storage[value]
+        if array.nbytes != target.nbytes or not target.flags.writeable:
+            raise InputError(
+                f"{array.dtype}{list(array.shape)} cannot be stored in tensor {value.name!r}, "
+                f"a {'' if target.flags.writeable else 'constant '}{value.dtype}{list(value.shape)}"
+            )
+        target[...] = array.ravel().view(target.dtype).reshape(target.shape)
+
+    def _copy(self, sources: Sequence[Value], targets: Sequence[Value]) -> None:
+        """One at a time, so that a plan which overlaps them fails here as it would on a board."""
+        if len(sources) != len(targets):
+            raise InputError(f"control flow passes {len(sources)} tensors for {len(targets)}")
+        for source, target in zip(sources, targets, strict=True):
+            self._store(target, self._storage[source])
+
+    def _is_true(self, condition: Sequence[Value]) -> bool:
+        if not condition or condition[0].type.elements != 1:
+            raise InputError("the condition of an IF or a WHILE is not a single value")
+        return bool(self._storage[condition[0]].item())
+
+    def _if(self, op: Op) -> None:
+        taken = self._is_true(op.operands)
+        index = op.attrs.then_subgraph_index if taken else op.attrs.else_subgraph_index
+        branch = self._module.functions[index]
+        self._copy(op.operands[1:], branch.params)
+        self._run(branch)
+        self._copy(branch.results, op.outputs)
+
+    def _while(self, op: Op) -> None:
+        condition = self._module.functions[op.attrs.cond_subgraph_index]
+        body = self._module.functions[op.attrs.body_subgraph_index]
+        self._copy(op.operands, condition.params)
+        self._copy(op.operands, op.outputs)
+        self._run(condition)
+        while self._is_true(condition.results):
+            self._iterations += 1
+            if self._iterations > limits.WHILE_ITERATIONS:
+                raise JobError(f"WHILE loops ran past {limits.WHILE_ITERATIONS:,} iterations")
+            self._copy(op.outputs, body.params)
+            self._run(body)
+            self._copy(body.results, op.outputs)
+            self._copy(op.outputs, condition.params)
+            self._run(condition)
+
+    def _call_once(self, op: Op) -> None:
+        if op not in self._called:
+            self._called.add(op)
+            self._run(self._module.functions[op.attrs.init_subgraph_index])
+
+    def _var_handle(self, op: Op) -> None:
+        name = op.attrs.container, op.attrs.shared_name
+        self._storage[op.output][...] = self._handles.setdefault(name, len(self._handles))
+
+    def _handle(self, op: Op) -> int:
+        handle = self._storage[op.input(0)]
+        if handle.size != 1:
+            raise InputError(f"the first input of {op.kind} is not the handle of a variable")
+        return int(handle.item())
+
+    def _assign_variable(self, op: Op) -> None:
+        self._resources[self._handle(op)] = self._storage[op.input(1)].copy()
+
+    def _read_variable(self, op: Op) -> None:
+        value = op.output
+        unassigned = np.full(value.shape, initial_state(value), value.dtype.numpy)
+        self._store(value, self._resources.get(self._handle(op), unassigned))
+
+
+def _report(progress: Callable[[float], None], done: int, total: int, fraction: float) -> None:
+    progress((done + fraction) / total)
+
+
+def _last_uses(function: Function) -> dict[Op, list[Value]]:
+    """For each operator, the values that nothing needs after it."""
+    last = {value: op for op in function.ops for value in (*op.operands, *op.outputs)}
+    results = set(function.results)
+    uses: dict[Op, list[Value]] = {op: [] for op in function.ops}
+    for value, op in last.items():
+        if value not in results:
+            uses[op].append(value)
+    return uses

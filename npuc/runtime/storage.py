@@ -1,0 +1,55 @@
+"""Where a running model's tensors are kept."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npuc.ir import Array, DType, Module, Value
+
+
+class Storage:
+    """Constants in the model, planned tensors in one arena, and the rest in arrays of their own.
+
+    The arena starts full of noise, so that a wrong plan gives wrong results, as it does on a board.
+    """
+
+    def __init__(self, module: Module, seed: int) -> None:
+        self._noise = np.random.default_rng(seed)
+        # TFLite Micro keeps the handle of a resource elsewhere, whatever the plan says.
+        self._offsets = {
+            value: offset
+            for value, offset in module.offsets.items()
+            if value.dtype is not DType.RESOURCE and (value.data is None or value.is_variable)
+        }
+        ends = (offset + value.type.size_bytes for value, offset in self._offsets.items())
+        self._arena = self._noise.integers(256, size=max(ends, default=0), dtype=np.uint8)
+        self._arrays: dict[Value, Array] = {}
+        for function in module.functions:
+            for op in function.ops:
+                for value in op.operands:
+                    if value.is_variable:
+                        self[value][...] = initial_state(value)
+
+    def __getitem__(self, value: Value) -> Array:
+        if value.data is not None and not value.is_variable:
+            return value.data
+        if value not in self._arrays:
+            self._arrays[value] = self._bytes_of(value).view(value.dtype.numpy).reshape(value.shape)
+        return self._arrays[value]
+
+    def release(self, value: Value) -> None:
+        if not value.is_variable:
+            self._arrays.pop(value, None)
+
+    def _bytes_of(self, value: Value) -> Array:
+        size = value.type.size_bytes
+        if value in self._offsets:
+            return self._arena[self._offsets[value] :][:size]
+        if value.producer is None:
+            return self._noise.integers(256, size=size, dtype=np.uint8)
+        return np.zeros(size, np.uint8)
+
+
+def initial_state(value: Value) -> int:
+    """What TFLite Micro fills a variable with at start-up."""
+    return value.zero_point if value.dtype is DType.INT8 else 0

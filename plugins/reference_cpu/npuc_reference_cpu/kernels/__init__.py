@@ -1,0 +1,68 @@
+"""Numpy kernels, one family a module. A family is imported when it is first needed.
+
+A kernel takes the operator and then its input arrays, and returns one array or a list of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib import import_module
+
+import numpy as np
+
+from npuc.backend import Invocation
+from npuc.errors import InputError, JobError
+from npuc.ir import Array
+from npuc_reference_cpu.checks import label
+
+_FAMILIES = {
+    "activations": """ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC NEG RELU
+        RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH""",
+    "arithmetic": """ADD ADD_N DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM MUL POW PRELU
+        SQUARED_DIFFERENCE SUB""",
+    "conversion": "CAST DEQUANTIZE QUANTIZE",
+    "convolution": "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV",
+    "dense": "BATCH_MATMUL FULLY_CONNECTED",
+    "detection": "CUSTOM:TFLite_Detection_PostProcess",
+    "indexing": """DYNAMIC_UPDATE_SLICE EMBEDDING_LOOKUP GATHER GATHER_ND REVERSE_V2 SLICE SPLIT
+        SPLIT_V STRIDED_SLICE UNPACK""",
+    "layout": """BATCH_TO_SPACE_ND BROADCAST_ARGS BROADCAST_TO CONCATENATION DEPTH_TO_SPACE
+        EXPAND_DIMS FILL MIRROR_PAD PACK PAD PADV2 RANK RESHAPE SHAPE SPACE_TO_BATCH_ND
+        SPACE_TO_DEPTH SQUEEZE TILE TRANSPOSE ZEROS_LIKE""",
+    "logic": """EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_NOT LOGICAL_OR
+        NOT_EQUAL SELECT SELECT_V2""",
+    "normalization": "L2_NORMALIZATION LOG_SOFTMAX SOFTMAX",
+    "pooling": "AVERAGE_POOL_2D L2_POOL_2D MAX_POOL_2D",
+    "recurrent": "SVDF UNIDIRECTIONAL_SEQUENCE_LSTM",
+    "reduction": """ARG_MAX ARG_MIN CUMSUM MEAN REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN
+        REDUCE_PROD SUM""",
+    "resize": "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
+}
+FAMILY_OF = {kind: family for family, kinds in _FAMILIES.items() for kind in kinds.split()}
+
+# On a board these read an element again after writing others. Here a kernel finishes before its
+# result is stored, which would hide a plan that lets the two overlap.
+_NEVER_IN_PLACE = {"convolution", "dense"}
+
+
+def execute(invocation: Invocation) -> Sequence[Array]:
+    op = invocation.op
+    family = FAMILY_OF[op.kind]
+    if family in _NEVER_IN_PLACE and _overlaps(invocation):
+        raise JobError(f"the memory plan lets the output of {label(op)} overlap an input")
+    kernel = import_module(f"{__name__}.{family}").KERNELS[op.kind]
+    try:
+        # Floats become infinite and integers wrap without comment, as they do in C.
+        with np.errstate(all="ignore"):
+            result = kernel(op, *invocation.inputs)
+    except (IndexError, OverflowError, ValueError) as error:
+        # This is how numpy refuses shapes, axes and indices, all of which come from the model.
+        raise InputError(f"the operands of {label(op)} do not fit together: {error}") from error
+    return result if isinstance(result, list) else [np.asarray(result)]
+
+
+def _overlaps(invocation: Invocation) -> bool:
+    return any(
+        array is not None and np.may_share_memory(array, invocation.outputs[0])
+        for array in invocation.inputs
+    )

@@ -1,0 +1,80 @@
+"""Operators that pick parts of a tensor."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from npuc.ir import Array, DType, Op
+from npuc_reference_cpu.checks import require, require_shape
+from npuc_reference_cpu.kernels.common import Kernels, integers
+from npuc_reference_cpu.parameters.slices import strided_index
+
+
+def slice_(op: Op, x: Array, begin: Array, sizes: Array) -> Array:
+    bounds = zip(integers(op, begin), integers(op, sizes), strict=True)
+    return x[tuple(slice(start, None if size < 0 else start + size) for start, size in bounds)]
+
+
+def strided_slice(op: Op, x: Array, *bounds: Array) -> Array:
+    return x[strided_index(op, *(integers(op, bound) for bound in bounds))]
+
+
+def _split(op: Op, x: Array, axis: Array) -> list[Array]:
+    (along,) = integers(op, axis)
+    ends = np.cumsum([value.shape[along] for value in op.outputs])
+    return np.split(x, ends[:-1], along)
+
+
+def _checked(op: Op, indices: Array, limit: int | tuple[int, ...]) -> Array:
+    """Numpy counts a negative index from the end, and TFLite refuses it."""
+    require(op, indices.dtype.kind == "i", f"indices of type {indices.dtype}")
+    require(op, np.all((indices >= 0) & (indices < limit)), "an index that is out of range")
+    return indices
+
+
+def gather(op: Op, x: Array, indices: Array) -> Array:
+    axis = range(x.ndim)[op.attrs.axis]
+    shared = op.attrs.batch_dims + (indices.ndim if op.attrs.batch_dims < 0 else 0)
+    require_shape(op, (*x.shape[:axis], *indices.shape[shared:], *x.shape[axis + 1 :]))
+    batches, size = math.prod(x.shape[:shared]), x.shape[axis]
+    rows = x.reshape(batches, math.prod(x.shape[shared:axis]), size, -1)
+    return np.take_along_axis(rows, _checked(op, indices, size).reshape(batches, 1, -1, 1), axis=2)
+
+
+def gather_nd(op: Op, x: Array, indices: Array) -> Array:
+    depth = indices.shape[-1]
+    require_shape(op, (*indices.shape[:-1], *x.shape[depth:]))
+    return np.asarray(x[tuple(np.moveaxis(_checked(op, indices, x.shape[:depth]), -1, 0))])
+
+
+def embedding_lookup(op: Op, indices: Array, table: Array) -> Array:
+    require_shape(op, (indices.size, *table.shape[1:]))
+    rows = table[_checked(op, indices.ravel(), table.shape[0])]
+    quantization = op.input(1).type.quantization
+    if op.output.dtype is not DType.FLOAT32 or quantization is None or table.dtype.kind == "f":
+        return np.asarray(rows)
+    scales = np.broadcast_to(np.array(quantization.scales, np.float32), len(table))
+    return np.asarray(rows.reshape(len(rows), -1) * scales[indices.ravel(), None])
+
+
+def dynamic_update_slice(op: Op, x: Array, update: Array, begin: Array) -> Array:
+    starts = np.clip(integers(op, begin), 0, np.subtract(x.shape, update.shape))
+    result = x.copy()
+    result[tuple(map(slice, starts, starts + update.shape))] = update
+    return result
+
+
+KERNELS: Kernels = {
+    "DYNAMIC_UPDATE_SLICE": dynamic_update_slice,
+    "EMBEDDING_LOOKUP": embedding_lookup,
+    "GATHER": gather,
+    "GATHER_ND": gather_nd,
+    "REVERSE_V2": lambda op, x, axes: np.flip(x, tuple(integers(op, axes))),
+    "SLICE": slice_,
+    "SPLIT": lambda op, axis, x: _split(op, x, axis),
+    "SPLIT_V": lambda op, x, _sizes, axis: _split(op, x, axis),
+    "STRIDED_SLICE": strided_slice,
+    "UNPACK": lambda op, x: [np.asarray(part) for part in np.moveaxis(x, op.attrs.axis, 0)],
+}

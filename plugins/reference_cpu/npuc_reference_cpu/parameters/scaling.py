@@ -1,0 +1,141 @@
+"""Fixed-point multipliers of the operators that rescale sums and products."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.ir import DType, Op, Value
+from npuc.ir.fixedpoint import activation_range, quantize_multiplier
+from npuc_reference_cpu.checks import require
+
+_FLOAT_RANGES = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0)}
+
+
+class Scale(NamedTuple):
+    """multiplier * 2 ** (shift - 31)."""
+
+    multiplier: int
+    shift: int
+
+
+def fixed(real: float | np.floating) -> Scale:
+    return Scale(*quantize_multiplier(float(real)))
+
+
+def single(value: Value) -> np.float32:
+    """The scale of `value`, for arithmetic in float32."""
+    return np.float32(value.scale)
+
+
+def fused_activation(op: Op) -> str:
+    return str(getattr(op.attrs, "fused_activation_function", "NONE"))
+
+
+def output_range(op: Op) -> tuple[int, int]:
+    """The clamp of a quantized result, with the fused activation."""
+    return activation_range(fused_activation(op), op.output.type)
+
+
+def unquantized_range(op: Op) -> tuple[float, float]:
+    """The clamp of a float or plain integer result, with the fused activation."""
+    low, high = _FLOAT_RANGES.get(fused_activation(op), (-math.inf, math.inf))
+    dtype = op.output.dtype
+    if dtype is DType.FLOAT32:
+        largest = float(np.finfo(np.float32).max)
+        return max(low, -largest), min(high, largest)
+    return int(max(low, dtype.limits[0])), int(min(high, dtype.limits[1]))
+
+
+def product_scale(left: Value, right: Value, result_scale: float) -> Scale:
+    """For a matrix product quantized as a whole."""
+    return fixed(float(single(left) * single(right)) / result_scale)
+
+
+class Accumulation(NamedTuple):
+    """How a convolution or a fully connected layer turns sums into results.
+
+    `scales` has one entry, or one for each output channel. A `wide` sum has 64 bits, and is scaled
+    by the top 16 bits of the multiplier with one rounding.
+    """
+
+    input_zero_point: int
+    weight_zero_point: int
+    scales: tuple[Scale, ...]
+    wide: bool
+
+
+def accumulation(op: Op, source: Value, weights: Value, bias: Value | None) -> Accumulation:
+    assert weights.type.quantization is not None
+    weight_scales = weights.type.quantization.scales
+    dense = op.kind == "FULLY_CONNECTED"
+    # Only these kernels honour the weights' zero point; the others take it to be 0.
+    asymmetric = source.dtype is DType.UINT8 or (dense and len(weight_scales) == 1)
+    if asymmetric:
+        require(op, len(weight_scales) == 1, "uint8 weights quantized by channel")
+        scales: tuple[Scale, ...] = (product_scale(source, weights, op.output.scale),)
+    else:
+        scales = tuple(fixed(source.scale * scale / op.output.scale) for scale in weight_scales)
+    sixteen = source.dtype is DType.INT16
+    return Accumulation(
+        input_zero_point=0 if sixteen and not dense else source.zero_point,
+        weight_zero_point=weights.zero_point if asymmetric else 0,
+        scales=scales,
+        wide=sixteen and not _has_narrow_bias(op, bias),
+    )
+
+
+def _has_narrow_bias(op: Op, bias: Value | None) -> bool:
+    if bias is not None:
+        return bias.dtype is DType.INT32
+    return op.kind in ("CONV_2D", "FULLY_CONNECTED") and op.attrs.quantized_bias_type == "INT32"
+
+
+class Alignment(NamedTuple):
+    """Brings two operands, each shifted left by `headroom`, to one scale, and their sum back."""
+
+    headroom: int
+    left: Scale
+    right: Scale
+    result: Scale
+
+
+def sum_alignment(op: Op) -> Alignment:
+    """For ADD and SUB, and for ADD_N and CUMSUM, whose operands all have the first one's scale."""
+    left = op.input(0).scale
+    right = op.input(1).scale if op.kind in ("ADD", "SUB") else left
+    headroom = 15 if op.output.dtype is DType.INT16 else 20
+    common = 2 * max(left, right)
+    result = common / (op.output.scale * (1 << headroom))
+    return Alignment(headroom, fixed(left / common), fixed(right / common), fixed(result))
+
+
+def squared_difference_alignment(op: Op) -> Alignment:
+    left, right = op.input(0).scale, op.input(1).scale
+    headroom = 0 if op.output.dtype is DType.INT16 else 7
+    common = 2 * max(left, right)
+    result = common * common / (op.output.scale * (1 << 2 * headroom))
+    return Alignment(headroom, fixed(left / common), fixed(right / common), fixed(result))
+
+
+def rescale(op: Op) -> Scale:
+    """From the first input's scale to the output's."""
+    return fixed(op.input(0).scale / op.output.scale)
+
+
+def mul_scale(op: Op) -> Scale:
+    """For MUL, and for the negative side of PRELU."""
+    return fixed(op.input(0).scale * op.input(1).scale / op.output.scale)
+
+
+def div_scale(op: Op) -> Scale:
+    return fixed(single(op.input(0)) / (single(op.input(1)) * single(op.output)))
+
+
+def mean_scale(op: Op, count: int) -> Scale:
+    """The rescale of a MEAN, with the division by `count` folded in."""
+    multiplier, shift = rescale(op)
+    extra = min(count.bit_length() - 1, 32, 31 + shift)
+    return Scale((multiplier << extra) // count, shift - extra)
