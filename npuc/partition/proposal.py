@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npuc.ir import Function, Op, analyses
+from npuc.ir import Function, Op
+from npuc.ir.analyses import dependencies
 from npuc.partition import ordering
 from npuc.partition.grouping import CycleError, Edges, contract, group, topological
 from npuc.partition.placement import Placer, Unit
@@ -30,7 +31,7 @@ def propose(placer: Placer) -> Proposal:
     """Place and group the operators, and again for as long as backends refuse what they get."""
     ops = placer.function.ops
     position = {op: index for index, op in enumerate(ops)}
-    needs = analyses.predecessors(placer.function)
+    needs = dependencies(placer.function)
     edges = [[position[before] for before in needs[op]] for op in ops]
     while True:
         units = placer.place()
