@@ -16,6 +16,10 @@ ALIGNMENT = 16  # of bricks, weights, scales and DMAs
 SUB_KERNEL = 8  # the hardware splits a larger window into parts of this height and width
 
 
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
 class Extents(NamedTuple):
     height: int
     width: int
@@ -33,7 +37,6 @@ class OutputCycles(NamedTuple):
     max_pool: float
     other: float
     table: float  # the least for an operation with a table or a built-in function
-    clamp: float  # the least for any other
 
 
 class Accelerator(NamedTuple):
@@ -90,10 +93,10 @@ class Accelerator(NamedTuple):
         return (self.banks - TABLE_BANKS) * BANK_BYTES + slot * TABLE_SLOT_BYTES
 
 
-_OUTPUT_32 = OutputCycles(2.0, 3.0, 3.0, 3.0, 6.0, 1.0, 2.0, 1.0, 1.0)
-_OUTPUT_64 = OutputCycles(1.0, 1.5, 1.5, 1.5, 3.0, 0.5, 1.0, 1.0, 1.0)
-_OUTPUT_128 = OutputCycles(0.75, 1.25, 0.75, 0.75, 1.5, 0.25, 0.5, 1.0, 0.5)
-_OUTPUT_256 = OutputCycles(0.625, 1.125, 0.5, 0.375, 0.75, 0.125, 0.25, 1.0, 0.25)
+_OUTPUT_32 = OutputCycles(2.0, 3.0, 3.0, 3.0, 6.0, 1.0, 2.0, 1.0)
+_OUTPUT_64 = OutputCycles(1.0, 1.5, 1.5, 1.5, 3.0, 0.5, 1.0, 1.0)
+_OUTPUT_128 = OutputCycles(0.75, 1.25, 0.75, 0.75, 1.5, 0.25, 0.5, 1.0)
+_OUTPUT_256 = OutputCycles(0.625, 1.125, 0.5, 0.375, 0.75, 0.125, 0.25, 1.0)
 _OUTPUT_512 = OutputCycles(*(cycles / 2 for cycles in _OUTPUT_256))
 
 ACCELERATORS = (

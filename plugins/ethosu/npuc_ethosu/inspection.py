@@ -1,0 +1,50 @@
+"""What can be read from an `ethos-u` operator of a compiled file, npuc's or Vela's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from npuc.backend import Inspection
+from npuc.ir import Op
+from npuc.target.model import Target
+from npuc_ethosu.costs.reader import estimate_commands
+from npuc_ethosu.hardware import accelerator
+from npuc_ethosu.options import Options
+from npuc_ethosu.stream.commands import StreamError, unpack
+from npuc_ethosu.stream.payload import parse_payload
+
+
+def inspect(op: Op, target: Target | None) -> Inspection:
+    """Cycles are estimated only with a target, which gives the memories."""
+    operand = op.inputs[0] if op.inputs else None
+    if operand is None or operand.data is None:
+        raise StreamError("an ethos-u operator has no payload as its first input")
+    data = operand.data.tobytes()
+    payload = parse_payload(data)
+    npu = accelerator(payload.accelerator)
+    commands = [command for _, command in unpack(payload.stream)]
+
+    def listing() -> Sequence[str]:
+        from npuc_ethosu.simulator.listing import listing
+
+        return listing(data)
+
+    if target is None:
+        return Inspection(npu.name, None, listing)
+    cycles = estimate_commands(commands, target, npu).cycles
+    return Inspection(npu.name, cycles, listing, _mismatches(npu.name, target))
+
+
+def _mismatches(name: str, target: Target) -> tuple[str, ...]:
+    present = [
+        accelerator(use.options.accelerator).name
+        for use in target.backends
+        if isinstance(use.options, Options)
+    ]
+    if name in present:
+        return ()
+    has = present[0] if present else "no Ethos-U"
+    return (
+        f"the model is compiled for {name}, but the target {target.name} has {has}: "
+        "on the board, every invoke would fail",
+    )
