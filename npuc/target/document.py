@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import yaml
 
 from npuc.errors import InputError
+from npuc.limits import YAML_NODES
 
 MAX_FILE_BYTES = 1 << 20
 MAX_DEPTH = 16
-MAX_NODES = 100_000  # counted with every alias expanded
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -140,8 +140,10 @@ class _Builder:
 
     def _node(self, event: Any, key: str, where: str, depth: int) -> Node:
         if isinstance(event, yaml.AliasEvent):
-            name = choose(str(event.anchor), "YAML anchor", self._anchors, where)
-            anchored = self._anchors[name]
+            if event.anchor not in self._anchors:
+                advice = "if it is a glob, put it in quotes"
+                raise InputError(f"{where}: *{event.anchor} names no YAML anchor; {advice}")
+            anchored = self._anchors[event.anchor]
             self._count(anchored.nodes, depth + anchored.depth, where)
             return Node(anchored.node.value, key, where)
         before = self._nodes
@@ -153,8 +155,8 @@ class _Builder:
 
     def _count(self, nodes: int, depth: int, where: str) -> None:
         self._nodes += nodes
-        if self._nodes > MAX_NODES:
-            raise InputError(f"{where}: more than {MAX_NODES} values once aliases are expanded")
+        if self._nodes > YAML_NODES:
+            raise InputError(f"{where}: more than {YAML_NODES} values once aliases are expanded")
         if depth > MAX_DEPTH:
             raise InputError(f"{where}: nested more than {MAX_DEPTH} levels deep")
 

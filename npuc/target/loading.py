@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -20,7 +21,8 @@ def bundled_targets() -> dict[str, Path]:
     from npuc import registry
 
     shipped = [Path(str(file)) for file in files("npuc_configs").iterdir()]
-    return {p.stem: p for p in sorted(shipped) if p.suffix == ".yaml"} | registry.targets()
+    shipped.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(8), path.stem))
+    return {path.stem: path for path in shipped if path.suffix == ".yaml"} | registry.targets()
 
 
 def load_target(name_or_path: str | os.PathLike[str]) -> Target:

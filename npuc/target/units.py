@@ -42,15 +42,6 @@ def parse_frequency(text: str) -> int:
     return round(hertz)
 
 
-def format_size(size_bytes: int) -> str:
-    """A size rounded for reading, such as `72.7 KiB`."""
-    if size_bytes < 1024:
-        return f"{size_bytes} B"
-    if size_bytes < 1024**2:
-        return f"{size_bytes / 1024:.1f} KiB"
-    return f"{size_bytes / 1024**2:.2f} MiB"
-
-
 def format_frequency(hertz: int) -> str:
     """A frequency that `parse_frequency` reads back exactly."""
     return f"{hertz // 10**6}MHz" if hertz % 10**6 == 0 else f"{hertz}Hz"

@@ -1,0 +1,70 @@
+# Every target makes its own environment in .venv, and needs only Python 3.11+ and make.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -n 2
+FIRMWARE_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
+
+.PHONY: help demo test lint test-corpus test-differential test-fuzz test-install test-firmware \
+	bench bench-firmware
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
+
+demo: $(VENV)/npuc.stamp ## Compile and verify a small CNN
+	$(BIN)/python examples/demo_cnn.py build/demo_cnn.tflite
+	$(BIN)/npuc compile build/demo_cnn.tflite -t ethos-u55-128 -o build --emit tflite,html
+	$(BIN)/npuc verify build/demo_cnn.tflite build/demo_cnn_npuc.tflite
+
+test: $(VENV)/test.stamp ## Run the tests
+	$(PYTEST)
+
+lint: $(VENV)/lint.stamp ## Check style, types and import rules
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-corpus: $(VENV)/test.stamp ## Compile and verify every model in ../shared
+	$(PYTEST) -m corpus
+
+test-differential: $(VENV)/test.stamp ## Compare thousands of generated models with TFLite Micro
+	$(PYTEST) -m long -k "not (fuzz or damage)"
+
+test-fuzz: $(VENV)/test.stamp ## Feed tens of thousands of damaged files to the parsers
+	$(PYTEST) -m long -k "fuzz or damage"
+
+test-install: $(VENV)/test.stamp ## Install from a wheel and from git into clean environments
+	$(PYTEST) -m install
+
+test-firmware: $(VENV)/test.stamp firmware-tools ## Run the generated C on an emulated Cortex-M55
+	$(PYTEST) -m firmware
+
+bench: $(VENV)/test.stamp ## Measure npuc beside Vela on the models in ../shared
+	$(BIN)/python benchmarks/compare.py
+
+bench-firmware: $(VENV)/test.stamp firmware-tools ## Measure the generated C
+	$(BIN)/python benchmarks/firmware.py
+
+.PHONY: firmware-tools
+firmware-tools:
+	@if command -v arm-none-eabi-gcc >/dev/null && command -v qemu-system-arm >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update && apt-get install -y --no-install-recommends $(FIRMWARE_PACKAGES); \
+	else \
+		echo "This needs Arm's gcc and QEMU: sudo apt-get install $(FIRMWARE_PACKAGES)" >&2; exit 1; \
+	fi
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"npuc needs Python 3.11 or later; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+# An editable install holds a copy of configs/, so a change there installs again.
+$(VENV)/npuc.stamp: pyproject.toml $(wildcard configs/*.yaml) | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/test.stamp $(VENV)/lint.stamp: $(VENV)/%.stamp: $(VENV)/npuc.stamp
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@

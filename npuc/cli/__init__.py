@@ -1,0 +1,8 @@
+"""The `npuc` command: a thin layer over the Python API.
+
+Each command imports its work only when it runs, so that `--help` and completion are instant.
+"""
+
+from npuc.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,110 @@
+"""The command group, and how each kind of failure becomes a line and an exit status."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from types import TracebackType
+from typing import NoReturn
+
+import click
+
+from npuc import __version__
+from npuc.cli import catalog, compiling, inspecting, running, sweeping
+from npuc.cli.options import quiet_option
+from npuc.cli.terminal import complain
+from npuc.errors import InputError, NpucError
+
+_FAILED, _BAD_INPUT, _BUG, _INTERRUPTED = 1, 2, 70, 130
+
+
+def _print_completion(context: click.Context, _: click.Parameter, shell: str | None) -> None:
+    from click.shell_completion import shell_complete
+
+    if shell and not context.resilient_parsing:
+        context.exit(shell_complete(npuc, {}, "npuc", "_NPUC_COMPLETE", f"{shell}_source"))
+
+
+@click.group(
+    commands=[
+        compiling.compile,
+        running.run,
+        running.verify,
+        inspecting.inspect,
+        sweeping.sweep,
+        catalog.targets,
+        catalog.plugins,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="npuc %(version)s")
+@click.option(
+    "--completion",
+    type=click.Choice(["bash", "zsh", "fish"]),
+    callback=_print_completion,
+    expose_value=False,
+    is_eager=True,
+    help="Print the completion script for a shell.",
+)
+@quiet_option
+def npuc() -> None:
+    """Compile quantized TFLite models for microcontroller NPUs.
+
+    \b
+    Examples:
+      npuc compile model.tflite -t ethos-u55-128 -o build
+      npuc verify model.tflite build/model_npuc.tflite
+      eval "$(npuc --completion bash)"
+
+    Exit status: 0 done, 1 the job failed (a mismatch, or it does not fit), 2 bad input or usage.
+    """
+
+
+def execute(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line and give its exit status. A bug is left to propagate."""
+    try:
+        return npuc.main(arguments, "npuc", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return _BAD_INPUT
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "npuc"
+        complain("error", f"{' '.join(error.format_message().split())} See '{command} --help'.")
+        return _BAD_INPUT
+    except NpucError as error:
+        complain("error", str(error))
+        return _BAD_INPUT if isinstance(error, InputError) else _FAILED
+    except MemoryError:
+        complain("error", "this computer ran out of memory")
+        return _FAILED
+    except click.Abort:
+        complain("error", "interrupted")
+        return _INTERRUPTED
+
+
+def main() -> NoReturn:
+    """The process's entry point, which may tune the process as a library must not."""
+    sys.excepthook = _report_bug
+    # BLAS's threads cost more to start than a small compile. Only running a model gains by them.
+    if not {"run", "verify"}.intersection(sys.argv[1:3]):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and graphs make many objects that all live on, so frequent collections find nothing.
+    gc.set_threshold(200_000)
+    status = execute()
+    gc.freeze()
+    sys.exit(status)
+
+
+def _report_bug(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    sys.__excepthook__(kind, error, trace)
+    complain(
+        "internal error",
+        f"this is a bug in npuc {__version__} or in a plugin. Please report it on the project's"
+        " issue tracker, with the lines above, your command, the output of 'npuc plugins' and,"
+        " if you can share it, the model",
+    )
+    sys.exit(_BUG)

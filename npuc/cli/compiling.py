@@ -1,0 +1,99 @@
+"""`npuc compile`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import npuc
+from npuc.cli import options
+from npuc.cli.terminal import say, status_line
+
+if TYPE_CHECKING:
+    from npuc.backend import Goal
+
+
+@click.command()
+@click.argument("model", type=options.FILE)
+@click.option(
+    "-t",
+    "--target",
+    required=True,
+    metavar="TARGET",
+    shell_complete=options.complete_target,
+    help="A name from 'npuc targets', or a YAML file.",
+)
+@options.folder_option
+@click.option(
+    "--optimize",
+    type=click.Choice(["speed", "size"], case_sensitive=False),
+    default="speed",
+    show_default=True,
+    help="Fewest cycles within the SRAM budget, or least SRAM.",
+)
+@click.option("--sram", metavar="BYTES", help="The SRAM budget, such as 40000 or 256KiB.")
+@click.option(
+    "--emit",
+    multiple=True,
+    default=["tflite"],
+    show_default=True,
+    metavar="KINDS",
+    help="What to write beside the report: any of tflite,c,tflm,html.",
+)
+@options.input_shape_option
+@click.option("--require-npu", is_flag=True, help="Fail if any operator is left on the CPU.")
+@click.option("--dump-ir", type=options.FOLDER, metavar="DIR", help="Write the IR after each pass.")
+@options.quiet_option
+def compile(
+    model: Path,
+    target: str,
+    folder: Path,
+    optimize: Goal,
+    sram: str | None,
+    emit: tuple[str, ...],
+    input_shapes: dict[str, tuple[int, ...]],
+    require_npu: bool,
+    dump_ir: Path | None,
+) -> None:
+    """Compile a model for a target.
+
+    \b
+    Examples:
+      npuc compile model.tflite -t ethos-u55-128 -o build
+      npuc compile model.tflite -t ethos-u55-128 --optimize size --emit tflite,html
+      npuc compile model.tflite -t board.yaml --sram 256KiB --require-npu
+    """
+    from npuc import registry
+    from npuc.cli import summary
+    from npuc.outputs import write_files
+    from npuc.target.document import choose
+
+    kinds = [choose(k, "kind", registry.emitters(), "--emit") for k in options.split_commas(emit)]
+    with status_line() as progress:
+        compilation = npuc.compile(
+            model,
+            target,
+            optimize=optimize,
+            sram=None if sram is None else options.read_sram(sram),
+            input_shapes=input_shapes,
+            dump_ir=_ir_writer(dump_ir, model) if dump_ir else None,
+            progress=progress,
+        )
+    report = compilation.report
+    if require_npu and report["summary"]["cpu_operators"]:
+        say(*summary.fallbacks(report))
+        raise npuc.JobError(f"--require-npu: {summary.left_on_cpu(report)}; nothing was written")
+
+    files = {folder / name: data for name, data in compilation.files(kinds).items()}
+    write_files(files, inputs=[model, Path(target)])
+    say(*summary.figures(report), *summary.fallbacks(report), *summary.written(files, folder))
+
+
+def _ir_writer(folder: Path, model: Path) -> Callable[[str, str], None]:
+    """Writes each dump at once, as they are most wanted when a later step fails."""
+    from npuc.outputs import write_files
+
+    return lambda name, text: write_files({folder / name: text.encode()}, inputs=[model])

@@ -1,0 +1,83 @@
+"""`npuc inspect`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from npuc.cli import options
+from npuc.cli.terminal import complain, heading, show, show_json, table
+from npuc.wording import count, duration, exact_size, printable, tally
+
+
+@click.command()
+@click.argument("model", type=options.FILE)
+@click.option(
+    "-t",
+    "--target",
+    metavar="TARGET",
+    shell_complete=options.complete_target,
+    help="The board to estimate for and check against.  [default: the file's accelerator]",
+)
+@click.option("--listing", is_flag=True, help="Disassemble the command streams too.")
+@options.json_option
+def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> None:
+    """Show what a model holds and needs.
+
+    MODEL may be a source model, or one compiled by npuc or by Vela.
+
+    \b
+    Examples:
+      npuc inspect model.tflite
+      npuc inspect build/model_npuc.tflite --listing
+      npuc inspect model_vela.tflite -t ethos-u55-128 --json
+    """
+    from npuc import inspection
+
+    facts = inspection.inspect(model, target, listing=listing)
+    if as_json:
+        show_json(facts)
+    else:
+        kind = "a compiled model" if facts["compiled"] else "a source model"
+        if facts["accelerators"]:
+            kind = f"compiled for {' and '.join(facts['accelerators'])}"
+        show(heading(f"{facts['model']}: {kind}"), *table(_rows(facts)))
+        for number, region in enumerate(facts["regions"] if listing else ()):
+            show("", heading(f"Region {number}"), *map(printable, region["listing"]))
+    for warning in facts["warnings"]:
+        complain("warning", warning)
+
+
+def _rows(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for side in ("input", "output"):
+        for number, tensor in enumerate(facts[f"{side}s"]):
+            yield f"{side}_{number}", _tensor(tensor)
+    kinds = tally(Counter(facts["cpu_operator_kinds"]).elements(), most=30)
+    operators = count(facts["cpu_operators"], "operator") + (kinds and f": {kinds}")
+    if facts["compiled"]:
+        yield "NPU", count(len(facts["regions"]), "region")
+        yield "CPU", operators
+        yield "Arena", exact_size(facts["arena_bytes"])
+    else:
+        yield "Graph", operators
+        yield "Arena", f"{exact_size(facts['arena_bytes'])} at least, if run as it is"
+    if facts["cache_bytes"]:
+        yield "Dedicated SRAM", exact_size(facts["cache_bytes"])
+    if facts["state_bytes"]:
+        yield "State", exact_size(facts["state_bytes"])
+    yield "Flash", exact_size(facts["flash_bytes"])
+    if facts["milliseconds"] is not None:
+        time = duration(facts["milliseconds"])
+        yield "NPU cycles", f"{facts['cycles']:,} estimated, {time} on {facts['target']}"
+
+
+def _tensor(tensor: Mapping[str, Any]) -> str:
+    axes = ("?" if i in tensor["open_axes"] else str(n) for i, n in enumerate(tensor["shape"]))
+    text = f"{tensor['dtype']} [{','.join(axes)}]"
+    if tensor["scale"] is not None:
+        text += f", scale {tensor['scale']:.9g}, zero point {tensor['zero_point']}"
+    return f"{text}, named {tensor['name']!r}"

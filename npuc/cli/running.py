@@ -1,0 +1,155 @@
+"""`npuc run` and `npuc verify`."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import npuc
+from npuc.cli import options
+from npuc.cli.terminal import progress_bar, say, show, status_line, table
+from npuc.wording import printable
+
+if TYPE_CHECKING:
+    from npuc.ir import Array
+
+_input_option = click.option(
+    "-i",
+    "--input",
+    "inputs",
+    type=options.FILE,
+    metavar="FILE",
+    help="A .npy, or a .npz of input_0, input_1... or of tensor names.  [default: seeded input]",
+)
+_quantize_option = click.option(
+    "--quantize", is_flag=True, help="Quantize float arrays for integer inputs."
+)
+_signature_option = click.option(
+    "--signature", metavar="KEY", help="The entry point, in a model that has several."
+)
+_seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Chooses the seeded input."
+)
+
+
+@click.command()
+@click.argument("model", type=options.FILE)
+@_input_option
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    metavar="FILE",
+    help="A .npz to hold output_0, output_1..., or a .npy for a single output.",
+)
+@_quantize_option
+@_signature_option
+@_seed_option
+@options.quiet_option
+def run(
+    model: Path,
+    inputs: Path | None,
+    output: Path | None,
+    quantize: bool,
+    signature: str | None,
+    seed: int,
+) -> None:
+    """Run a model on this computer, simulating any NPU.
+
+    MODEL may be a source model, or one compiled by npuc or by Vela.
+
+    \b
+    Examples:
+      npuc run model.tflite
+      npuc run build/model_npuc.tflite -i in.npz -o out.npz
+      npuc run model.tflite -i image.npy --quantize
+    """
+    from npuc.outputs import write_files
+
+    with status_line() as status:
+        results = npuc.run(
+            model,
+            inputs,
+            signature=signature,
+            quantize=quantize,
+            seed=seed,
+            progress=lambda fraction: status(progress_bar("Running", fraction)),
+        )
+    arrays = {f"output_{number}": array for number, array in enumerate(results)}
+    if output:
+        write_files({output: _saved(arrays, output)}, inputs=filter(None, (model, inputs)))
+    say(*table((name, f"{a.dtype} {list(a.shape)}", _preview(a)) for name, a in arrays.items()))
+    if inputs is None:
+        say("The input was seeded noise; give your own with -i.")
+    if output:
+        say(printable(f"Wrote {output}"))
+
+
+@click.command()
+@click.argument("source", type=options.FILE)
+@click.argument("compiled", type=options.FILE)
+@_input_option
+@click.option(
+    "--samples",
+    type=click.IntRange(min=1),
+    default=4,
+    show_default=True,
+    metavar="N",
+    help="How many seeded inputs: noise, smooth, low amplitude and extremes in turn.",
+)
+@_quantize_option
+@_signature_option
+@_seed_option
+@options.quiet_option
+def verify(
+    source: Path,
+    compiled: Path,
+    inputs: Path | None,
+    samples: int,
+    quantize: bool,
+    signature: str | None,
+    seed: int,
+) -> int:
+    """Check that a compiled model gives its source's results.
+
+    Exits with 0 only when every output is identical. The NPU is simulated.
+
+    \b
+    Examples:
+      npuc verify model.tflite build/model_npuc.tflite
+      npuc verify model.tflite build/model_npuc.tflite -i in.npz
+    """
+    with status_line() as status:
+        result = npuc.verify(
+            source,
+            compiled,
+            inputs,
+            signature=signature,
+            quantize=quantize,
+            samples=samples,
+            seed=seed,
+            progress=lambda fraction: status(progress_bar("Verifying", fraction)),
+        )
+    (say if result.passed else show)(*map(printable, str(result).split("\n")))
+    return 0 if result.passed else 1
+
+
+def _saved(arrays: dict[str, Array], path: Path) -> bytes:
+    import numpy as np
+
+    file = io.BytesIO()
+    if path.suffix.lower() != ".npy":
+        np.savez(file, allow_pickle=False, **arrays)
+    elif len(arrays) == 1:
+        np.save(file, *arrays.values())
+    else:
+        raise npuc.InputError(f"{path} can hold one array, not {len(arrays)} outputs; use a .npz")
+    return file.getvalue()
+
+
+def _preview(array: Array) -> str:
+    shown = [f"{x:.6g}" if isinstance(x, float) else str(x) for x in array.flat[:12].tolist()]
+    return " ".join(shown) + (" ..." if array.size > len(shown) else "")

@@ -1,0 +1,145 @@
+"""`npuc sweep`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from npuc.cli import options, summary
+from npuc.cli.terminal import heading, say, show, status_line, table
+from npuc.errors import JobError
+from npuc.wording import duration, exact_size, frequency, memory_title, rounded_size
+
+_Data = Mapping[str, Any]
+
+_COLUMNS = ("Budget", "SRAM used", "Flash", "Cycles", "Time", "Change", "On the CPU")
+
+
+@click.command()
+@click.argument("model", type=options.FILE)
+@click.option(
+    "-t",
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="TARGETS",
+    shell_complete=options.complete_target,
+    help="Names or YAML files, with commas.  [default: each bundled accelerator]",
+)
+@click.option(
+    "--sram",
+    "budgets",
+    multiple=True,
+    metavar="SIZES",
+    help="Budgets, with commas.  [default: from the least that fits to the most that helps]",
+)
+@click.option(
+    "--deadline",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="MS",
+    help="Say what SRAM each target needs to run in this many milliseconds.",
+)
+@options.input_shape_option
+@options.folder_option
+@options.json_option
+@options.quiet_option
+def sweep(
+    model: Path,
+    targets: tuple[str, ...],
+    budgets: tuple[str, ...],
+    deadline: float | None,
+    input_shapes: dict[str, tuple[int, ...]],
+    folder: Path,
+    as_json: bool,
+) -> None:
+    """Compare accelerators and SRAM budgets for one model.
+
+    Prints a table, and writes it as JSON and as a plot.
+
+    \b
+    Examples:
+      npuc sweep model.tflite --deadline 5
+      npuc sweep model.tflite -t ethos-u55-64,ethos-u55-128 --sram 48KiB,64KiB,80KiB
+    """
+    from npuc import sweep as sweeping
+    from npuc.outputs import write_files
+    from npuc.views.sweep_plot import plot
+
+    names = options.split_commas(targets)
+    sizes = [options.read_sram(text) for text in options.split_commas(budgets)]
+    with status_line() as progress:
+        result = sweeping.sweep(model, names, sizes, input_shapes=input_shapes, progress=progress)
+    points = [point for target in result["targets"] for point in target["points"]]
+    if not any(point["fits"] for point in points):
+        raise JobError(f"no target and budget will do: {points[-1]['reason']}")
+
+    text = json.dumps(result, indent=2)
+    files = {
+        folder / f"{result['model']}.sweep.json": f"{text}\n".encode(),
+        folder / f"{result['model']}.sweep.svg": plot(result, deadline).encode(),
+    }
+    write_files(files, inputs=[model, *map(Path, names)])
+    if as_json:
+        show(text)
+    else:
+        say(*_tables(result), *_verdicts(result, deadline), *summary.written(files, folder))
+
+
+def _tables(result: _Data) -> Iterator[str]:
+    """One table, so that the columns line up, with a title above each target's rows."""
+    rows = [row for target in result["targets"] for row in _rows(target["points"])]
+    header, *lines = table([_COLUMNS, *rows], align="<>>>>>>")
+    yield heading(f"{result['model']}: estimated NPU time; Change is from the row above")
+    yield header
+    for target in result["targets"]:
+        title = f"{target['name']} at {frequency(target['clock'])}"
+        if target["arena_memory"] != "sram":
+            title += f", with the arena in {memory_title(target['arena_memory'])}"
+        yield heading(title)
+        yield from lines[: len(target["points"])]
+        del lines[: len(target["points"])]
+
+
+def _rows(points: list[_Data]) -> Iterator[tuple[str, ...]]:
+    previous = None
+    for point in points:
+        if point["budget_bytes"] is not None:
+            budget = rounded_size(point["budget_bytes"])
+        else:
+            budget = "least" if point["optimize"] == "size" else "none"
+        if not point["fits"]:
+            yield budget, "does not fit", *[""] * (len(_COLUMNS) - 2)
+            continue
+        yield (
+            budget,
+            f"{point['sram_bytes']:,}",
+            f"{point['flash_bytes']:,}",
+            f"{point['cycles']:,}",
+            duration(point["milliseconds"]),
+            f"{point['cycles'] / previous - 1:+.1%}" if previous else "",
+            str(point["cpu_operators"]),
+        )
+        previous = point["cycles"]
+
+
+def _verdicts(result: _Data, deadline: float | None) -> list[str]:
+    if deadline is None:
+        return []
+    rows = [(target["name"], _verdict(target["points"], deadline)) for target in result["targets"]]
+    return ["", heading(f"To run in {deadline:g} ms"), *table(rows)]
+
+
+def _verdict(points: list[_Data], deadline: float) -> str:
+    fitting = [point for point in points if point["fits"]]
+    if not fitting:
+        return "does not fit"
+    timely = [point for point in fitting if point["milliseconds"] <= deadline]
+    if not timely:
+        return f"too slow: {duration(min(point['milliseconds'] for point in fitting))} at best"
+    best = min(timely, key=lambda point: point["sram_bytes"])
+    uncounted = ", but the CPU's operators are not counted" if best["cpu_operators"] else ""
+    return f"{exact_size(best['sram_bytes'])} of SRAM will do{uncounted}"

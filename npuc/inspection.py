@@ -1,0 +1,156 @@
+"""What a .tflite holds and needs, measured from the file alone, whichever compiler wrote it."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Container, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from npuc import registry
+from npuc.backend import Backend, Inspection
+from npuc.ir import Function, Module, Op, Value
+from npuc.memory.footprints import peak
+from npuc.memory.problem import Buffer, whole
+from npuc.target import Target, bundled_targets, load_target
+from npuc.tflite import load
+
+__all__ = ["inspect"]
+
+SCHEMA_VERSION = 1
+
+# A region's operator starts with these operands; see `npuc.backend.Artifact`.
+_ARENA_OPERAND, _CACHE_OPERAND = 2, 3
+
+
+class _Region(NamedTuple):
+    op: Op
+    backend: Backend
+
+    def inspect(self, target: Target | None) -> Inspection:
+        assert self.backend.inspect is not None
+        return self.backend.inspect(self.op, target)
+
+    @property
+    def cache(self) -> Value | None:
+        """The fast scratch tensor, unless it is the arena again."""
+        cache = self.op.optional(_CACHE_OPERAND)
+        return None if cache is self.op.optional(_ARENA_OPERAND) else cache
+
+
+def inspect(
+    model: str | os.PathLike[str],
+    target: str | os.PathLike[str] | Target | None = None,
+    *,
+    listing: bool = False,
+) -> dict[str, Any]:
+    """The facts of a source or compiled model, as JSON values. docs/cli.md describes each.
+
+    Cycles are estimated for `target`, by default the bundled one that suits the file. With
+    `listing`, each region also has its disassembled commands.
+    """
+    module = load(model)
+    owners = {f"CUSTOM:{b.custom_code}": b for b in registry.backends().values() if b.inspect}
+    ops = [op for function in module.functions for op in function.ops]
+    regions = [_Region(op, owners[op.kind]) for op in ops if op.kind in owners]
+    cpu_kinds = Counter(op.kind for op in ops if op.kind not in owners)
+    if target is None:
+        target = _suited_target(regions)
+    elif not isinstance(target, Target):
+        target = load_target(target)
+
+    found = [region.inspect(target) for region in regions]
+    estimates = [item.cycles for item in found if item.cycles is not None]
+    cycles = sum(estimates) if found and len(estimates) == len(found) else None
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "model": module.name,
+        "compiled": bool(regions or module.offsets),
+        "accelerators": sorted({item.accelerator for item in found}),
+        "target": target and target.name,
+        "inputs": [_tensor(value) for value in module.main.params],
+        "outputs": [_tensor(value) for value in module.main.results],
+        "cpu_operators": cpu_kinds.total(),
+        "cpu_operator_kinds": dict(cpu_kinds.most_common()),
+        **_memory(module, regions, target),
+        "flash_bytes": Path(model).stat().st_size,
+        "cycles": cycles,
+        "milliseconds": cycles * 1000 / target.clock_hz if cycles is not None and target else None,
+        "regions": [
+            {"backend": region.backend.name, "accelerator": item.accelerator, "cycles": item.cycles}
+            | ({"listing": list(item.listing())} if listing else {})
+            for region, item in zip(regions, found, strict=True)
+        ],
+        "warnings": list(dict.fromkeys(text for item in found for text in item.warnings)),
+    }
+
+
+def _suited_target(regions: list[_Region]) -> Target | None:
+    """The bundled target named after the file's accelerator, in the memory mode that it shows."""
+    if not regions:
+        return None
+    bundled = bundled_targets()
+    name = regions[0].inspect(None).accelerator
+    if f"{name}-shared-sram" in bundled and not any(region.cache for region in regions):
+        name += "-shared-sram"
+    return load_target(bundled[name]) if name in bundled else None
+
+
+def _memory(module: Module, regions: list[_Region], target: Target | None) -> dict[str, int]:
+    dedicated = target is None or target.layout.cache is not None
+    caches = {cache for region in regions if dedicated and (cache := region.cache)}
+    cache_bytes = max((cache.type.size_bytes for cache in caches), default=0)
+    planned_bytes = max(
+        (
+            offset + value.type.size_bytes
+            for value, offset in module.offsets.items()
+            if value not in caches
+        ),
+        default=0,
+    )
+    placed = module.offsets.keys() | caches
+    unplanned_bytes = max(_peak_bytes(function, placed) for function in module.functions)
+    arena_bytes = _aligned(planned_bytes) + unplanned_bytes
+    variables = {v for function in module.functions for v, _ in _uses(function) if v.is_variable}
+    arena_in_sram = target is None or target.layout.arena == "sram"
+    return {
+        "arena_bytes": arena_bytes,
+        "cache_bytes": cache_bytes,
+        "sram_bytes": cache_bytes + (arena_bytes if arena_in_sram else 0),
+        "state_bytes": sum(_aligned(value.type.size_bytes) for value in variables - placed),
+    }
+
+
+def _peak_bytes(function: Function, placed: Container[Value]) -> int:
+    """The most bytes alive at once among the tensors that are left to the interpreter to place."""
+    lifetimes: dict[Value, tuple[int, int]] = {}
+    for value, step in _uses(function):
+        if value.data is None and not value.is_variable and value not in placed:
+            lifetimes[value] = lifetimes.get(value, (step, step))[0], step + 1
+    sizes = {value: _aligned(value.type.size_bytes) for value in lifetimes}
+    buffers = [Buffer(v.name, size, "", whole(size, *lifetimes[v])) for v, size in sizes.items()]
+    return peak(buffers, "")[1]
+
+
+def _uses(function: Function) -> Iterator[tuple[Value, int]]:
+    yield from ((value, 0) for value in function.params)
+    for step, op in enumerate(function.ops):
+        yield from ((value, step) for value in (*op.operands, *op.outputs))
+    yield from ((value, max(len(function.ops) - 1, 0)) for value in function.results)
+
+
+def _aligned(size_bytes: int) -> int:
+    return size_bytes + -size_bytes % 16
+
+
+def _tensor(value: Value) -> dict[str, Any]:
+    quantized = value.type.quantization is not None
+    return {
+        "name": value.name,
+        "dtype": str(value.dtype),
+        "shape": list(value.shape),
+        "open_axes": list(value.type.open_axes),
+        "scale": value.scale if quantized else None,
+        "zero_point": value.zero_point if quantized else None,
+    }

@@ -1,0 +1,95 @@
+"""One model over several targets and SRAM budgets: which chip, and what does more SRAM buy?"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from npuc.compiler import compile
+from npuc.errors import JobError
+from npuc.ir import Shape
+from npuc.target import Target, bundled_targets, load_target
+from npuc.tflite import load
+
+__all__ = ["sweep"]
+
+SCHEMA_VERSION = 1
+
+_MOST_BUDGETS = 5
+_FIGURES = ("sram_bytes", "arena_bytes", "flash_bytes", "cycles", "milliseconds", "cpu_operators")
+
+_Point = dict[str, Any]
+
+
+def sweep(
+    model: str | os.PathLike[str],
+    targets: Sequence[str | os.PathLike[str]] = (),
+    budgets: Sequence[int] = (),
+    *,
+    input_shapes: Mapping[str, Shape] | None = None,
+    progress: Callable[[str], None] = lambda text: None,
+) -> dict[str, Any]:
+    """Compile for each target and budget, and give the figures as JSON values.
+
+    With no targets, it takes each bundled accelerator. With no budgets, it takes the least SRAM
+    that will do, the SRAM that `speed` uses when free to, and round sizes between the two.
+    """
+    loaded = [load_target(target) for target in targets] or _accelerators()
+    module = load(model)
+
+    def measure(target: Target, optimize: Any, budget: int | None) -> _Point:
+        progress(f"{target.name}: " + (f"{budget:,} bytes" if budget else f"for {optimize}"))
+        point = {"optimize": optimize, "budget_bytes": budget}
+        try:
+            summary = compile(
+                module, target, optimize=optimize, sram=budget, input_shapes=input_shapes
+            ).report["summary"]
+        except JobError as error:
+            return point | {"fits": False, "reason": str(error)} | dict.fromkeys(_FIGURES)
+        return point | {"fits": True, "reason": None} | {key: summary[key] for key in _FIGURES}
+
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "model": module.name,
+        "targets": [
+            {
+                "name": target.name,
+                "clock": target.clock_hz,
+                "arena_memory": target.layout.arena,
+                "points": list(_points(partial(measure, target), budgets)),
+            }
+            for target in loaded
+        ],
+    }
+
+
+def _accelerators() -> list[Target]:
+    """The bundled targets that have an accelerator, less the variants named after another."""
+    names = list(bundled_targets())
+    plain = [name for name in names if not any(name.startswith(f"{other}-") for other in names)]
+    return [target for target in map(load_target, plain) if len(target.backends) > 1]
+
+
+def _points(
+    measure: Callable[[str, int | None], _Point], budgets: Sequence[int]
+) -> Iterator[_Point]:
+    if budgets:
+        yield from (measure("speed", budget) for budget in sorted(set(budgets)))
+        return
+    least = measure("size", None)
+    yield least
+    if least["fits"]:
+        fastest = measure("speed", None)
+        between = round_sizes(least["sram_bytes"], fastest["sram_bytes"] or 0)
+        yield from (measure("speed", budget) for budget in between)
+        yield fastest
+
+
+def round_sizes(low: int, high: int) -> range:
+    """A few multiples of a power of two, strictly between two sizes."""
+    step = 1024
+    while (high - low) // step >= _MOST_BUDGETS:
+        step *= 2
+    return range((low // step + 1) * step, high, step)

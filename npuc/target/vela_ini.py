@@ -1,0 +1,178 @@
+"""Turns the `vela.ini` that a board's vendor ships into a target file."""
+
+from __future__ import annotations
+
+import configparser
+import re
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+from msgspec import Meta
+
+from npuc.errors import InputError
+from npuc.target.document import Node, choose, read_text
+from npuc.target.loading import load_target, parse_target
+from npuc.target.records import FORMAT_VERSION, Frequency, MemoryEntry, Size, read_value
+from npuc.target.units import format_frequency
+from npuc.target.writing import dump
+
+_Section = dict[str, Node]
+
+_PORT_BYTES = {"ethos-u55": 8, "ethos-u65": 16}  # the width of an AXI port
+_PORTS = ("Axi0", "Axi1")
+_MEMORIES = {"Sram": "sram", "Dram": "dram", "OnChipFlash": "flash", "OffChipFlash": "flash"}
+_MEMORY_KEYS = (
+    "clock_scale",
+    "ports_used",
+    "burst_length",
+    "read_latency",
+    "write_latency",
+    "max_reads",
+    "max_writes",
+)
+_KEYS = {
+    "System_Config": (
+        "core_clock",
+        "axi0_port",
+        "axi1_port",
+        *(f"{area}_{key}" for area in _MEMORIES for key in _MEMORY_KEYS),
+    ),
+    "Memory_Mode": ("const_mem_area", "arena_mem_area", "cache_mem_area", "arena_cache_size"),
+}
+
+
+def import_vela_ini(
+    path: Path, accelerator: str, system_config: str | None = None, memory_mode: str | None = None
+) -> str:
+    """A target file's text. A section need not be named if it is the only one of its kind."""
+    accelerator = load_target(accelerator).name
+    port_bytes = _PORT_BYTES.get(accelerator[: len("ethos-u55")])
+    if port_bytes is None:
+        raise InputError(f"a vela.ini describes an Ethos-U55 or U65, and {accelerator} is neither")
+    ini = _Ini(path)
+    system_name, system = ini.section("System_Config", system_config, "--system-config")
+    mode_name, mode = ini.section("Memory_Mode", memory_mode, "--memory-mode")
+    if "core_clock" not in system:
+        raise InputError(f"{ini.where(system_name)}: [{system_name}] has no core_clock")
+
+    constants, arena, cache = _areas(system, mode, ini.where(mode_name))
+    memories = {
+        _MEMORIES[area]: _memory(system, area, port_bytes) for area in (cache, arena, constants)
+    }
+    layout = {"arena": _MEMORIES[arena], "constants": _MEMORIES[constants]}
+    if arena != cache:
+        layout["cache"] = "sram"
+    if size := mode.get("arena_cache_size"):
+        if constants == "Sram":
+            # This size leaves the constants out, so they get a memory of their own, as in Vela.
+            memories["flash"], layout["constants"] = dict(memories["sram"]), "flash"
+        memories["sram"] = {"size": int(read_value(size, Size))} | memories["sram"]
+
+    text = f"# Imported from {path.name!a}: {system_name!a} with {mode_name!a}.\n" + dump(
+        {
+            "version": FORMAT_VERSION,
+            "extends": accelerator,
+            "clock": format_frequency(read_value(system["core_clock"], Frequency)),
+            "memories": memories,
+            "memory_mode": layout,
+        }
+    )
+    parse_target(text, path.with_name(f"{path.name} (imported)"))
+    return text
+
+
+def _areas(system: _Section, mode: _Section, where: str) -> tuple[str, str, str]:
+    """Vela's names for the memories of the constants, the arena and the cache."""
+
+    def area(key: str) -> str:
+        port = mode[key].choice("port", _PORTS) if key in mode else _PORTS[0]
+        node = system.get(f"{port.lower()}_port")
+        return node.choice("memory", _MEMORIES) if node else "Sram"
+
+    constants, arena, cache = area("const_mem_area"), area("arena_mem_area"), area("cache_mem_area")
+    if cache != "Sram":
+        raise InputError(f"{where}: cache_mem_area is on the port to {cache}, but must be Sram")
+    if arena not in ("Sram", "Dram"):
+        raise InputError(f"{where}: arena_mem_area is on the port to {arena}, which is read-only")
+    return constants, arena, cache
+
+
+def _memory(system: _Section, area: str, port_bytes: int) -> dict[str, Any]:
+    def read(key: str, hint: Any, vela_default: int) -> Any:
+        node = system.get(f"{area.lower()}_{key}")
+        return read_value(node, hint) if node else vela_default
+
+    hints = get_type_hints(MemoryEntry, include_extras=True)
+    scale = read("clock_scale", Annotated[float, Meta(ge=1e-4, le=16)], 1)
+    ports = max(1, read("ports_used", Annotated[int, Meta(ge=0, le=16)], 1))
+    return {
+        "bytes_per_cycle": float(port_bytes * ports * scale),
+        "read_latency": read("read_latency", hints["read_latency"], 0),
+        "write_latency": read("write_latency", hints["write_latency"], 0),
+        "burst_bytes": read("burst_length", hints["burst_bytes"], 1),
+    }
+
+
+class _Ini:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        # To configparser an indented line continues a value, which no setting here has need of.
+        self._lines = [line.strip() for line in read_text(path).splitlines()]
+        self._parser = configparser.ConfigParser(
+            interpolation=None, inline_comment_prefixes=(";", "#")
+        )
+        try:
+            self._parser.read_file(self._lines)
+        except configparser.DuplicateOptionError as error:
+            raise InputError(f"{path}:{error.lineno}: duplicate key {error.option!r}") from error
+        except configparser.DuplicateSectionError as error:
+            raise InputError(f"{path}:{error.lineno}: a second {error.section!r}") from error
+        except configparser.MissingSectionHeaderError as error:
+            problem = f"{error.line[:60]!r} stands before any [section]"
+            raise InputError(f"{path}:{error.lineno}: {problem}") from error
+        except configparser.ParsingError as error:
+            line = error.errors[0][0]
+            problem = f"expected key=value or [section], not {self._lines[line - 1][:60]!r}"
+            raise InputError(f"{path}:{line}: {problem}") from error
+
+    def section(self, kind: str, name: str | None, option: str) -> tuple[str, _Section]:
+        """The full name of the chosen section, and its keys with those that it inherits."""
+        names = {
+            section[len(kind) + 1 :]: section
+            for section in self._parser.sections()
+            if section.lower().startswith(f"{kind.lower()}.")
+        }
+        if not names:
+            raise InputError(f"{self._path} has no [{kind}.<name>] section")
+        if name is None and len(names) > 1:
+            raise InputError(f"{self._path}: choose a {kind} with {option}: {', '.join(names)}")
+        short = (name or next(iter(names))).removeprefix(f"{kind}.")
+        chosen = names[choose(short, kind, names, str(self._path))]
+
+        entries = self._entries(chosen, kind)
+        chain = [chosen]
+        while inherit := entries.pop("inherit", None):
+            parent = inherit.choice("section", self._parser.sections())
+            if parent in chain:
+                raise inherit.error(f"'inherit' goes round: {' -> '.join([*chain, parent])}")
+            chain.append(parent)
+            entries = self._entries(parent, kind) | entries
+        return chosen, entries
+
+    def where(self, section: str, key: str | None = None) -> str:
+        """The file and line of a section or one of its keys, which configparser does not keep."""
+        line = next(i for i, text in enumerate(self._lines) if text.startswith(f"[{section}]"))
+        if key is not None:
+            setting = re.compile(rf"{re.escape(key)}\s*[=:]", re.IGNORECASE)
+            found = (i for i in range(line, len(self._lines)) if setting.match(self._lines[i]))
+            line = next(found, line)
+        return f"{self._path}:{line + 1}"
+
+    def _entries(self, section: str, kind: str) -> _Section:
+        entries = {}
+        for key, value in self._parser[section].items():
+            where = self.where(section, key)
+            if key not in self._parser.defaults():
+                choose(key, "key", (*_KEYS[kind], "inherit"), where)
+            entries[key] = Node(value.strip("\"'"), key, where)
+        return entries

@@ -1,0 +1,106 @@
+"""One memory as a map of address against time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from npuc.views.axes import Axis
+
+_Data = Mapping[str, Any]
+
+_CHARACTER_WIDTH, _LINE_HEIGHT = 6.2, 13
+_MOST_SHAPES = 3000  # the largest buffers; the rest could not be seen
+
+
+class Label(NamedTuple):
+    text: str
+    x: float
+    y: float
+
+
+class Shape(NamedTuple):
+    """A buffer's outline as an SVG path. `peak_bytes` is how much of it is in use at the peak."""
+
+    buffer: _Data
+    path: str
+    label: Label | None
+    peak_bytes: int
+
+
+class ArenaMap(NamedTuple):
+    name: str
+    memory: _Data
+    time: Axis
+    address: Axis
+    shapes: list[Shape]
+    at_peak: list[Shape]
+    left_out: int
+
+
+def arena_maps(plan: _Data) -> list[ArenaMap]:
+    """A map for each memory that has buffers, from the `memory` part of the report."""
+    maps = []
+    for name, memory in plan["memories"].items():
+        buffers = [b for b in plan["buffers"] if b["memory"] == name and b["spans"]]
+        if not buffers or not memory["planned_bytes"]:
+            continue
+        steps = max(end for buffer in buffers for _, end, _, _ in buffer["spans"])
+        time = Axis(max(steps, plan["steps"]), origin=70, end=1140)
+        address = Axis(memory["planned_bytes"], origin=384, end=24)
+        buffers.sort(key=lambda buffer: -buffer["size_bytes"])
+        shapes = [_shape(buffer, time, address, memory["peak"]) for buffer in buffers]
+        at_peak = sorted((s for s in shapes if s.peak_bytes), key=lambda s: -s.peak_bytes)
+        left_out = len(shapes[_MOST_SHAPES:])
+        maps.append(ArenaMap(name, memory, time, address, shapes[:_MOST_SHAPES], at_peak, left_out))
+    return maps
+
+
+def _shape(buffer: _Data, time: Axis, address: Axis, peak: _Data) -> Shape:
+    offset = buffer["offset"]
+    boxes = [
+        (time.at(start), time.at(end), address.at(offset + high), address.at(offset + low))
+        for start, end, low, high in sorted(buffer["spans"])
+    ]
+    in_use = [
+        high - low for start, end, low, high in buffer["spans"] if start <= peak["step"] < end
+    ]
+    return Shape(
+        buffer,
+        "".join(map(_outline, _runs(boxes))),
+        _label(buffer["name"], boxes),
+        peak_bytes=sum(in_use) if buffer["name"] in peak["buffers"] else 0,
+    )
+
+
+_Box = tuple[float, float, float, float]  # left, right, top, bottom
+
+
+def _runs(boxes: Sequence[_Box]) -> list[list[_Box]]:
+    """Boxes that follow each other without a pause, which read best as one shape."""
+    runs: list[list[_Box]] = []
+    for box in boxes:
+        if runs and runs[-1][-1][1] == box[0]:
+            runs[-1].append(box)
+        else:
+            runs.append([box])
+    return runs
+
+
+def _outline(run: Sequence[_Box]) -> str:
+    along_top = "".join(f"V{top:.1f}H{right:.1f}" for _, right, top, _ in run)
+    back_along_bottom = "".join(f"V{bottom:.1f}H{left:.1f}" for left, _, _, bottom in reversed(run))
+    return f"M{run[0][0]:.1f} {run[0][3]:.1f}{along_top}{back_along_bottom}z"
+
+
+def _label(name: str, boxes: Sequence[_Box]) -> Label | None:
+    """The end of the name, where converters put what tells tensors apart, if there is room."""
+    tall = [box for box in boxes if box[3] - box[2] >= _LINE_HEIGHT]
+    if not tall:
+        return None
+    left, right, top, bottom = max(tall, key=lambda box: box[1] - box[0])
+    room = int((right - left - 6) / _CHARACTER_WIDTH)
+    if room < min(len(name), 9):
+        return None
+    text = name if len(name) <= room else f"…{name[1 - room :]}"
+    return Label(text, (left + right) / 2, (top + bottom) / 2 + 4)

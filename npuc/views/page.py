@@ -1,0 +1,135 @@
+"""Gathers what the HTML report shows. The page is complete without its script."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from npuc.backend import Command
+from npuc.compilation import Compilation, Region
+from npuc.ir import Function, Op, SourceOp, Value
+from npuc.views import graph_layout
+from npuc.views.arena_map import arena_maps
+from npuc.views.rendering import render
+
+_Data = Mapping[str, Any]
+
+_SHORT_KINDS = {
+    "AVERAGE_POOL_2D": "AvgPool",
+    "BATCH_MATMUL": "MatMul",
+    "CONCATENATION": "Concat",
+    "CONV_2D": "Conv",
+    "DEPTHWISE_CONV_2D": "Depthwise",
+    "FULLY_CONNECTED": "Dense",
+    "MAX_POOL_2D": "MaxPool",
+    "RESIZE_BILINEAR": "Resize",
+    "RESIZE_NEAREST_NEIGHBOR": "Resize",
+    "STRIDED_SLICE": "Slice",
+    "TRANSPOSE_CONV": "Deconv",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "LSTM",
+}
+_FLASH_PARTS = {
+    "npu_constants_bytes": "NPU weights, scales and tables",
+    "payload_bytes": "Command streams",
+    "cpu_constants_bytes": "Constants of CPU operators",
+}
+_COLOURS = 4  # of accelerators and of bounds, in the style sheet
+
+
+class Run(NamedTuple):
+    """Consecutive commands that serve the same source operators."""
+
+    anchor: str
+    sources: tuple[SourceOp, ...]
+    commands: list[Command]
+
+
+def page(compilation: Compilation) -> str:
+    report = compilation.report
+    listings = [(region, list(_runs(region))) for region in compilation.regions]
+    operators = _operators(compilation, listings)
+    rows = list(operators.values())
+    cycles_by_bound: Counter[str] = Counter()
+    for row in rows:
+        if row["bound"]:
+            cycles_by_bound[row["bound"]] += row["cycles"]
+    bounds = list(dict.fromkeys(["MACs", *compilation.target.memories, *cycles_by_bound]))
+    return render(
+        "report.html",
+        report=report,
+        operators=operators,
+        rows=rows,
+        places=Counter((row["colour"], row["place"]) for row in rows),
+        most_cycles=max((row["cycles"] or 0 for row in rows), default=0) or 1,
+        cycles_by_bound=cycles_by_bound.most_common(),
+        bound_colours={
+            bound: f"bound{min(index, _COLOURS - 1)}" for index, bound in enumerate(bounds)
+        },
+        graphs=[(function, graph_layout.draw(function)) for function in _functions(compilation)],
+        layout=graph_layout,
+        arena_maps=arena_maps(report["memory"]),
+        flash_parts=_flash_parts(report["flash"]),
+        listings=listings,
+        shape_text=_shape_text,
+    )
+
+
+def _functions(compilation: Compilation) -> list[Function]:
+    main, *others = compilation.source.functions
+    return [main, *(function for function in others if function.ops)]
+
+
+def _operators(
+    compilation: Compilation, listings: list[tuple[Region, list[Run]]]
+) -> dict[Op, _Data]:
+    """Each source operator's entry in the report, with what the page adds to it."""
+    first_runs: dict[tuple[int, int], str] = {}
+    for _, runs in listings:
+        for run in runs:
+            for source in run.sources:
+                first_runs.setdefault((source.subgraph, source.position), run.anchor)
+    accelerators = list(dict.fromkeys(region.backend for region in compilation.regions))
+
+    operators: dict[Op, _Data] = {}
+    for entry in compilation.report["operators"]:
+        key = entry["subgraph"], entry["position"]
+        op = compilation.source.functions[key[0]].ops[key[1]]
+        if entry["on"] == "npu":
+            colour = f"npu{accelerators.index(entry['backend']) % _COLOURS}"
+            place = f"NPU ({entry['backend']})"
+        else:
+            colour, place = entry["on"], "CPU" if entry["on"] == "cpu" else "optimized away"
+        operators[op] = entry | {
+            "colour": colour,
+            "place": place,
+            "short_kind": _short_kind(op.kind),
+            "shape": _shape_text(op.output) if op.outputs else "",
+            "dtype": str(op.output.dtype) if op.outputs else "",
+            "commands": first_runs.get(key),
+        }
+    return operators
+
+
+def _runs(region: Region) -> Iterator[Run]:
+    grouped = groupby(region.artifact.commands(), key=lambda command: command.sources)
+    for number, (sources, commands) in enumerate(grouped):
+        yield Run(f"{region.name}-{number}", sources, list(commands))
+
+
+def _flash_parts(flash: _Data) -> list[tuple[str, int]]:
+    parts = [(title, flash[key]) for key, title in _FLASH_PARTS.items()]
+    rest = max(0, flash["file_bytes"] - sum(size for _, size in parts))
+    return [*parts, ("The file's own structure and names", rest)]
+
+
+def _short_kind(kind: str) -> str:
+    short = _SHORT_KINDS.get(kind) or kind.rpartition(":")[2].title().replace("_", "")
+    return short if len(short) <= 11 else f"{short[:10]}…"
+
+
+def _shape_text(value: Value) -> str:
+    """A leading batch of one says nothing, and the boxes are small."""
+    shape = value.shape[1:] if len(value.shape) > 1 and value.shape[0] == 1 else value.shape
+    return "\N{MULTIPLICATION SIGN}".join(map(str, shape)) or "scalar"

@@ -1,0 +1,53 @@
+"""Figures put into words, the same way on the terminal and on the HTML page."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """Names come from the user's files, and must not break a line or steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def rounded_size(size_bytes: float) -> str:
+    if size_bytes < 1024:
+        return f"{size_bytes:.0f} B"
+    if size_bytes < 1024**2:
+        return f"{size_bytes / 1024:.1f} KiB"
+    return f"{size_bytes / 1024**2:.2f} MiB"
+
+
+def exact_size(size_bytes: int) -> str:
+    rounded = f" ({rounded_size(size_bytes)})" if size_bytes >= 1024 else ""
+    return count(size_bytes, "byte") + rounded
+
+
+def duration(milliseconds: float) -> str:
+    return f"{milliseconds:,.{3 if milliseconds < 1 else 2}f} ms"
+
+
+def frequency(hertz: int) -> str:
+    return f"{hertz / 1e6:g} MHz"
+
+
+def memory_title(name: str) -> str:
+    return name.upper() if name.endswith("ram") else name.capitalize()
+
+
+def tally(kinds: Iterable[str], most: int = 6) -> str:
+    """Such as `3 CONV_2D, 1 SOFTMAX`."""
+    counts = Counter(kinds).most_common()
+    return some([f"{number:,} {kind}" for kind, number in counts], most)
+
+
+def some(items: list[str], most: int) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
