@@ -7,10 +7,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Options:
+    """`max_slowdown` is how many times the least cycles a schedule may take to save SRAM."""
+
     accelerator: str = "ethos-u55-128"
     pack_io: bool = True
+    max_slowdown: float = 1.8
 
     def __post_init__(self) -> None:
         from npuc_ethosu.hardware import accelerator
 
         accelerator(self.accelerator)
+        if not self.max_slowdown >= 1:
+            raise ValueError(f"max_slowdown is {self.max_slowdown}, but must be at least 1")

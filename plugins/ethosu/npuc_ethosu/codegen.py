@@ -1,0 +1,160 @@
+"""Gives a schedule its addresses, and turns it into a driver payload."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from npuc.backend import Artifact, ConstantPool, Context, Cost, Probe
+from npuc.ir import SourceOp
+from npuc_ethosu.costs.timeline import Estimate
+from npuc_ethosu.hardware import accelerator
+from npuc_ethosu.program import Size, Tensor, Upscale, View
+from npuc_ethosu.scheduler.schedule import Run, Schedule
+from npuc_ethosu.stream.description import describe
+from npuc_ethosu.stream.encoder import assemble
+from npuc_ethosu.stream.jobs import (
+    ARENA,
+    CACHE,
+    CONSTANTS,
+    SHRAM,
+    DmaJob,
+    Extent,
+    FeatureMap,
+    Job,
+    KernelJob,
+    Padding,
+)
+from npuc_ethosu.tables import TableSlots
+
+_CUSTOM_OPTIONS = bytes([1, 4, 1])  # the FlexBuffer integer 1, which TFLite Micro's kernel demands
+
+
+def generate(
+    schedule: Schedule, offsets: Sequence[int], constants: ConstantPool, context: Context
+) -> Artifact:
+    npu = accelerator(context.options.accelerator)
+    jobs = list(_Linker(schedule, offsets, constants, context).jobs())
+    stream = assemble(jobs, npu)
+    estimate = stream.estimate(context.target)
+    return Artifact(
+        payload=stream.payload(),
+        custom_options=_CUSTOM_OPTIONS,
+        cycles=estimate.cycles,
+        costs=_costs(schedule, jobs, estimate),
+        commands=partial(describe, jobs),
+        probes=tuple(_probes(schedule.runs)),
+    )
+
+
+class _Linker:
+    def __init__(
+        self, schedule: Schedule, offsets: Sequence[int], constants: ConstantPool, context: Context
+    ) -> None:
+        self._schedule, self._offsets, self._constants = schedule, offsets, constants
+        self._npu = accelerator(context.options.accelerator)
+        self._cache = context.target.layout.cache
+        self._fast_region = CACHE if self._cache else ARENA
+        self._bases: dict[Tensor, tuple[int, int]] = {}
+
+    def jobs(self) -> Iterator[Job]:
+        slots = TableSlots(self._npu)
+        for step, run in enumerate(self._schedule.runs):
+            table = run.kernel.activation.table
+            slot, is_missing = slots.use(table)
+            if table and is_missing:
+                source = Extent(CONSTANTS, self._constants.add(table), len(table))
+                place = Extent(SHRAM, self._npu.table_address(slot), len(table))
+                yield DmaJob(source, place, run.kernel.sources)
+            for data, start, end, buffer, sources in self._schedule.loads.get(step, ()):
+                source = Extent(CONSTANTS, self._constants.add(data) + start, end - start)
+                place = Extent(self._fast_region, self._offsets[buffer] + start, end - start)
+                yield DmaJob(source, place, sources)
+            yield self._kernel_job(run, slot)
+
+    def _kernel_job(self, run: Run, table_slot: int) -> KernelJob:
+        kernel, row, channel = run.kernel, run.rows.start, run.channels.start
+        shape = Size(len(run.rows), kernel.ofm.shape.width, len(run.channels))
+        ofm = self._map(kernel.ofm, row, channel, shape)
+        ifm2, padding = None, Padding()
+        if kernel.operation.is_elementwise:
+            ifm = self._map(kernel.ifm, row, channel, shape)
+            if isinstance(kernel.ifm2, View):
+                whole = kernel.ifm2.shape
+                part = Size(*map(min, shape, whole))
+                ifm2 = self._map(kernel.ifm2, row % whole.height, channel % whole.depth, part)
+        else:
+            ifm, padding = self._windowed(run)
+        job = KernelJob(kernel, ifm, ifm2, ofm, padding, run.blocking, table_slot=table_slot)
+        if run.weights is None:
+            return job
+        if run.buffer is None:
+            region, base = CONSTANTS, self._constants.add(run.weights.data)
+        else:
+            region, base = self._fast_region, self._offsets[run.buffer]
+        return job._replace(
+            weights=tuple(Extent(region, base + at, size) for at, size in run.weights.weights),
+            scales=tuple(Extent(region, base + at, size) for at, size in run.weights.scales),
+        )
+
+    def _windowed(self, run: Run) -> tuple[FeatureMap, Padding]:
+        """The input under a run's windows. No register holds its size: pads must be exact."""
+        kernel, window = run.kernel, run.kernel.window
+        factor = 1 if window.upscale is Upscale.NONE else 2
+        height, width, depth = kernel.ifm.shape
+        start = run.rows.start * window.stride_y - window.pad_top
+        end = (run.rows.stop - 1) * window.stride_y + window.span_y - window.pad_top
+        row = -(-max(start, 0) // factor)
+        top, bottom = row * factor - start, max(end - height * factor, 0)
+        end_x = (kernel.ofm.shape.width - 1) * window.stride_x + window.span_x - window.pad_left
+        right = max(end_x - width * factor, 0)
+        channels = range(depth) if kernel.operation.sums_depth else run.channels
+        rows, columns = -((bottom - end) // factor) - row, -((right - end_x) // factor)
+        ifm = self._map(kernel.ifm, row, channels.start, Size(rows, columns, len(channels)))
+        return ifm, Padding(top, window.pad_left, bottom, right)
+
+    def _map(self, view: View, row: int, channel: int, shape: Size) -> FeatureMap:
+        storage, buffer = self._schedule.places[view.tensor]
+        if view.tensor not in self._bases:
+            if buffer is None:
+                assert view.tensor.data is not None
+                data = view.tensor.data.astype(view.tensor.dtype.numpy).tobytes()
+                self._bases[view.tensor] = CONSTANTS, self._constants.add(data)
+            else:
+                region = CACHE if storage.memory == self._cache else ARENA
+                self._bases[view.tensor] = region, self._offsets[buffer]
+        return storage.feature_map(view, *self._bases[view.tensor], row, channel, shape)
+
+
+def _costs(schedule: Schedule, jobs: Sequence[Job], estimate: Estimate) -> tuple[Cost, ...]:
+    cycles: dict[tuple[SourceOp, ...], Counter[str]] = {}
+    for job, share, bound in zip(jobs, estimate.job_cycles, estimate.job_bounds, strict=True):
+        sources = job.sources if isinstance(job, DmaJob) else job.kernel.sources
+        cycles.setdefault(sources, Counter())[bound] += share
+    flash: Counter[tuple[SourceOp, ...]] = Counter()
+    first_users = {run.weights.data: run for run in reversed(schedule.runs) if run.weights}
+    for data, run in first_users.items():
+        flash[run.kernel.sources] += len(data)
+    return tuple(
+        Cost(sources, by_bound.total(), by_bound.most_common(1)[0][0], flash[sources])
+        for sources, by_bound in cycles.items()
+    )
+
+
+def _probes(runs: Sequence[Run]) -> Iterator[Probe]:
+    """The outputs that are part of a source tensor, unless some element of it is written twice."""
+    written: Counter[Tensor] = Counter()
+    for run in runs:
+        ofm = run.kernel.ofm
+        written[ofm.tensor] += len(run.rows) * ofm.shape.width * len(run.channels)
+    for index, run in enumerate(runs):
+        view, tensor = run.kernel.ofm, run.kernel.ofm.tensor
+        if (
+            tensor.source
+            and view.dtype is tensor.dtype
+            and written[tensor] <= math.prod(tensor.shape)
+        ):
+            offset = view.offset + run.rows.start * view.stride_y + run.channels.start
+            yield Probe(index, tensor.source, offset, view.stride_y, view.stride_x)

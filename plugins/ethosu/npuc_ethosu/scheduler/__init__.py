@@ -1,0 +1,5 @@
+"""Schedules a region: order, layouts, groups, stripes, addresses and weight prefetch."""
+
+from npuc_ethosu.scheduler.goals import candidates
+
+__all__ = ["candidates"]

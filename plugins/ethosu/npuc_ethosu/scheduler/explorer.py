@@ -1,0 +1,138 @@
+"""Explores one region's trade between SRAM and cycles."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.ir import Array
+from npuc.memory.footprints import footprints, live_bytes
+from npuc.memory.planner import plan
+from npuc_ethosu.scheduler.finish import Draft
+from npuc_ethosu.scheduler.layouts import choose_layouts
+from npuc_ethosu.scheduler.menu import Menu, Segment
+from npuc_ethosu.scheduler.pricing import COMMAND_BYTES, Pricer
+from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.profiles import make_profiles
+from npuc_ethosu.scheduler.search import Frontier
+from npuc_ethosu.scheduler.staging import forecast
+from npuc_ethosu.scheduler.storage import Storage
+from npuc_ethosu.scheduler.unroll import unroll
+
+_FLASH_WEIGHT = 0.4  # 1% more flash for commands counts as this many per cent more cycles
+_FILE_OVERHEAD_BYTES = 4096
+_SPILL_STEP = 3  # the ratio between the sizes tried as the largest tensor that stays in the cache
+
+
+class Style(NamedTuple):
+    """How hard to look.
+
+    `padding_price` is what a byte of brick padding costs, as a share of the model's cycles for each
+    byte. Stages with less than `striped_share` of the SRAM alive are only ever run whole.
+    """
+
+    padding_price: float
+    striped_share: float
+    rungs: int
+    planning_effort: int
+
+
+class Point(NamedTuple):
+    """A cut of the stages, the SRAM it is meant for, and its forecast cost there, in cycles."""
+
+    budget: int
+    cost: float
+    segments: Sequence[Segment]
+    storages: Sequence[Storage]
+
+
+class Explorer:
+    """`plain_bytes` is what running one whole layer after another would need."""
+
+    def __init__(self, pricer: Pricer, style: Style, budget: int | None) -> None:
+        self.pricer, self._style = pricer, style
+        problem = pricer.problem
+        bricked = list(problem.storages)
+        for number in problem.brickable:
+            bricked[number] = bricked[number]._replace(bricks=True)
+        alive = _alive(problem, bricked)
+        fullest = alive == alive.max()
+        self.plain_bytes = int(alive.max() + max(np.array(pricer.load_bytes)[fullest]))
+        self.ample_bytes = int(alive.max() + sum(pricer.load_bytes))
+        cycles = sum(pricer.price(n, bricked)[1].cycles for n in range(len(problem.stages)))
+        cycles_per_byte = cycles / max(alive.max(), 1)
+        choose_layouts(pricer, style.padding_price * cycles_per_byte)
+        flash_bytes = sum(pricer.load_bytes) + COMMAND_BYTES * len(problem.stages)
+        share = COMMAND_BYTES / (flash_bytes + _FILE_OVERHEAD_BYTES)
+        self._command_cycles = _FLASH_WEIGHT * share * cycles
+        scale = self.plain_bytes if budget is None else min(budget, self.plain_bytes)
+        wanted = alive > style.striped_share * scale
+        profiles = make_profiles(pricer, wanted, cycles_per_byte, self._command_cycles)
+        self._menus = [Menu(pricer, profiles, storages) for storages in _placements(problem, scale)]
+
+    def points(self, most_bytes: int, rungs: int | None = None) -> list[Point]:
+        """The best cuts from the least SRAM up to `most_bytes`; the least alone if that is more."""
+        found = []
+        for menu in self._menus:
+            frontier = Frontier(menu, most_bytes, rungs or self._style.rungs)
+            for budget, rung in {int(b): rung for rung, b in enumerate(frontier.budgets)}.items():
+                segments = frontier.segments(rung)
+                rooms = [budget - segment.map_bytes for segment in segments]
+                cost = self.cost(segments, menu.storages, rooms)
+                found.append(Point(budget, cost, segments, menu.storages))
+        return sorted(found, key=lambda point: point[:2])
+
+    def cost(
+        self, segments: Sequence[Segment], storages: Sequence[Storage], rooms: Sequence[int]
+    ) -> float:
+        stages = self.pricer.problem.stages
+        stripes = sum(
+            (stages[index].iterations - 1) // height
+            for segment in segments
+            for index, height in enumerate(segment.heights or (), segment.first)
+        )
+        cycles = forecast(self.pricer, segments, storages, rooms).cycles
+        return cycles + stripes * self._command_cycles
+
+    def draft(self, point: Point, enough_bytes: int) -> Draft:
+        """Unroll a cut, and give its feature maps addresses."""
+        problem = self.pricer.problem
+        unrolled = unroll(problem, point.segments, point.storages)
+        live = live_bytes(list(footprints(unrolled.buffers, problem.fast).values()))
+        peaks = [int(live[steps.start : steps.stop].max(initial=0)) for steps in unrolled.steps]
+        placed = plan(unrolled.buffers, self._style.planning_effort, enough_bytes)
+        return Draft(point.segments, unrolled, placed, peaks)
+
+
+def _alive(problem: Problem, storages: Sequence[Storage]) -> Array:
+    """The bytes of the fast memory in use at each stage, if all are run whole."""
+    change = np.zeros(len(problem.stages) + 2, np.int64)
+    for number, life in enumerate(problem.lives):
+        if problem.takes_room(number) and life.first <= life.last:
+            change[max(life.first, 0)] += storages[number].size_bytes
+            change[life.last + 1] -= storages[number].size_bytes
+    alive = change.cumsum()[:-2]
+    for index in range(len(alive)):
+        reused = problem.overwritable(index, storages)
+        if reused is not None and problem.takes_room(reused):
+            alive[index] -= storages[reused].size_bytes
+    return alive
+
+
+def _placements(problem: Problem, cache_bytes: int) -> Iterator[list[Storage]]:
+    """All tensors in the fast memory; then, if it is a cache, with the larger ones left out."""
+    yield problem.storages
+    if not problem.layout.cache:
+        return
+    sizes = {n: s.size_bytes for n, s in enumerate(problem.storages) if problem.takes_room(n)}
+    counts = {0}
+    for most in [cache_bytes // _SPILL_STEP**n for n in range(4)] + [0]:
+        spilled = {number for number, size_bytes in sizes.items() if size_bytes > most}
+        if len(spilled) not in counts:
+            counts.add(len(spilled))
+            yield [
+                storage._replace(memory=problem.layout.arena) if number in spilled else storage
+                for number, storage in enumerate(problem.storages)
+            ]

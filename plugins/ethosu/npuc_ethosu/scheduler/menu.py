@@ -1,0 +1,191 @@
+"""Every way to run every short run of stages, with its estimated SRAM and cycles.
+
+The bytes are an estimate, quick enough to make for all runs at once. The schedule that the search
+picks is then unrolled and planned exactly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.ir import Array
+from npuc.schedule.stages import dependants, dependencies, feeds_in_stripes
+from npuc_ethosu.hardware import BRICK_DEPTH
+from npuc_ethosu.scheduler.pricing import Pricer
+from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.profiles import LONGEST_GROUP, Profiles
+from npuc_ethosu.scheduler.storage import Storage
+
+DIRECT, STAGED = 0, 1  # the ways to run one stage whole; way 2 + p is profile p, in stripes
+_WHOLE_WAYS = 2
+
+
+class Segment(NamedTuple):
+    """Stages `first` to `last`, both included: in stripes of `heights`, or one whole stage."""
+
+    first: int
+    last: int
+    heights: tuple[int, ...] | None
+    map_bytes: int
+    weight_bytes: int
+    cycles: float
+
+
+class Menu:
+    """Arrays are indexed [last stage, stages before it in the run, way].
+
+    `storages` may keep some tensors out of the fast memory. They still roll through it in a group.
+    """
+
+    def __init__(self, pricer: Pricer, profiles: Profiles, storages: Sequence[Storage]) -> None:
+        problem = pricer.problem
+        self.profiles, self.storages = profiles, storages
+        self._problem = problem
+        self._count = count = len(problem.stages)
+        self._span = min(count, LONGEST_GROUP)
+        self._firsts = np.array([life.first for life in problem.lives])
+        self._lasts = np.array([life.last for life in problem.lives])
+        self._sizes = np.array(
+            [s.size_bytes * (s.tensor.data is None and s.memory == problem.fast) for s in storages]
+        )
+        self._starts = np.maximum(np.arange(count)[:, None] - np.arange(self._span), 0)
+        shape = count, self._span, _WHOLE_WAYS + len(profiles.heights)
+        self.map_bytes, self.weight_bytes = np.zeros(shape), np.zeros(shape)
+        self.cycles = np.full(shape, np.inf)
+        alive = self._alive()
+        self._add_whole(pricer, alive[:, 0])
+        self._add_striped(pricer, alive)
+
+    def segment(self, last: int, before: int, way: int) -> Segment:
+        first, at = last - before, (last, before, way)
+        heights = None
+        if way >= _WHOLE_WAYS:
+            heights = tuple(self.profiles.heights[way - _WHOLE_WAYS, first : last + 1].tolist())
+        sizes = int(self.map_bytes[at]), int(self.weight_bytes[at])
+        return Segment(first, last, heights, *sizes, float(self.cycles[at]))
+
+    def _add_whole(self, pricer: Pricer, alive: Array) -> None:
+        for index, kernel in enumerate(self._problem.kernels):
+            reused = self._problem.overwritable(index, self.storages)
+            self.map_bytes[index, 0] = alive[index] - (0 if reused is None else self._sizes[reused])
+            self.cycles[index, 0, DIRECT] = pricer.price(index, self.storages, staged=False)[
+                1
+            ].cycles
+            if kernel.weights and pricer.can_stage:
+                load, depth = pricer.load_bytes[index], kernel.ofm.shape.depth
+                compute = pricer.price(index, self.storages)[1].cycles
+                self.cycles[index, 0, STAGED] = max(compute, pricer.load_cycles(load))
+                self.weight_bytes[index, 0, STAGED] = min(load, 2 * BRICK_DEPTH * load // depth)
+
+    def _add_striped(self, pricer: Pricer, alive: Array) -> None:
+        profiles, ways = self.profiles, slice(_WHOLE_WAYS, None)
+        rolls = np.array([self._problem.takes_room(n) for n in range(len(self._sizes))])
+        lasting = self._inside((profiles.ring_bytes * (rolls & ~profiles.is_brief)).T)
+        whole = alive[:, :, None] - self._inside(self._sizes[:, None])
+        self.map_bytes[:, :, ways] = whole + lasting + self._brief() - self._overlap()
+        self.weight_bytes[:, :, ways] = self._over_runs(profiles.weight_bytes.T)
+        cycles = self._over_runs(profiles.cycles.T) + self._spill_cycles(pricer)
+        self.cycles[:, :, ways] = np.where(self._groupable()[:, :, None], cycles, np.inf)
+
+    def _alive(self) -> Array:
+        """The whole size of the tensors that are alive at some point of each run."""
+        born = np.bincount(self._firsts + 1, self._sizes, self._count + 2).cumsum()
+        dead = np.bincount(self._lasts + 1, self._sizes, self._count + 2).cumsum()
+        return np.asarray(born[1 : self._count + 1, None] - dead[self._starts])
+
+    def _over_runs(self, by_stage: Array) -> Array:
+        sums = np.vstack([np.zeros(by_stage.shape[1]), by_stage.cumsum(axis=0)])
+        return np.asarray(sums[1:, None] - sums[self._starts])
+
+    def _inside(self, by_tensor: Array) -> Array:
+        """Sums over the tensors that live and die within each run."""
+        lengths = self._lasts - self._firsts
+        fits = (self._firsts >= 0) & (self._lasts < self._count) & (lengths < self._span)
+        sums = np.zeros((self._count, self._span, by_tensor.shape[1]))
+        np.add.at(sums, (self._lasts[fits], lengths[fits]), by_tensor[fits])
+        sums = sums.cumsum(axis=1)
+        for before in range(1, self._span):
+            sums[1:, before] += sums[:-1, before - 1]
+        return sums
+
+    def _brief(self) -> Array:
+        """Buffers that empty after each stripe share room: count the fullest stage's alone."""
+        sizes = (self.profiles.ring_bytes * self.profiles.is_brief).T
+        made = sizes[[stage.write.tensor for stage in self._problem.stages]]
+        taken = sizes[[stage.reads[0].tensor for stage in self._problem.stages]]
+        most = np.zeros((self._count, self._span, sizes.shape[1]))
+        middle = np.zeros(made.shape)  # by last stage, over the stages strictly inside the run
+        for before in range(1, self._span):
+            first = self._starts[:, before]
+            most[:, before] = np.maximum(np.maximum(made[first], taken), middle)
+            middle = np.maximum(middle, made[first] + taken[first])
+        return most
+
+    def _overlap(self) -> Array:
+        """The bytes saved as a run's largest output grows into its largest input."""
+        problem, shape = self._problem, (self._count, self._span)
+        freed, grown = np.zeros(shape), np.zeros(shape)  # by last stage, and by first stage
+        for number, life in enumerate(problem.lives):
+            size, length = self._sizes[number], life.last - life.first
+            if 0 <= life.last < self._count and _is_swept(problem, number, life.readers[-1:]):
+                np.maximum(freed[life.last, :length], size, out=freed[life.last, :length])
+            if 0 <= life.first < self._count and _is_swept(problem, number, life.writers[:1]):
+                np.maximum(grown[life.first, :length], size, out=grown[life.first, :length])
+        for before in range(1, self._span):
+            freed[1:, before] = np.maximum(freed[1:, before], freed[:-1, before - 1])
+            grown[:-1, before] = np.maximum(grown[:-1, before], grown[1:, before - 1])
+        shared = np.minimum(freed, grown[self._starts, np.arange(self._span)])
+        # A stripe cannot overwrite its own input. In a longer run that input is a rolling buffer.
+        iterations = np.array([stage.iterations for stage in problem.stages])[:, None]
+        share = self.profiles.heights.T / iterations
+        lag = np.minimum(share[:, None], share[self._starts]) * 0.25
+        halos = np.array([_halo(problem, index) for index in range(self._count)])[:, None]
+        lag[:, 0] = share + halos / iterations
+        return np.asarray(shared[:, :, None] * np.maximum(1 - lag, 0))
+
+    def _spill_cycles(self, pricer: Pricer) -> Array | float:
+        """Profiles are priced with all tensors in the fast memory: add the traffic of the rest."""
+        problem = self._problem
+        slow = pricer.memories[problem.layout.arena].bytes_per_cycle
+        each = np.array(
+            [
+                new.size_bytes / slow * (new.memory != old.memory)
+                for new, old in zip(self.storages, problem.storages, strict=True)
+            ]
+        )
+        if not each.any():
+            return 0.0
+        by_stage = [sum(each[a.tensor] for a in (*s.reads, s.write)) for s in problem.stages]
+        touches = np.array([len(life.readers) + len(life.writers) for life in problem.lives])
+        inside = self._inside((each * touches)[:, None])
+        return np.asarray(self._over_runs(np.array(by_stage)[:, None]) - inside)
+
+    def _groupable(self) -> Array:
+        """The runs that make a valid compute-at group."""
+        stages = self._problem.stages
+        before = dependencies(stages)
+        nearest = np.array([min(later, default=self._count) for later in dependants(before)])
+        blocked = [
+            max((o for o in earlier if not feeds_in_stripes(stages[o], stage)), default=-1)
+            for stage, earlier in zip(stages, before, strict=True)
+        ]
+        valid = self._starts > np.maximum.accumulate(blocked)[:, None]
+        valid &= np.arange(self._count)[:, None] >= np.arange(self._span)
+        consumed = nearest[self._starts[:, 1:]] <= np.arange(self._count)[:, None]
+        valid[:, 1:] &= np.logical_and.accumulate(consumed, axis=1)
+        valid[:, 0] = [stage.divisible for stage in stages]
+        return np.asarray(valid)
+
+
+def _is_swept(problem: Problem, number: int, indices: list[int]) -> bool:
+    stages = [problem.stages[index] for index in indices]
+    return all(a.stride for s in stages for a in (*s.reads, s.write) if a.tensor == number)
+
+
+def _halo(problem: Problem, index: int) -> float:
+    """The iterations' worth of input above a stripe that it still reads."""
+    access = problem.stages[index].reads[0]
+    return max(access.extent - access.stride, 0) / (2 * access.stride) if access.stride else 0.0

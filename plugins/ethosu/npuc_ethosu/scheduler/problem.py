@@ -1,0 +1,125 @@
+"""A region's program, put in order and indexed for the search."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from npuc.ir import Value
+from npuc.schedule import Stage, lean_order
+from npuc.target import Target
+from npuc_ethosu.program import Kernel, Operation, Program, Tensor, View, Window
+from npuc_ethosu.scheduler.domains import stage_of
+from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows
+
+
+@dataclass
+class Life:
+    """The stages that touch a tensor.
+
+    `first` is -1 for one that arrives from outside, and `last` is past the end for one that stays.
+    """
+
+    first: int
+    last: int
+    readers: list[int] = field(default_factory=list)
+    writers: list[int] = field(default_factory=list)
+
+
+class Problem:
+    """Kernels and stages share their numbers, and so do storages and lives.
+
+    `fast` is the memory whose use the schedule trades against cycles: the cache if the target has
+    one, else the arena.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        arriving: Collection[Value],
+        staying: Collection[Value],
+        target: Target,
+    ) -> None:
+        self.layout = target.layout
+        self.fast = target.layout.cache or target.layout.arena
+        views: dict[Tensor, list[View]] = {tensor: [] for tensor in program.tensors.values()}
+        for kernel in program.kernels:
+            for view in (*kernel.reads, kernel.ofm):
+                views.setdefault(view.tensor, []).append(view)
+        self.numbers = {tensor: number for number, tensor in enumerate(views)}
+        self.values = {value: self.numbers[tensor] for value, tensor in program.tensors.items()}
+        boundary = set(program.tensors.values())
+        self.storages = [
+            Storage(tensor, self._memory(tensor, boundary), all(map(keeps_to_rows, seen)))
+            for tensor, seen in views.items()
+        ]
+        stages = [stage_of(kernel, self.numbers, self.storages) for kernel in program.kernels]
+        sizes = [s.size_bytes if s.tensor.data is None else 0 for s in self.storages]
+        order = lean_order(stages, sizes, {self.values[value] for value in staying})
+        self.kernels = [program.kernels[index] for index in order]
+        self.stages = [stages[index] for index in order]
+        self.lives = _lives(self.stages, len(views))
+        for value in arriving:
+            self.lives[self.values[value]].first = -1
+        for value in staying:
+            self.lives[self.values[value]].last = len(stages)
+        # REDUCE_SUM reads only NHWC when its input is int32, or when two cores share the work.
+        summed = {k.ifm.tensor for k in self.kernels if k.operation is Operation.REDUCE_SUM}
+        self.brickable = [
+            self.numbers[tensor]
+            for tensor, seen in views.items()
+            if tensor.data is None
+            and tensor not in boundary
+            and tensor not in summed
+            and allows_bricks(tensor, seen)
+        ]
+
+    def _memory(self, tensor: Tensor, boundary: Collection[Tensor]) -> str:
+        if tensor in boundary:
+            return self.layout.arena
+        return self.fast if tensor.data is None else self.layout.constants
+
+    def takes_room(self, number: int) -> bool:
+        """Whether a tensor needs a buffer in the fast memory."""
+        storage = self.storages[number]
+        return storage.tensor.data is None and storage.memory == self.fast
+
+    def overwritable(self, index: int, storages: Sequence[Storage]) -> int | None:
+        """An input whose bytes the output can take, element for element, as it is computed."""
+        kernel, output = self.kernels[index], self.stages[index].write.tensor
+        if not _works_in_place(kernel) or self.lives[output].first != index:
+            return None
+        for view in kernel.reads:
+            number = self.numbers[view.tensor]
+            old, new = storages[number], storages[output]
+            if (
+                self.lives[number].last == index
+                and view.tensor.data is None
+                and (old.memory, old.bricks, old.size_bytes)
+                == (new.memory, new.bricks, new.size_bytes)
+                and (not old.bricks or old.tensor.shape == new.tensor.shape)
+                and all(_coincide(v, kernel.ofm) for v in kernel.reads if v.tensor is view.tensor)
+            ):
+                return number
+        return None
+
+
+def _lives(stages: Sequence[Stage], count: int) -> list[Life]:
+    lives = [Life(len(stages), -1) for _ in range(count)]
+    for index, stage in enumerate(stages):
+        lives[stage.write.tensor].writers.append(index)
+        for number in dict.fromkeys(access.tensor for access in stage.reads):
+            lives[number].readers.append(index)
+        for access in (*stage.reads, stage.write):
+            life = lives[access.tensor]
+            life.first, life.last = min(life.first, index), index
+    return lives
+
+
+def _works_in_place(kernel: Kernel) -> bool:
+    is_pool = kernel.operation in (Operation.AVERAGE_POOL, Operation.MAX_POOL)
+    return kernel.operation.is_elementwise or (is_pool and kernel.window == Window())
+
+
+def _coincide(read: View, written: View) -> bool:
+    return read[1:5] == written[1:5] and read.dtype.size_bytes == written.dtype.size_bytes

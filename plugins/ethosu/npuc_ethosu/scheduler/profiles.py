@@ -1,0 +1,175 @@
+"""Stripe heights for every stage, at each of several prices of a byte of SRAM.
+
+A profile does not depend on where groups begin and end, so any run of stages can be priced from it
+by sums. Arrays here are indexed [profile, stage] or [profile, tensor].
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.ir import Array
+from npuc.schedule import Access
+from npuc_ethosu.scheduler.pricing import Pricer
+from npuc_ethosu.scheduler.problem import Problem
+
+LONGEST_GROUP = 40  # stages
+_PRICES = 2.5 ** np.arange(-4, 4)  # of a byte, as multiples of the model's cycles for each byte
+_HEIGHTS = 2 ** np.arange(7)  # powers of two keep producers in step with their consumers
+_PLENTY_OF_PIXELS = 256  # a stripe this large is as efficient as the whole, bar its start
+
+
+class Profiles(NamedTuple):
+    """`weight_bytes` are those held in SRAM. `cycles` includes loading them, and the commands."""
+
+    heights: Array
+    cycles: Array
+    weight_bytes: Array
+    ring_bytes: Array
+    is_brief: Array  # a rolling buffer that is empty between one stripe and the next
+
+
+class _Choices(NamedTuple):
+    heights: Array
+    cycles: Array  # [profile, height]
+    weight_bytes: Array
+
+
+def make_profiles(
+    pricer: Pricer, wanted: Array, cycles_per_byte: float, command_cycles: float
+) -> Profiles:
+    """Only the stages in the mask `wanted` are priced in stripes."""
+    problem = pricer.problem
+    prices = cycles_per_byte * _PRICES[:, None]
+    choices = [
+        _choices(pricer, index, bool(wanted[index]), prices, command_cycles)
+        for index in range(len(problem.stages))
+    ]
+    picks = _cheapest_chain(problem, choices, prices)
+    rows = np.arange(len(prices))
+    pairs = list(zip(choices, picks, strict=True))
+    heights = np.stack([choice.heights[pick] for choice, pick in pairs], axis=1)
+    cycles = np.stack([choice.cycles[rows, pick] for choice, pick in pairs], axis=1)
+    weight_bytes = np.stack([choice.weight_bytes[rows, pick] for choice, pick in pairs], axis=1)
+    return Profiles(heights, cycles, weight_bytes, *_rings(problem, heights))
+
+
+def _choices(
+    pricer: Pricer, index: int, wanted: bool, prices: Array, command_cycles: float
+) -> _Choices:
+    stage = pricer.problem.stages[index]
+    heights = [int(h) for h in _HEIGHTS if wanted and stage.granule <= h < stage.iterations]
+    heights.append(stage.iterations)
+    load = pricer.load_bytes[index] if pricer.can_stage else 0
+    staged = np.array([striped_cycles(pricer, index, h, True) for h in heights])
+    direct = (
+        np.array([striped_cycles(pricer, index, h, False) for h in heights]) if load else staged
+    )
+    staged = staged + pricer.load_cycles(load)
+    holds = staged + prices * load < direct
+    commands = -(-stage.iterations // np.array(heights)) - 1
+    cycles = np.where(holds, staged, direct) + commands * command_cycles
+    return _Choices(np.array(heights), cycles, holds * load)
+
+
+def striped_cycles(pricer: Pricer, index: int, height: int, staged: bool) -> float:
+    """A whole stage in stripes of that height. Its halo makes for one short stripe more."""
+    storages = pricer.problem.storages
+    iterations, width, _ = pricer.problem.kernels[index].ofm.shape
+    if height >= iterations:
+        return pricer.price(index, storages, staged=staged)[1].cycles
+    is_plenty = height > 1 and height * width >= _PLENTY_OF_PIXELS
+    rows = iterations if is_plenty else height
+    cost = pricer.price(index, storages, rows, staged=staged)[1]
+    stripes = -(-iterations // height) + 0.5 * (height > 1)
+    start = cost.cycles - cost.steady_cycles
+    reading = 0.0 if staged else pricer.load_cycles(pricer.load_bytes[index])
+    return max(cost.steady_cycles * iterations / rows, stripes * reading) + stripes * start
+
+
+def _cheapest_chain(problem: Problem, choices: list[_Choices], prices: Array) -> list[Array]:
+    """Viterbi along the stages: a buffer between neighbours holds the larger of their stripes."""
+    total = np.zeros((len(prices), 1))
+    produced, previous_output = np.zeros(1), -1
+    trail = []
+    for stage, choice in zip(problem.stages, choices, strict=True):
+        between, others = np.zeros(len(choice.heights)), np.zeros(len(choice.heights))
+        for access in stage.reads:
+            read = _stripe_bytes(problem, access, choice.heights)
+            if access.tensor == previous_output:
+                between = read
+            else:
+                others += read
+        buffers = np.maximum(produced[:, None], between) + others
+        through = total[:, :, None] + prices[:, :, None] * buffers
+        trail.append(through.argmin(axis=1))
+        total = through.min(axis=1) + choice.cycles + prices * choice.weight_bytes
+        produced = _stripe_bytes(problem, stage.write, choice.heights)
+        previous_output = stage.write.tensor
+    picks = [(total + prices * produced).argmin(axis=1)]
+    for best_before in trail[:0:-1]:
+        picks.append(best_before[np.arange(len(prices)), picks[-1]])
+    return picks[::-1]
+
+
+def _stripe_bytes(problem: Problem, access: Access, heights: Array) -> Array:
+    """The bytes that an access moves on by with each stripe."""
+    row_bytes = problem.storages[access.tensor].row_bytes
+    return np.asarray(heights * (access.stride * row_bytes / access.divisor), float)
+
+
+def _rings(problem: Problem, heights: Array) -> tuple[Array, Array]:
+    """The size of each tensor's rolling buffer, should all its stages be in one group."""
+    sizes = np.tile([storage.size_bytes for storage in problem.storages], (len(heights), 1))
+    is_brief = np.zeros(sizes.shape, bool)
+    for number, (life, storage) in enumerate(zip(problem.lives, problem.storages, strict=True)):
+        inside = life.first >= 0 and life.last < min(
+            len(problem.stages), life.first + LONGEST_GROUP
+        )
+        if inside and storage.regular and storage.rows > 1 and life.readers and life.writers:
+            rows, is_brief[:, number] = _ring_rows(problem, number, heights)
+            sizes[:, number] = np.minimum(rows, storage.rows) * storage.row_bytes
+    return sizes, is_brief
+
+
+def _ring_rows(problem: Problem, number: int, heights: Array) -> tuple[Array, Array]:
+    """Follow one stripe of the last reader back through the stages that feed it.
+
+    The buffer reaches from that stripe's first row to the furthest row that any of them needs,
+    which is how a residual branch comes to hold as many rows as the main branch runs ahead.
+    """
+    life, stages = problem.lives[number], problem.stages
+    last = life.readers[-1]
+    ends: dict[int, Array] = {}  # by tensor, in its rows, counted from that stripe's start
+    steps: dict[int, Array] = {}
+    start = 0.0
+    for index in range(last, life.readers[0] - 1, -1):
+        stage, height = stages[index], heights[:, index]
+        written = stage.write.tensor
+        if index != last and written in ends:
+            end = _produced(stage.write, height, ends[written], steps[written])
+        elif index in life.readers:
+            end = height
+        else:
+            continue
+        for access in stage.reads:
+            reach = ((end - 1) * access.stride + access.offset + access.extent) / access.divisor
+            ends[access.tensor] = np.maximum(ends.get(access.tensor, 0), np.ceil(reach))
+            steps[access.tensor] = np.maximum(height * access.stride // access.divisor, 1)
+            if access.tensor == number:
+                start = min(start, access.offset // access.divisor) if index == last else start
+    write, height = stages[life.writers[0]].write, heights[:, life.writers[0]]
+    rows = (
+        _produced(write, height, ends[number], steps[number]) * write.stride + write.offset - start
+    )
+    alone = len(life.readers) == 1 == len(life.writers)
+    return rows, alone & (rows == height) & (height == steps[number])
+
+
+def _produced(write: Access, height: Array, end: Array, step: Array) -> Array:
+    """How many iterations a writer has done, at most, once its reader has rows up to `end`."""
+    stride = max(write.stride, 1)
+    ahead = np.maximum(height * stride // step - 1, 0) * step
+    return np.asarray(np.ceil((end + ahead - write.offset) / stride))
