@@ -8,4 +8,4 @@ memory_mode: shared-sram
 backends:
   - {name: ethosu, accelerator: ethos-u55-128}
   - {name: reference_cpu}
-pipeline: [bind-shapes, fold-constants, eliminate-dead-code]
+pipeline: [bind-shapes, fold-constants, simplify, eliminate-dead-code, prune-channels]

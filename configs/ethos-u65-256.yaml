@@ -8,4 +8,4 @@ memory_mode: dedicated-sram
 backends:
   - {name: ethosu, accelerator: ethos-u65-256}
   - {name: reference_cpu}
-pipeline: [bind-shapes, fold-constants, eliminate-dead-code]
+pipeline: [bind-shapes, fold-constants, simplify, eliminate-dead-code, prune-channels]

@@ -7,4 +7,4 @@ memories:
 memory_mode: shared-sram
 backends:
   - {name: reference_cpu}
-pipeline: [bind-shapes, fold-constants, eliminate-dead-code]
+pipeline: [bind-shapes, fold-constants, simplify, eliminate-dead-code, prune-channels]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from npuc.ir import attrs
+from npuc.ir import attrs, movement, shapes
 from npuc.ir.graph import Op
 
 CUSTOM_PREFIX = "CUSTOM:"
@@ -16,125 +17,180 @@ UNPACK_IO = "UNPACK_IO"
 COPY = "COPY"
 
 
+class Operand(NamedTuple):
+    """An input or output, which the table spells `name:type` and then any of these marks.
+
+    `?` may be left out. `*` stands for any number. `!` has contents that decide the outputs' shapes.
+    The types are those of `npuc.ir.checks`; all operands of one operator typed T or Q are alike.
+    """
+
+    name: str
+    type: str
+    optional: bool
+    repeats: bool
+    gives_shape: bool
+
+
 class Operator(NamedTuple):
     """What all operators of one kind have in common.
 
-    `inputs` names the operands: `name?` may be left out, and a last `name*` stands for any number.
-    `outputs` is None for any number. An operator with an `effect` reads or writes state, or may for
-    all we know: it keeps its order among such operators and is never folded or removed.
-    `shaped_by` are the positions of the inputs whose contents decide the shape of the outputs.
+    An operator with an `effect` reads or writes state, or may for all we know: it keeps its order
+    among such operators, and is never folded or removed.
     """
 
-    inputs: tuple[str, ...]
-    outputs: int | None = 1
-    attrs: type | None = None
-    effect: bool = False
-    shaped_by: tuple[int, ...] = ()
+    inputs: tuple[Operand, ...]
+    outputs: tuple[Operand, ...]
+    shapes: Callable[[Op], shapes.Shapes]
+    attrs: type | None
+    effect: bool
+
+
+def _operand(text: str) -> Operand:
+    name, _, type = text.rstrip("?*!").partition(":")
+    return Operand(name, type or "any", "?" in text, "*" in text, "!" in text)
 
 
 def _row(
-    kinds: str,
-    inputs: str,
+    signature: str,
+    rule: Callable[[Op], shapes.Shapes] = shapes.unknown,
     options: type | None = None,
     *,
-    outputs: int | None = 1,
     effect: bool = False,
-) -> dict[str, Operator]:
-    """`!name` marks an input whose contents decide the shape of the outputs."""
-    names = inputs.split()
-    shaped_by = tuple(i for i, name in enumerate(names) if name.startswith("!"))
-    operands = tuple(name.lstrip("!") for name in names)
-    return dict.fromkeys(kinds.split(), Operator(operands, outputs, options, effect, shaped_by))
+) -> Operator:
+    inputs, outputs = (tuple(map(_operand, side.split())) for side in signature.split("->"))
+    return Operator(inputs, outputs, rule, options, effect)
 
 
-_LSTM_INPUTS = """
-    input input_to_input? input_to_forget input_to_cell input_to_output
-    recurrent_to_input? recurrent_to_forget recurrent_to_cell recurrent_to_output
-    cell_to_input? cell_to_forget? cell_to_output? input_bias? forget_bias cell_bias output_bias
-    projection? projection_bias? output_state cell_state
-    input_norm? forget_norm? cell_norm? output_norm?
+_UNARY = "x:T -> y:T"
+_SCALED = "x:Q -> y:Q"
+_BINARY = "a:Q b:Q -> y:Q"
+_CONVOLUTION = "x:Q filter:weights bias:bias? -> y:Q"
+_LSTM = """
+    x:Q xi:weights? xf:weights xc:weights xo:weights hi:weights? hf:weights hc:weights ho:weights
+    ci? cf? co? bi:bias? bf:bias bc:bias bo:bias projection:weights? projection_bias:bias?
+    hidden:real cell:real ni? nf? nc? no? -> y:Q
 """
 
-OPERATORS: dict[str, Operator] = {
-    **_row("CONV_2D", "input filter bias?", attrs.Conv2DOptions),
-    **_row("DEPTHWISE_CONV_2D", "input filter bias?", attrs.DepthwiseConv2DOptions),
-    **_row("TRANSPOSE_CONV", "!shape filter input bias?", attrs.TransposeConvOptions),
-    **_row("FULLY_CONNECTED", "input filter bias?", attrs.FullyConnectedOptions),
-    **_row("BATCH_MATMUL", "left right", attrs.BatchMatMulOptions),
-    **_row("AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D", "input", attrs.Pool2DOptions),
-    **_row("SVDF", "input feature time bias? state", attrs.SVDFOptions, effect=True),
-    **_row(
-        "UNIDIRECTIONAL_SEQUENCE_LSTM",
-        _LSTM_INPUTS,
-        attrs.UnidirectionalSequenceLSTMOptions,
+_ROWS = {
+    "CONV_2D": _row(_CONVOLUTION, shapes.convolution, attrs.Conv2DOptions),
+    "DEPTHWISE_CONV_2D": _row(_CONVOLUTION, shapes.convolution, attrs.DepthwiseConv2DOptions),
+    "TRANSPOSE_CONV": _row(
+        "shape:index! filter:weights x:Q bias:bias? -> y:Q",
+        shapes.transpose_convolution,
+        attrs.TransposeConvOptions,
+    ),
+    "FULLY_CONNECTED": _row(
+        "x:real filter:weights bias:bias? -> y:real",
+        shapes.fully_connected,
+        attrs.FullyConnectedOptions,
+    ),
+    "BATCH_MATMUL": _row("a:real b:real -> y:real", shapes.batch_matmul, attrs.BatchMatMulOptions),
+    "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D": _row(_SCALED, shapes.pool, attrs.Pool2DOptions),
+    "SVDF": _row(
+        "x:Q feature:weights time:weights bias:bias? state:real -> y:Q",
+        shapes.svdf,
+        attrs.SVDFOptions,
         effect=True,
     ),
-    **_row("ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOG LOGISTIC NEG ROUND RSQRT SIGN", "input"),
-    **_row("RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 SIN SQRT SQUARE TANH LOG_SOFTMAX", "input"),
-    **_row("LOGICAL_NOT ZEROS_LIKE QUANTIZE DEQUANTIZE", "input"),
-    **_row("SOFTMAX", "input", attrs.SoftmaxOptions),
-    **_row("LEAKY_RELU", "input", attrs.LeakyReluOptions),
-    **_row("GELU", "input", attrs.GeluOptions),
-    **_row("CAST", "input", attrs.CastOptions),
-    **_row("L2_NORMALIZATION", "input", attrs.ActivationOptions),
-    **_row("ADD SUB", "left right", attrs.AddOptions),
-    **_row("MUL DIV", "left right", attrs.ActivationOptions),
-    **_row("MAXIMUM MINIMUM SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD POW PRELU", "left right"),
-    **_row("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL", "left right"),
-    **_row("LOGICAL_AND LOGICAL_OR", "left right"),
-    **_row("ADD_N", "first rest*"),
-    **_row("SELECT SELECT_V2", "condition left right"),
-    **_row("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD", "input !axes", attrs.ReducerOptions),
-    **_row("REDUCE_ALL REDUCE_ANY", "input !axes", attrs.ReducerOptions),
-    **_row("ARG_MAX ARG_MIN", "input !axis", attrs.ArgMaxOptions),
-    **_row("CUMSUM", "input axis", attrs.CumsumOptions),
-    **_row("RESHAPE", "input !shape?", attrs.ReshapeOptions),
-    **_row("SQUEEZE", "input", attrs.SqueezeOptions),
-    **_row("EXPAND_DIMS", "input !axis"),
-    **_row("TRANSPOSE", "input !permutation"),
-    **_row("REVERSE_V2", "input axes"),
-    **_row("CONCATENATION", "first rest*", attrs.ConcatenationOptions),
-    **_row("PACK", "first rest*", attrs.PackOptions),
-    **_row("UNPACK", "input", attrs.UnpackOptions, outputs=None),
-    **_row("SPLIT", "!axis input", attrs.SplitOptions, outputs=None),
-    **_row("SPLIT_V", "input !sizes !axis", attrs.SplitOptions, outputs=None),
-    **_row("SLICE", "input begin !size"),
-    **_row("STRIDED_SLICE", "input !begin !end !strides", attrs.StridedSliceOptions),
-    **_row("DYNAMIC_UPDATE_SLICE", "input update begin"),
-    **_row("PAD PADV2", "input !paddings fill?"),
-    **_row("MIRROR_PAD", "input !paddings", attrs.MirrorPadOptions),
-    **_row("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "input !size", attrs.ResizeOptions),
-    **_row("SPACE_TO_DEPTH DEPTH_TO_SPACE", "input", attrs.BlockOptions),
-    **_row("SPACE_TO_BATCH_ND", "input !block !paddings"),
-    **_row("BATCH_TO_SPACE_ND", "input !block !crops"),
-    **_row("GATHER", "input indices", attrs.GatherOptions),
-    **_row("GATHER_ND", "input indices"),
-    **_row("EMBEDDING_LOOKUP", "indices table"),
-    **_row("SHAPE", "input", attrs.ShapeOptions),
-    **_row("RANK", "input"),
-    **_row("FILL", "!shape fill"),
-    **_row("TILE", "input !multiples"),
-    **_row("BROADCAST_TO", "input !shape"),
-    **_row("BROADCAST_ARGS", "left right"),
-    **_row("IF", "condition arguments*", attrs.IfOptions, outputs=None, effect=True),
-    **_row("WHILE", "arguments*", attrs.WhileOptions, outputs=None, effect=True),
-    **_row("CALL_ONCE", "", attrs.CallOnceOptions, outputs=0, effect=True),
-    **_row("VAR_HANDLE", "", attrs.VarHandleOptions, effect=True),
-    **_row("READ_VARIABLE", "handle", effect=True),
-    **_row("ASSIGN_VARIABLE", "handle value", outputs=0, effect=True),
-    **_row(REGION, "arguments*", attrs.RegionOptions, outputs=None),
-    **_row(PACK_IO, "members*", attrs.PackIoOptions),
-    **_row(UNPACK_IO, "packed", attrs.PackIoOptions, outputs=None),
-    **_row(COPY, "input"),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": _row(
+        _LSTM, shapes.lstm, attrs.UnidirectionalSequenceLSTMOptions, effect=True
+    ),
+    "ABS CEIL COS FLOOR NEG ROUND SIGN SIN SQUARE ZEROS_LIKE": _row(_UNARY, shapes.same),
+    "ELU EXP HARD_SWISH LOG LOGISTIC RSQRT SQRT TANH": _row(_SCALED, shapes.same),
+    "RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1": _row(_SCALED, shapes.same),
+    "LEAKY_RELU": _row(_SCALED, shapes.same, attrs.LeakyReluOptions),
+    "GELU": _row(_SCALED, shapes.same, attrs.GeluOptions),
+    "SOFTMAX": _row("x:real -> y:real", shapes.along_last_axis, attrs.SoftmaxOptions),
+    "LOG_SOFTMAX": _row(_SCALED, shapes.along_last_axis),
+    "L2_NORMALIZATION": _row(_SCALED, shapes.along_last_axis, attrs.ActivationOptions),
+    "QUANTIZE": _row("x:real -> y:scaled", shapes.same),
+    "DEQUANTIZE": _row("x:weights -> y:float", shapes.same),
+    "CAST": _row("x -> y", shapes.same, attrs.CastOptions),
+    "ADD SUB": _row(_BINARY, shapes.broadcast, attrs.AddOptions),
+    "MUL": _row("a:Q b:Q -> y:real", shapes.broadcast, attrs.ActivationOptions),
+    "DIV": _row(_BINARY, shapes.broadcast, attrs.ActivationOptions),
+    "SQUARED_DIFFERENCE": _row(_BINARY, shapes.broadcast),
+    "MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD POW": _row("a:T b:T -> y:T", shapes.broadcast),
+    "PRELU": _row("x:Q alpha:weights -> y:Q", shapes.broadcast),
+    "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL": _row(
+        "a:T b:T -> y:bool", shapes.broadcast
+    ),
+    "LOGICAL_AND LOGICAL_OR": _row("a:bool b:bool -> y:bool", shapes.broadcast),
+    "LOGICAL_NOT": _row("x:bool -> y:bool", shapes.same),
+    "ADD_N": _row("x:Q rest:Q* -> y:Q", shapes.all_alike),
+    "SELECT": _row("condition:bool a:T b:T -> y:T", shapes.select),
+    "SELECT_V2": _row("condition:bool a:T b:T -> y:T", shapes.broadcast),
+    "MEAN SUM REDUCE_PROD": _row("x:Q axes:index! -> y:Q", shapes.reduction, attrs.ReducerOptions),
+    "REDUCE_MAX REDUCE_MIN REDUCE_ALL REDUCE_ANY": _row(
+        "x:T axes:index! -> y:T", shapes.reduction, attrs.ReducerOptions
+    ),
+    "ARG_MAX ARG_MIN": _row("x axis:index! -> y:index", shapes.arg_extreme, attrs.ArgMaxOptions),
+    "CUMSUM": _row("x:Q axis:index -> y:Q", shapes.along_axes, attrs.CumsumOptions),
+    "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR": _row(
+        "x:T size:index! -> y:T", shapes.resize, attrs.ResizeOptions
+    ),
+    "RESHAPE": _row("x:T shape:index?! -> y:T", movement.reshape, attrs.ReshapeOptions),
+    "SQUEEZE": _row(_UNARY, movement.squeeze, attrs.SqueezeOptions),
+    "EXPAND_DIMS": _row("x:T axis:index! -> y:T", movement.expand_dims),
+    "TRANSPOSE": _row("x:T permutation:index! -> y:T", movement.transpose),
+    "REVERSE_V2": _row("x:T axes:index -> y:T", shapes.along_axes),
+    "CONCATENATION": _row("x:T rest:T* -> y:T", movement.concatenation, attrs.ConcatenationOptions),
+    "PACK": _row("x:T rest:T* -> y:T", movement.pack, attrs.PackOptions),
+    "UNPACK": _row("x:T -> parts:T*", movement.unpack, attrs.UnpackOptions),
+    "SPLIT": _row("axis:index! x:T -> parts:T*", movement.split, attrs.SplitOptions),
+    "SPLIT_V": _row(
+        "x:T sizes:index! axis:index! -> parts:T*", movement.split_by_sizes, attrs.SplitOptions
+    ),
+    "SLICE": _row("x:T begin:index size:index! -> y:T", movement.box),
+    "STRIDED_SLICE": _row(
+        "x:T begin:index! end:index! strides:index! -> y:T",
+        movement.strided_slice,
+        attrs.StridedSliceOptions,
+    ),
+    "DYNAMIC_UPDATE_SLICE": _row("x:T update:T begin:index -> y:T", movement.update_slice),
+    "PAD PADV2": _row("x:T paddings:index! fill:T? -> y:T", movement.pad),
+    "MIRROR_PAD": _row("x:T paddings:index! -> y:T", movement.pad, attrs.MirrorPadOptions),
+    "SPACE_TO_DEPTH DEPTH_TO_SPACE": _row(_UNARY, movement.depth_blocks, attrs.BlockOptions),
+    "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND": _row(
+        "x:T block:index! margins:index! -> y:T", movement.batch_blocks
+    ),
+    "GATHER": _row("x:T indices:integer -> y:T", movement.gather, attrs.GatherOptions),
+    "GATHER_ND": _row("x:T indices:integer -> y:T", movement.gather_nd),
+    "EMBEDDING_LOOKUP": _row("indices:index table -> y", movement.embedding_lookup),
+    "TILE": _row("x:T multiples:index! -> y:T", movement.tile),
+    "BROADCAST_TO": _row("x:T shape:index! -> y:T", movement.broadcast_to),
+    "BROADCAST_ARGS": _row("a:index b:index -> y:index", shapes.broadcast_args),
+    "SHAPE": _row("x -> y:index", shapes.shape_of, attrs.ShapeOptions),
+    "RANK": _row("x -> y:index", shapes.shape_of),
+    "FILL": _row("shape:index! fill:T -> y:T", shapes.fill),
+    "IF": _row("condition:bool arguments* -> results*", options=attrs.IfOptions, effect=True),
+    "WHILE": _row("arguments* -> results*", options=attrs.WhileOptions, effect=True),
+    "CALL_ONCE": _row("->", options=attrs.CallOnceOptions, effect=True),
+    "VAR_HANDLE": _row("-> handle:resource", options=attrs.VarHandleOptions, effect=True),
+    "READ_VARIABLE": _row("handle:resource -> y", effect=True),
+    "ASSIGN_VARIABLE": _row("handle:resource x ->", effect=True),
+    REGION: _row("arguments* -> results*", options=attrs.RegionOptions),
+    PACK_IO: _row("members* -> packed", options=attrs.PackIoOptions),
+    UNPACK_IO: _row("packed -> members*", options=attrs.PackIoOptions),
+    COPY: _row(_UNARY, shapes.same),
 }
 
-_CUSTOM = Operator(("operands?*",), None, attrs.CustomOptions, effect=True)
-_OPAQUE = Operator(("operands?*",), None, attrs.OpaqueOptions, effect=True)
+OPERATORS = {kind: row for kinds, row in _ROWS.items() for kind in kinds.split()}
+
+_CUSTOM = _row("operands?* -> results*", options=attrs.CustomOptions, effect=True)
+_OPAQUE = _CUSTOM._replace(attrs=attrs.OpaqueOptions)
 
 
 def operator(kind: str) -> Operator:
     """The table's entry for a kind. Kinds that it lacks may have any operands and any effect."""
     return OPERATORS.get(kind) or (_CUSTOM if kind.startswith(CUSTOM_PREFIX) else _OPAQUE)
+
+
+def roles(specs: tuple[Operand, ...], count: int) -> tuple[Operand, ...]:
+    """What each of `count` inputs or outputs is. Too many for the table are left off."""
+    if specs and specs[-1].repeats:
+        return specs[:-1][:count] + specs[-1:] * (count - len(specs) + 1)
+    return specs[:count]
 
 
 def has_effect(op: Op) -> bool:
