@@ -9,13 +9,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from npuc.target.model import Memory
-from npuc_ethosu.costs.timeline import COMMAND_CYCLES
 from npuc_ethosu.hardware import BRICK_DEPTH, SUB_KERNEL, Accelerator, round_up
 from npuc_ethosu.program import Operation, Size
 from npuc_ethosu.shape import Access, KernelShape, Ports
 from npuc_ethosu.shram import Buffers
 from npuc_ethosu.stream.jobs import Blocking
 
+COMMAND_CYCLES = 32  # to start a kernel operation, however small; nothing hides them
 _STEP_CYCLES = 4  # for one micro-block and one step of the window
 _EXPOSED = 0.5  # the share of filling and draining that the neighbours usually fail to hide
 
@@ -147,7 +147,11 @@ class KernelModel:
                 steady, bound = cycles, name
         # The quicker unit works on one block while the slower one stands idle.
         idle = min(mac, output) / blocks
+        store -= ports.ofm.write_latency  # a read that follows on the bus need not wait for that
         fill, drain = (fetch, idle + store) if mac > output else (fetch + idle, store)
+        # A memory that sets the pace is at work while the pipeline fills and drains.
+        share = max(0.0, 1 - (steady - compute) / (fill + drain))
+        fill, drain = fill * share, drain * share
         cycles = round(steady + (fill + drain) * _EXPOSED) + COMMAND_CYCLES
         return KernelCost(cycles, compute, busy, bound, steady, fill, drain, positions * passes)
 

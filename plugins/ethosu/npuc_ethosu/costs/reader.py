@@ -39,17 +39,16 @@ def estimate_commands(
 ) -> Estimate:
     """Follow the commands up to STOP, with the memories of `target`."""
     memories = _region_memories(target)
-    word_cycles = max(1.0, 4 / memories[CONSTANTS].bytes_per_cycle)
     registers: Registers = dict.fromkeys(Code, 0)
     costs: dict[object, KernelCost] = {}
-    timeline = Timeline(npu)
+    timeline = Timeline(npu, memories[CONSTANTS])
     words = 0
     for code, value in commands:
         words += 2 if code & TWO_WORDS else 1
         if code >= FIRST_REGISTER:
             registers[code] = value
             continue
-        timeline.read_commands(words * word_cycles)
+        timeline.read_commands(words)
         words = 0
         if code is Code.STOP:
             break
