@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from npuc.ir import Array
 from npuc_ethosu import codec
+from npuc_ethosu.compression import compressed_bits
 from npuc_ethosu.hardware import ALIGNMENT, SUB_KERNEL, Accelerator, round_up
 from npuc_ethosu.program import Kernel, Operation, Weights
 from npuc_ethosu.shram import slice_depth
@@ -16,6 +16,8 @@ from npuc_ethosu.stream.jobs import Blocking
 
 _SCALE_BYTES = 10  # for each output channel
 _GROUP = 8  # the input channels of a micro-block
+_SAMPLE_WEIGHTS = 1 << 15  # enough to tell the size of any stream
+_HEADER_BYTES = 20  # of a typical stream, with its palette
 
 
 class EncodedWeights(NamedTuple):
@@ -31,6 +33,7 @@ def encode_weights(
 ) -> EncodedWeights:
     """The streams for output channels `first` up to but not including `last`."""
     assert kernel.weights is not None
+    order = blocking.block.depth // npu.cores, blocking.part_kernel_first
     data, weights, scales = b"", [], []
     for core in range(npu.cores):
         channels = slice(first + core, last, npu.cores)
@@ -38,7 +41,7 @@ def encode_weights(
         stream = _scale_stream(kernel.weights, channels)
         scales.append((len(data), len(stream)))
         data += stream
-        stream = codec.encode(_ordered(values, kernel, blocking, npu)) if len(values) else b""
+        stream = codec.encode(_ordered(values, kernel, *order, npu)) if len(values) else b""
         weights.append((len(data), len(stream)))
         data += stream
     return EncodedWeights(data, tuple(weights), tuple(scales))
@@ -55,16 +58,13 @@ def estimate_bytes(
 ) -> int:
     """About the size of the weights alone that `encode_weights` would give."""
     assert kernel.weights is not None
-    channels = len(kernel.weights.values)
-    bits = _estimate_bits(kernel.weights) * (last - first) / channels
-    return round_up(int(bits) // 8 + 16 * npu.cores, ALIGNMENT)
-
-
-@lru_cache(maxsize=1024)
-def _estimate_bits(weights: Weights) -> float:
-    counts = np.bincount(weights.values.ravel() + 255)
-    counts = counts[counts > 0]
-    return float(-(counts * np.log2(counts / counts.sum())).sum()) * 1.06
+    values = kernel.weights.values[first:last]
+    sample = values[:: 1 + values.size // _SAMPLE_WEIGHTS]
+    if len(sample) < len(values):  # padding a sample to whole micro-blocks would count for too much
+        sample = sample[: len(sample) // 8 * 8 or None]
+    ordered = _ordered(sample, kernel, len(sample), part_kernel_first, npu)
+    size_bytes = int(compressed_bits(ordered) * len(values) / len(sample)) // 8
+    return round_up(size_bytes + _HEADER_BYTES * npu.cores, ALIGNMENT)
 
 
 def _scale_stream(weights: Weights, channels: slice) -> bytes:
@@ -78,12 +78,14 @@ def _scale_stream(weights: Weights, channels: slice) -> bytes:
     return stream.ljust(round_up(len(stream), ALIGNMENT), b"\0")
 
 
-def _ordered(values: Array, kernel: Kernel, blocking: Blocking, npu: Accelerator) -> Array:
+def _ordered(
+    values: Array, kernel: Kernel, block_depth: int, part_kernel_first: bool, npu: Accelerator
+) -> Array:
     """One core's weights, [output, y, x, input], flat in the order that it uses them."""
     micro_depth, element_bytes = npu.micro_block.depth, kernel.ifm.dtype.size_bytes
     if kernel.operation is Operation.DEPTHWISE:
         slice_size, group, tap_multiple = 1, 1, 4
-    elif blocking.part_kernel_first:
+    elif part_kernel_first:
         slice_size, group = slice_depth(element_bytes, True), _GROUP
         tap_multiple = 4 // element_bytes
     else:
@@ -97,7 +99,7 @@ def _ordered(values: Array, kernel: Kernel, blocking: Blocking, npu: Accelerator
         for x in range(0, window.width, columns)
     ]
     streams = []
-    for outputs, blocks in _parts(len(values), blocking.block.depth // npu.cores):
+    for outputs, blocks in _parts(len(values), block_depth):
         pieces = []
         for inputs, slices in _parts(values.shape[3], slice_size):
             parts = [
