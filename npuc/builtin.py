@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from npuc.backend import API_VERSION, Emitter, Pass
 from npuc.hookspecs import hookimpl
+from npuc.passes import BUILTIN
 
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
@@ -18,10 +19,6 @@ NPUC_API = API_VERSION
 
 @hookimpl
 def npuc_passes() -> Iterable[Pass]:
-    try:
-        from npuc.passes import BUILTIN
-    except ImportError:
-        return ()
     return BUILTIN
 
 

@@ -51,8 +51,9 @@ class Stages:
 
     def optimize(self, region: Function, request: Request) -> Iterator[Candidate]:
         offered = self._call.npuc_optimize(region=region, request=request, context=self.context)
+        arena = self.context.target.layout.arena
         for candidate in offered or ():
-            for fault in _faults(candidate, region, request, self.context.target.layout.arena):
+            for fault in _faults(candidate, region, request, arena, self.reaches):
                 raise self.broke("npuc_optimize", f"offered a schedule of {region.name} {fault}")
             yield candidate
 
@@ -88,12 +89,14 @@ class Stages:
         return claims, refusals
 
 
-def _faults(candidate: Candidate, region: Function, request: Request, arena: str) -> Iterator[str]:
+def _faults(
+    candidate: Candidate, region: Function, request: Request, arena: str, reaches: Sequence[str]
+) -> Iterator[str]:
     """What would make a sound plan of these buffers unsound once other regions join them."""
     buffers = candidate.buffers
     for buffer in buffers:
-        if buffer.memory not in request.free_bytes:
-            yield f"with {buffer.name!r} in {buffer.memory}, which the target does not have"
+        if buffer.memory not in (arena, *reaches):
+            yield f"with {buffer.name!r} in {buffer.memory}, which it does not reach"
         if any(span.start < 0 or span.end > candidate.steps for span in buffer.spans):
             yield f"that uses {buffer.name!r} outside its {candidate.steps} steps"
     passed = [value for value in region.params + region.results if value not in request.constants]

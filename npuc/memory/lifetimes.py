@@ -19,6 +19,7 @@ from npuc.ir import Function, Module, Op, Value
 from npuc.ir.operators import REGION, callees
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, Span
+from npuc.memory.state import planned_variables
 
 Steps = tuple[int, int]
 
@@ -63,16 +64,6 @@ def timeline(module: Module, schedules: Mapping[Op, Candidate], arena: str) -> T
         _splice(call, schedules[call], line, spans)
     line.buffers = [b._replace(spans=tuple(s)) for b, s in zip(line.buffers, spans, strict=True)]
     return line
-
-
-def planned_variables(function: Function, *, is_main: bool) -> list[Value]:
-    """The variable tensors that need a place in the plan; the runtime keeps the others itself.
-
-    An accelerator reaches only the plan. And outside the first subgraph, TFLite Micro looks at
-    the wrong entry of the plan to tell if a variable is left to it, so there it must never be.
-    """
-    ops = [op for op in function.ops if op.kind == REGION or not is_main]
-    return list(dict.fromkeys(value for op in ops for value in op.operands if value.is_variable))
 
 
 def _lay_out(function: Function, schedules: Mapping[Op, Candidate], line: Timeline) -> Steps:

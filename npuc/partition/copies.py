@@ -37,26 +37,31 @@ def insert_copies(region: Function, backend: Stages) -> None:
             raise backend.broke("`reaches`", f"leaves out {arena}, though it does not copy")
         return
     home = arena if arena in backend.reaches else _writable(backend)[0]
-    copies: dict[Value, Value] = {}
+    loaded: dict[Value, Value] = {}
+    stored: dict[Value, Value] = {}
     with Rewriter(region) as rw:
-
-        def copy(value: Value, memory: str, before: Op | None) -> Value:
-            if value not in copies:
-                device = Device(backend.name, memory)
-                name = value.name if before is None else f"{value.name}@{memory}"
-                copies[value] = Value(name, value.type, source=value.source, device=device)
-                rw.insert(Op(COPY, (value,), (copies[value],), device=device), before=before)
-            return copies[value]
-
         for op in region.ops:
             for index, value in enumerate(op.inputs):
                 if value and value.data is None and value.device.memory not in backend.reaches:
-                    rw.set_input(op, index, copy(value, home, op))
+                    if value not in loaded:
+                        load = _copy(value, f"{value.name}@{home}", Device(backend.name, home))
+                        loaded[value] = rw.insert(load, before=op).output
+                    rw.set_input(op, index, loaded[value])
             for value in op.outputs:
                 rw.set_device(value, Device(backend.name, op.device.memory or home))
-        rw.set_results(
-            [v if v.device.memory == arena else copy(v, arena, None) for v in region.results]
-        )
+                if rw.is_result(value) and value.device.memory != arena:
+                    store = _copy(value, value.name, Device(backend.name, arena))
+                    stored[value] = rw.insert(store, after=op).output
+        rw.set_results([stored.get(value, value) for value in region.results])
+
+
+def _copy(value: Value, name: str, device: Device) -> Op:
+    return Op(
+        COPY,
+        (value,),
+        (Value(name, value.type, source=value.source, device=device),),
+        device=device,
+    )
 
 
 def _writable(backend: Stages) -> list[str]:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from npuc.compilation import Placement
-from npuc.ir import Module
+from npuc.ir import Device, Module
+from npuc.memory.state import guard_variables
 from npuc.partition.copies import check_memory_pins, insert_copies
 from npuc.partition.naming import RegionNames
 from npuc.partition.outlining import Outlined, outline
@@ -32,6 +33,7 @@ class Partitioner:
     def __init__(self, module: Module, target: Target, pins: Pins) -> None:
         backends = [Stages(use, target, module) for use in target.backends]
         self._module = module
+        self._cpu = Device(next((b.name for b in backends if not b.is_accelerator), None))
         self._layout = target.layout
         self._pins = pins
         self._placers = [Placer(function, backends, pins) for function in module.functions]
@@ -52,6 +54,7 @@ class Partitioner:
                 run(region.function, region.backend.context)
             insert_copies(region.function, region.backend)
             module.regions.append(region.function)
+        guard_variables(module.main, self._cpu)
         return partition
 
 

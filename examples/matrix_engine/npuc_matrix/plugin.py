@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from npuc.backend import (
     Artifact,
     Backend,
@@ -18,8 +20,9 @@ from npuc.backend import (
     Refusal,
     Request,
 )
+from npuc.c import Code
 from npuc.hookspecs import hookimpl
-from npuc.ir import Function
+from npuc.ir import Function, Op
 from npuc_matrix import rewrites
 
 NPUC_API = 1
@@ -85,6 +88,14 @@ def npuc_codegen(
     from npuc_matrix.compiler import generate
 
     return generate(region, candidate, offsets, constants, context)
+
+
+@hookimpl
+def npuc_codegen_c(op: Op, code: Code) -> None:
+    program, constants = (code.shared(np.asarray(value.data)) for value in op.operands[:2])
+    program_bytes = op.input(0).type.size_bytes
+    code.include(Path(__file__).with_name("matrix_driver.h"))
+    code.call("matrix_run", program, program_bytes, constants, "arena", failure="ACCELERATOR")
 
 
 @hookimpl
