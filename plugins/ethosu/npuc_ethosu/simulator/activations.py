@@ -46,9 +46,7 @@ def activate(op: Kernel, values: Integers, memory: Memory) -> NDArray[Any]:
     function, limits, _, table = op.activation
     dtype = np.dtype(str(op.ofm.element))
     if limits is None:
-        if values.min() < INT32.limits[0] or values.max() > INT32.limits[1]:
-            raise unconfirmed("a result overflows the int32 OFM")
-        return values.astype(dtype)
+        return _saturate(op, values).astype(dtype)
     if function is Function.TANH:
         values = _tanh(values)
     elif function is Function.SIGMOID:
@@ -62,6 +60,14 @@ def activate(op: Kernel, values: Integers, memory: Memory) -> NDArray[Any]:
     if index_type == INT16:
         return _interpolate(memory.view(table), indices).astype(dtype)
     return memory.view(table).view(dtype)[indices]
+
+
+def _saturate(op: Kernel, values: Integers) -> Integers:
+    """Vela's older softmax is right only if MUL saturates. Nothing shows that others do."""
+    saturated: Integers = np.clip(values, *INT32.limits)
+    if op.name != "MUL" and not np.array_equal(saturated, values):
+        raise unconfirmed("a result overflows the int32 OFM")
+    return saturated
 
 
 def _interpolate(table: Bytes, indices: Integers) -> Integers:
@@ -82,9 +88,11 @@ def _positive_sigmoid(values: Integers, fraction_bits: int, saturated: int) -> I
 
 def _sigmoid(values: Integers) -> Integers:
     upper = _positive_sigmoid(values, 9, 0xFFFE)
-    return np.where(values >= 0, upper, (1 << 25) - 1 - upper) + (1 << 9) >> 10
+    mirrored: Integers = np.where(values >= 0, upper, (1 << 25) - 1 - upper)
+    return (mirrored + (1 << 9)) >> 10
 
 
 def _tanh(values: Integers) -> Integers:
     upper = _positive_sigmoid(values, 8, 0xFFFF) - (1 << 23)
-    return np.where(values >= 0, upper, -1 - upper) + (1 << 7) >> 8
+    mirrored: Integers = np.where(values >= 0, upper, -1 - upper)
+    return (mirrored + (1 << 7)) >> 8

@@ -140,6 +140,11 @@ class Kernel(NamedTuple):
         return self.name in ("CONV", "REDUCE_SUM")
 
     @property
+    def is_padded_average(self) -> bool:
+        """The hardware divides these by the count of real inputs, in place of scaling."""
+        return self.name == "AVERAGE_POOL" and any(self.window.padding)
+
+    @property
     def slice_depth(self) -> int:
         """How many input channels an operation that sums them takes at a time."""
         return 16 if self.part_kernel_first or self.ifm.element.size_bytes == 2 else 32

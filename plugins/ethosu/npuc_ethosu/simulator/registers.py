@@ -32,6 +32,8 @@ _FIELDS = {
     ("SCALE_LENGTH", "SCALE1_LENGTH"): (1 << 20) - 1,
     ("OFM_SCALE", "OPA_SCALE"): (1 << 38) - 1,
     ("OPB_SCALE",): 0xFFFF,
+    # Vela's older core extends the sign of a negative stride through the reserved bits.
+    ("STRIDE_X", "STRIDE_Y", "STRIDE_C"): (1 << 48) - 1,
 }
 
 

@@ -17,6 +17,7 @@ from npuc_ethosu.simulator.operations import (
 
 _ALIGNMENT = 16
 _MAX_STRIDE = 3
+_MAX_POOL_HEIGHT, _MAX_POOL_AREA = 256, 65536
 _POOLS = ("MAX_POOL", "AVERAGE_POOL", "REDUCE_SUM")
 _INT32_ONLY = ("CLZ", "SHR", "SHL")
 _NEED_A_SCALE = ("REDUCE_SUM", "MUL", "ADD", "SUB", "LRELU", "ABS")
@@ -62,10 +63,8 @@ def _check_types(op: Kernel) -> None:
             raise CommandError("an int32 IFM needs the NHWC layout and 32-bit accumulators")
     if op.name in _INT32_ONLY and element != INT32:
         raise CommandError(f"it takes int32, not {element}")
-    for ifm in op.inputs:
-        low, high = (0, 0) if ifm.element == INT32 else ifm.element.limits
-        if not low <= ifm.zero_point <= high:
-            raise CommandError(f"an {ifm.element} input has the zero point {ifm.zero_point}")
+    if element == INT32 and any(ifm.zero_point for ifm in op.inputs):
+        raise CommandError("an int32 input cannot have a zero point")
 
 
 def _check_window(op: Kernel) -> None:
@@ -81,18 +80,20 @@ def _check_window(op: Kernel) -> None:
             raise CommandError("a pool cannot be dilated")
         if op.name in _POOLS and max(axis.pad_before, axis.pad_after) >= axis.span:
             raise CommandError("a window holds nothing but padding")
-    if op.name == "REDUCE_SUM" and (rows.span, columns.span) != (1, 1):
+    if op.name in _POOLS:
+        _check_pool_size(op)
+
+
+def _check_pool_size(op: Kernel) -> None:
+    height, width = op.window.rows.span, op.window.columns.span
+    if op.name == "REDUCE_SUM" and (height, width) != (1, 1):
         raise unconfirmed("the kernel is not 1x1")
-    tallest, most = (256, 65536) if op.name in _POOLS else (64, 4096)
-    if op.name == "AVERAGE_POOL" and any(op.window.padding):
-        if max(rows.span, columns.span) > SUB_KERNEL:
-            raise CommandError(
-                f"a padded average is limited to 8x8, not {rows.span}x{columns.span}"
-            )
-    elif rows.span > tallest or rows.span * columns.span > most:
+    if op.is_padded_average and max(height, width) > SUB_KERNEL:
+        raise CommandError(f"a padded average is limited to 8x8, not {height}x{width}")
+    if height > _MAX_POOL_HEIGHT or height * width > _MAX_POOL_AREA:
         raise CommandError(
-            f"the kernel spans {rows.span}x{columns.span}; "
-            f"the limits are a height of {tallest} and an area of {most}"
+            f"the kernel is {height}x{width}, and a pool is limited to "
+            f"a height of {_MAX_POOL_HEIGHT} and an area of {_MAX_POOL_AREA}"
         )
 
 
@@ -101,8 +102,7 @@ def _check_scaling(op: Kernel) -> None:
         raise unconfirmed("the OFM's rounding is TRUNCATE")
     if op.weights and op.scale:
         raise unconfirmed("a global scale is asked for")
-    padded_average = op.name == "AVERAGE_POOL" and any(op.window.padding)
-    if padded_average:
+    if op.is_padded_average:
         if op.scale and op.scale.multiplier != 1 << op.scale.shift:
             raise CommandError(f"a padded average cannot be scaled, but OFM_SCALE is {op.scale}")
     elif op.scale is None and op.name in (*_NEED_A_SCALE, "AVERAGE_POOL"):

@@ -95,8 +95,8 @@ def _scatter(stream: NDArray[np.int16], order: Order, weights: NDArray[np.int16]
         position += prod(shape)
         if position > stream.size:
             raise CommandError(f"the weight stream has {stream.size} weights, which is too few")
-        padded = chunk.reshape(shape).transpose(axes)
-        padded = padded.reshape(taps, -1, output_groups * order.micro_depth)
+        by_tap = chunk.reshape(shape).transpose(axes)
+        padded = by_tap.reshape(taps, -1, output_groups * order.micro_depth)
         part[...] = padded[: rows * columns, :inputs, :outputs].reshape(part.shape)
     if position < stream.size:
         raise CommandError(f"the weight stream has {stream.size} weights, not {position}")

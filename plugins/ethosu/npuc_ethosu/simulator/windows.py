@@ -24,8 +24,8 @@ def convolve(op: Kernel, npu: Npu, memory: Memory) -> Integers:
     weights = read_weights(weight_streams, weight_order(op, npu))
     biases, multipliers, shifts = read_scales(scale_streams, op.ofm.size.depth)
     # Floats reach BLAS, and add integers exactly while no partial sum outgrows the mantissa.
-    largest_sum = weights.gain << 8 * op.ifm.element.size_bytes
-    dtype = np.float32 if largest_sum <= _EXACT_IN_FLOAT32 else np.float64
+    largest_sum = weights.gain * max(abs(end - op.ifm.zero_point) for end in op.ifm.element.limits)
+    dtype: Any = np.float32 if largest_sum <= _EXACT_IN_FLOAT32 else np.float64
     windows, taps = _windows(op, memory.load(op.ifm, dtype), 0), weights.values.astype(dtype)
     if op.name == "DEPTHWISE":
         sums = np.einsum("ijyxc,ijc->yxc", windows, taps[:, :, 0])
@@ -49,11 +49,12 @@ def pool(op: Kernel, memory: Memory) -> Integers:
         values = values.sum(axis=2, keepdims=True)
     sums: Integers = _windows(op, values, 0).sum(axis=(0, 1))
     _check_accumulators(op, sums)
-    if not any(op.window.padding):
+    if not op.is_padded_average:
         return rescale(sums, *(op.scale or UNIT), op.rounding)
     real = np.ones((*op.ifm.size[:2], 1), np.int64)
     counts: Integers = _windows(op, real, 0, between=1).sum(axis=(0, 1))
-    return np.sign(sums) * ((np.abs(sums) + counts // 2) // counts)
+    magnitudes = (np.abs(sums) + counts // 2) // counts
+    return np.where(sums < 0, -magnitudes, magnitudes)
 
 
 def _check_accumulators(op: Kernel, sums: Integers) -> None:

@@ -1,0 +1,42 @@
+"""Arm's compiler, whose output is the evidence for how the hardware behaves."""
+
+import tempfile
+from pathlib import Path
+
+from ethosu.vela import vela as _vela
+
+from support.children import in_child
+from support.oracles import Refused
+
+ACCELERATORS = (
+    *(f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)),
+    *(f"ethos-u65-{macs}" for macs in (256, 512)),
+)
+
+
+def vela(model, accelerator="ethos-u55-128", optimise="Performance", options=()):
+    """The bytes of a model, compiled. Raises `Refused` if Vela fails on it."""
+    if "u55" in accelerator:
+        system, memory_mode = "Ethos_U55_High_End_Embedded", "Shared_Sram"
+    else:
+        system, memory_mode = "Ethos_U65_High_End", "Dedicated_Sram"
+    with tempfile.TemporaryDirectory() as folder:
+        source, compiled = Path(folder, "model.tflite"), Path(folder, "model_vela.tflite")
+        source.write_bytes(model)
+        arguments = [
+            str(source),
+            "--config=Arm/vela.ini",
+            f"--accelerator-config={accelerator}",
+            f"--system-config={system}",
+            f"--memory-mode={memory_mode}",
+            f"--optimise={optimise}",
+            f"--output-dir={folder}",
+            *options,
+        ]
+        try:
+            status = in_child(_vela.main, arguments)
+        except RuntimeError as error:
+            raise Refused(str(error)) from None
+        if status:
+            raise Refused(f"Vela exited with {status}")
+        return compiled.read_bytes()
