@@ -13,7 +13,7 @@ from npuc.backend import Backend, Inspection
 from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
-from npuc.target import Target, bundled_targets, load_target
+from npuc.target import Layout, Target, bundled_targets, load_target
 from npuc.tflite import load
 
 __all__ = ["inspect"]
@@ -73,8 +73,7 @@ def inspect(
         "outputs": [_tensor(value) for value in module.main.results],
         "cpu_operators": cpu_kinds.total(),
         "cpu_operator_kinds": dict(cpu_kinds.most_common()),
-        **_memory(module, regions, target),
-        "flash_bytes": Path(model).stat().st_size,
+        **_memory(module, regions, target, Path(model).stat().st_size),
         "cycles": cycles,
         "milliseconds": cycles * 1000 / target.clock_hz if cycles is not None and target else None,
         "regions": [
@@ -97,7 +96,9 @@ def _suited_target(regions: list[_Region]) -> Target | None:
     return load_target(bundled[name]) if name in bundled else None
 
 
-def _memory(module: Module, regions: list[_Region], target: Target | None) -> dict[str, int]:
+def _memory(
+    module: Module, regions: list[_Region], target: Target | None, file_bytes: int
+) -> dict[str, int]:
     dedicated = target is None or target.layout.cache is not None
     caches = {cache for region in regions if dedicated and (cache := region.cache)}
     cache_bytes = max((cache.type.size_bytes for cache in caches), default=0)
@@ -113,11 +114,14 @@ def _memory(module: Module, regions: list[_Region], target: Target | None) -> di
     unplanned_bytes = max(_peak_bytes(function, placed) for function in module.functions)
     arena_bytes = _aligned(planned_bytes) + unplanned_bytes
     variables = {v for function in module.functions for v, _ in _uses(function) if v.is_variable}
-    arena_in_sram = target is None or target.layout.arena == "sram"
+    layout = target.layout if target else Layout("sram", "flash")
     return {
         "arena_bytes": arena_bytes,
         "cache_bytes": cache_bytes,
-        "sram_bytes": cache_bytes + (arena_bytes if arena_in_sram else 0),
+        "sram_bytes": cache_bytes
+        + (arena_bytes if layout.arena == "sram" else 0)
+        + (file_bytes if layout.constants == "sram" else 0),
+        "flash_bytes": file_bytes,
         "state_bytes": sum(_aligned(value.type.size_bytes) for value in variables - placed),
     }
 

@@ -45,8 +45,7 @@ def targets(
       npuc targets
       npuc targets board.yaml
       npuc targets --schema > target.schema.json
-      npuc targets ethos-u55-256 --vela-ini vela.ini --system-config Board \\
-          --memory-mode Shared_Sram > board.yaml
+      npuc targets ethos-u55-256 --vela-ini vela.ini --system-config Fast > board.yaml
     """
     from npuc.target import describe, load_target
     from npuc.target.schema import json_schema

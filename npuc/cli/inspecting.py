@@ -34,7 +34,7 @@ def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> No
     Examples:
       npuc inspect model.tflite
       npuc inspect build/model_npuc.tflite --listing
-      npuc inspect model_vela.tflite -t ethos-u55-128 --json
+      npuc inspect build/model_npuc.tflite -t ethos-u55-128 --json
     """
     from npuc import inspection
 

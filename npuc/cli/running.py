@@ -95,10 +95,8 @@ def run(
 @click.option(
     "--samples",
     type=click.IntRange(min=1),
-    default=4,
-    show_default=True,
     metavar="N",
-    help="How many seeded inputs: noise, smooth, low amplitude and extremes in turn.",
+    help="How many seeded inputs to try.  [default: 4 to 16, more for a small model]",
 )
 @_quantize_option
 @_signature_option
@@ -108,7 +106,7 @@ def verify(
     source: Path,
     compiled: Path,
     inputs: Path | None,
-    samples: int,
+    samples: int | None,
     quantize: bool,
     signature: str | None,
     seed: int,
@@ -144,7 +142,7 @@ def _saved(arrays: dict[str, Array], path: Path) -> bytes:
     if path.suffix.lower() != ".npy":
         np.savez(file, allow_pickle=False, **arrays)
     elif len(arrays) == 1:
-        np.save(file, *arrays.values())
+        np.save(file, arrays["output_0"])
     else:
         raise npuc.InputError(f"{path} can hold one array, not {len(arrays)} outputs; use a .npz")
     return file.getvalue()

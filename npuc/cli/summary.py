@@ -68,7 +68,7 @@ def written(paths: Iterable[Path], folder: Path) -> list[str]:
     """The files, with those in a subfolder counted as one line."""
     entries = Counter(path.relative_to(folder).parts[0] for path in paths)
     lines = [
-        f"  {printable(folder / name)}" + (f"/ ({number} files)" if number > 1 else "")
+        f"  {printable(str(folder / name))}" + (f"/ ({number} files)" if number > 1 else "")
         for name, number in entries.items()
     ]
     return ["", heading("Wrote"), *lines]

@@ -27,7 +27,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 class Node(NamedTuple):
     """A value with the key that it stands under, and that key's file and line.
 
-    Keys are in lower case, as their case carries no meaning.
+    A mapping is indexed in lower case, while `key` is as it was typed.
     """
 
     value: str | list[Node] | dict[str, Node] | None
@@ -60,7 +60,7 @@ class Node(NamedTuple):
         if isinstance(self.value, list):
             return [node.plain() for node in self.value]
         if isinstance(self.value, dict):
-            return {key: node.plain() for key, node in self.value.items()}
+            return {node.key: node.plain() for node in self.value.values()}
         return self.value
 
     def _found(self) -> str:
@@ -94,7 +94,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than the {MAX_FILE_BYTES} bytes allowed for settings")
-    return data.decode(json.detect_encoding(data), errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page or a PDF
 
 
 def parse(text: str, file: str) -> Node:
@@ -102,8 +103,9 @@ def parse(text: str, file: str) -> Node:
         return _Builder(yaml.parse(text, _LOADER), file).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabbed = "\t" in "".join(text.splitlines()[line : line + 1])
-        problem = "YAML is indented with spaces, not tabs" if tabbed else error.problem
+        typed = "".join(text.splitlines()[line : line + 1])
+        problem = "indent with spaces, not tabs" if "\t" in typed else error.problem
+        problem = f"{problem}, in {typed[:80]!a}" if typed else problem
         raise InputError(f"{file}:{line + 1}: not valid YAML: {problem}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{file} is not a text file, so it cannot be a target") from error
@@ -176,7 +178,7 @@ class _Builder:
             key = event.value.lower()
             if key in entries:
                 raise InputError(f"{where}: duplicate key {key!r}, first at {entries[key].where}")
-            entries[key] = self._node(next(self._events), key, where, depth)
+            entries[key] = self._node(next(self._events), event.value, where, depth)
         if merge := entries.pop("<<", None):
             for base in merge.value if isinstance(merge.value, list) else [merge]:
                 entries = base.mapping() | entries

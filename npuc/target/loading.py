@@ -48,7 +48,7 @@ def parse_target(text: str, path: Path) -> Target:
     name = layers[0].mapping().get("name")
     merged = layers.pop()
     while layers:
-        merged = _laid_over(merged, layers.pop())
+        merged = _extended(merged, layers.pop())
     return resolve(merged, name.text() if name else path.stem)
 
 
@@ -78,14 +78,21 @@ def _checked(root: Node) -> Node:
     return root
 
 
+def _extended(parent: Node, child: Node) -> Node:
+    inherited, given = parent.mapping(), dict(child.mapping())
+    if "memories" in inherited and "memories" in given:
+        _check_new_memories(inherited["memories"].mapping(), given["memories"].mapping())
+    if "backends" in inherited and "backends" in given:
+        given["backends"] = _with_inherited_options(inherited["backends"], given["backends"])
+    return _laid_over(parent, child._replace(value=given))
+
+
 def _laid_over(base: Node, top: Node) -> Node:
-    """Mappings merge and anything else replaces."""
-    if top.key == "backends":
-        return _backends_laid_over(base, top)
+    """Mappings merge and anything else replaces. An empty heading changes nothing."""
+    if isinstance(base.value, dict) and top.value is None:
+        return base
     if not (isinstance(base.value, dict) and isinstance(top.value, dict)):
         return top
-    if top.key == "memories":
-        _check_new_memories(base.value, top.value)
     entries = dict(base.value)
     for key, node in top.value.items():
         entries[key] = _laid_over(entries[key], node) if key in entries else node
@@ -102,7 +109,7 @@ def _check_new_memories(inherited: dict[str, Node], given: dict[str, Node]) -> N
                 raise InputError(f"{error} (a new memory needs its bytes_per_cycle)") from error
 
 
-def _backends_laid_over(base: Node, top: Node) -> Node:
+def _with_inherited_options(base: Node, top: Node) -> Node:
     """The list is replaced, but a backend that stays keeps the options that it does not restate.
 
     Otherwise setting one option would quietly change the accelerator back to the default.

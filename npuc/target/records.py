@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Mapping
+from types import NoneType
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -89,6 +90,8 @@ def read_record(
 
 
 def read_value(node: Node, hint: Any) -> Any:
+    if node.value is None and NoneType not in get_args(hint):
+        raise node.error(f"{node.key!r} has no value")
     if hint is bool:
         return _BOOLEANS[node.choice(f"value of {node.key}", _BOOLEANS)]
     if get_origin(hint) is Literal:

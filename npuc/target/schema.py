@@ -52,7 +52,7 @@ def _quantity(kind: type) -> _Schema:
 def _record(record: type, definitions: _Schema) -> _Schema:
     """The record's schema in place, as two plugins may both call theirs `Options`."""
     (reference,), components = msgspec.json.schema_components([record], schema_hook=_quantity)
-    schema = components.pop(reference["$ref"].rpartition("/")[2])
+    schema: _Schema = components.pop(reference["$ref"].rpartition("/")[2])
     definitions.update(components)
     return schema | {"additionalProperties": False}
 

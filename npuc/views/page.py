@@ -107,6 +107,7 @@ def _operators(
             "short_kind": _short_kind(op.kind),
             "shape": _shape_text(op.output) if op.outputs else "",
             "dtype": str(op.output.dtype) if op.outputs else "",
+            "flash_bytes": _constant_bytes(op) if entry["on"] == "cpu" else entry["flash_bytes"],
             "commands": first_runs.get(key),
         }
     return operators
@@ -116,6 +117,10 @@ def _runs(region: Region) -> Iterator[Run]:
     grouped = groupby(region.artifact.commands(), key=lambda command: command.sources)
     for number, (sources, commands) in enumerate(grouped):
         yield Run(f"{region.name}-{number}", sources, list(commands))
+
+
+def _constant_bytes(op: Op) -> int:
+    return sum(value.type.size_bytes for value in op.operands if value.data is not None)
 
 
 def _flash_parts(flash: _Data) -> list[tuple[str, int]]:

@@ -46,6 +46,7 @@ SAVED_AS = {
     "utf-16": lambda text, _: text.replace("\n", "\r\n").encode("utf-16"),
     "ansi-comment": lambda text, sign: f"{sign} \xa9 \xb5C GmbH\n{text}".encode("cp1252"),
     "blank-lines": lambda text, _: ("\n" + text.replace("\n", "  \n\n")).encode(),
+    "pasted": lambda text, _: text.replace(" ", "\xa0").encode(),
     "no-last-newline": lambda text, _: text.rstrip().encode(),
     "upper-case": lambda text, _: text.upper().encode(),
     "lower-case": lambda text, _: text.lower().encode(),

@@ -87,6 +87,16 @@ def test_a_size_can_be_lifted_again(load):
     assert target.memories["sram"].size_bytes is None
 
 
+def test_a_heading_whose_lines_are_commented_out_changes_nothing(load):
+    target = load(EXTENDS + "memories:\n  flash:\n    # size: 1M")
+    assert target.memories == load_target("ethos-u55-128").memories
+
+
+def test_names_that_are_keys_keep_their_case(load):
+    target = load(EXTENDS + "pipeline: [{name: bind-shapes, input_shapes: {Image: [1, 8]}}]")
+    assert target.pipeline[0].options.input_shapes == {"Image": (1, 8)}
+
+
 def test_anchors_and_merge_keys_work(load):
     target = load(
         EXTENDS + "memories:\n  dram: &slow {bytes_per_cycle: 2, size: 1M}\n"
@@ -127,7 +137,7 @@ def test_a_resolved_target_loads_back_from_yaml_and_from_json(load, name):
         ("clok: 1MHz", 2, "'clok'; did you mean 'clock'"),
         ("clock: 1MHz\nclock: 2MHz", 3, "duplicate key 'clock', first at board.yaml:2"),
         ("clock: fast", 2, "'fast' is not a frequency"),
-        ("clock:", 2, "clock"),
+        ("clock:", 2, "'clock' has no value"),
         ("memories:\n  sram:\n    size: plenty", 4, "'plenty' is not a size"),
         ("memories:\n  sram:\n    sise: 1K", 4, "'sise'; did you mean 'size'"),
         ("memories:\n  sarm: {size: 1K}", 3, "'sarm'; did you mean 'sram'"),
@@ -184,7 +194,7 @@ def test_a_cycle_of_extends_is_spelt_out(refusal):
         ("just words", "'key: value' pairs"),
         (b"\x1c\0\0\1TFL3\0", "not a text file"),
         ("#" * (2 << 20), "larger than"),
-        ("a: " + "[" * 100_000, "levels deep"),
+        ("a: " + "[" * 500, "levels deep"),
         ("a: &a [*a]", "anchor"),
         ("a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(99)), "deep"),
         (

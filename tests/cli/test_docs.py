@@ -1,0 +1,74 @@
+"""Does what the README, the docs and `--help` tell a reader to do."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from npuc.cli.app import npuc as group
+from npuc.target import load_target
+from support.commands import ROOT, demo_model, npuc
+from support.settings import BOARD_INI, BOARD_YAML
+
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def readers_files():
+    Path("model.tflite").write_bytes(demo_model())
+    Path("board.yaml").write_text(BOARD_YAML)
+    Path("vela.ini").write_text(BOARD_INI)
+    np.savez("in.npz", input_0=np.ones((1, 64, 64, 3), np.int8))
+    np.save("image.npy", np.ones((1, 64, 64, 3), np.float32))
+
+
+def follow_shell(text):
+    for line in text.replace("\\\n", " ").splitlines():
+        if line.split()[:1] == ["make"]:
+            assert f"\n{line.split()[1]}:" in (ROOT / "Makefile").read_text(), line
+        if line.split()[:1] == ["npuc"]:
+            command, _, output = line.partition(" > ")
+            status, out, err = npuc(*shlex.split(command, comments=True)[1:])
+            assert status == 0, f"{line}\n{out}{err}"
+            if output:
+                Path(output.split()[0]).write_text(out)
+
+
+@each_page
+def test_the_commands_on_a_page_work(page, readers_files):
+    for language, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
+        if language in ("sh", "bash"):
+            follow_shell(text)
+        elif language == "python" and text.startswith("import npuc"):
+            exec(text, {})
+        elif language == "yaml" and (named := re.match(r"# (\S+\.yaml)\n", text)):
+            Path(named[1]).write_text(text)
+            load_target(named[1])
+
+
+def test_the_examples_in_help_work(readers_files):
+    for command in [[], *([name] for name in group.commands)]:
+        examples = re.search(r"Examples?:\n(.*?)\n\n", npuc(*command, "--help").out, re.S)
+        follow_shell(examples[1])
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in DOCS if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_option_is_documented():
+    manual = (ROOT / "docs" / "cli.md").read_text()
+    parameters = [p for command in [group, *group.commands.values()] for p in command.params]
+    options = {name for p in parameters for name in p.opts if name.startswith("--")}
+    assert {option for option in options if option not in manual} == set()

@@ -1,0 +1,124 @@
+"""The HTML report, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import npuc
+from support.builder import Net
+from support.shared import case_path, model_path
+
+NAMES = [
+    "</script><script>throw 'ran'</script>",
+    '"><img src=missing.png onerror=alert(1)>',
+    "{{ 7 * 7 }} &amp; <!-- \u91cd\u307f",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs: apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a compilation's page. Any error, dialog or request then fails the test."""
+    page = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
+    file = tmp_path / "page.html"
+    trouble = []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", trouble.append)
+    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda sent: sent.url == file.as_uri() or trouble.append(sent.url))
+
+    def visit(compilation):
+        file.write_bytes(compilation.files(["html"])[f"{compilation.name}.html"])
+        page.goto(file.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        links = "[...document.querySelectorAll('a')].map(a => a.getAttribute('href').slice(1))"
+        assert page.evaluate(f"{links}.filter(id => !document.getElementById(id))") == []
+        return page
+
+    yield visit
+    page.close()
+    assert trouble == []
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    net = Net()
+    x = net.conv(net.input((1, 16, 16, 4), name=NAMES[0]), 8, kernel=1, name=NAMES[1])
+    x = net.conv(net.l2_normalize(x, name=NAMES[2]), 32, name="heavy")
+    return npuc.compile(net.module(x), "ethos-u55-128")
+
+
+def test_names_stay_text(visit, mixed):
+    page = visit(mixed)
+    for name in NAMES:
+        assert name in page.inner_text("body")
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+
+
+def test_a_fallback_has_its_own_colour_and_leads_to_its_reason(visit, mixed):
+    page = visit(mixed)
+    (cause,) = mixed.report["fallbacks"]
+    fills = page.eval_on_selector_all("a.node rect", "r => r.map(e => getComputedStyle(e).fill)")
+    assert fills[0] == fills[2] != fills[1]
+    page.hover("a.node.cpu")
+    expect(page.locator("#tip")).to_contain_text(cause["reason"])
+    page.click("a.node.cpu")
+    expect(page.locator(":target")).to_contain_text(cause["remedy"])
+
+
+def test_the_peak_is_marked_and_its_tensors_named(visit, mixed):
+    page = visit(mixed)
+    peak = mixed.report["memory"]["memories"]["sram"]["peak"]
+    assert sorted(page.locator(".at-peak .name").all_text_contents()) == sorted(peak["buffers"])
+    expect(page.locator(".peak-text")).to_contain_text(f"{peak['live_bytes']:,}")
+
+
+def test_operators_sort_and_filter(visit, mixed):
+    page = visit(mixed)
+    rows = page.locator("#operators tbody tr:visible")
+    page.click("[data-sort=cycles]")
+    heavy = mixed.report["operators"][2]
+    for text in ("heavy", f"{heavy['cycles']:,}", heavy["bound"]):
+        expect(rows.first).to_contain_text(text)
+    page.fill("#filter", "l2_norm")
+    expect(rows).to_have_count(1)
+
+
+def test_operators_and_commands_lead_to_each_other(visit, mixed):
+    page = visit(mixed)
+    page.click("#op-0-2 >> text=commands")
+    expect(page.locator(":target pre")).to_be_in_viewport()
+    page.fill("#filter", "nothing has this name")
+    page.click(":target a")
+    expect(page.locator("#op-0-2")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("target", ["reference-cpu", "ethos-u65-256"])
+def test_other_kinds_of_target(visit, mixed, target):
+    page = visit(npuc.compile(mixed.source, target))
+    expect(page.locator("a.node")).to_have_count(3)
+
+
+def test_awkward_names(visit):
+    compilation = npuc.compile(case_path("awkward_names"), "ethos-u55-128")
+    shown = visit(compilation).locator(".name").all_text_contents()
+    names = [op.output.name for op in compilation.source.main.ops]
+    assert {name for name in names if name.isprintable()} <= set(shown)
+
+
+@pytest.mark.corpus
+def test_movenet_fits_a_few_screens(visit):
+    compilation = npuc.compile(model_path("movenet_lightning"), "ethos-u55-128")
+    page = visit(compilation)
+    expect(page.locator("a.node")).to_have_count(len(compilation.report["operators"]))
+    assert page.locator("svg.graph").bounding_box()["height"] < 1600
