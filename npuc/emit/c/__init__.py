@@ -1,0 +1,98 @@
+"""`--emit c`: the whole model as C99 that needs no interpreter, heap or library."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from npuc import __version__
+from npuc.compilation import Compilation
+from npuc.emit import tflm
+from npuc.emit.c.arena import ALIGNMENT
+from npuc.emit.c.functions import Translation
+from npuc.emit.c.self_test import self_test
+from npuc.emit.spelling import distinct_words, model_name, render
+from npuc.errors import JobError
+from npuc.ir import Value
+
+__all__ = ["emit"]
+
+
+class _Port(NamedTuple):
+    """An input or output. `word` is its name as part of a macro's."""
+
+    value: Value
+    word: str
+    address: str
+
+
+class _Entry(NamedTuple):
+    """A function that firmware calls. `suffix` ends its C names, and is empty for the first."""
+
+    suffix: str
+    position: int
+    ports: dict[str, list[_Port]]
+
+
+def emit(compilation: Compilation) -> dict[str, bytes]:
+    name = model_name(compilation.name)
+    translation = Translation(compilation)
+    entries = _entries(compilation, translation)
+    unit, bodies = translation.unit, translation.bodies
+    arena_bytes = max(compilation.arena_bytes, *(body.scratch_end for body in bodies.values()))
+    _check_budget(compilation, arena_bytes)
+    templates = {
+        f"c/{name}.h": "model.h",
+        f"c/{name}.c": "model.c",
+        f"c/{name}_self_test.c": "self_test.c",
+        f"c/{name}.cmake": "model.cmake",
+        "c/CMakeLists.txt": "CMakeLists.txt",
+    }
+    files = render(
+        __name__,
+        templates,
+        name=name,
+        NAME=name.upper(),
+        version=__version__,
+        target=compilation.target.name,
+        arena_bytes=max(arena_bytes, ALIGNMENT),
+        alignment=ALIGNMENT,
+        cache_bytes=max(body.cache_bytes for body in bodies.values()),
+        entries=entries,
+        unit=unit,
+        states=list(unit.states.values()),
+        bodies=bodies,
+        once_count=translation.once_count,
+        test=self_test(compilation),
+    )
+    kernels = {f"c/kernels/{header}": path.read_bytes() for header, path in unit.headers.items()}
+    return {**files, **kernels, **tflm.emit(compilation)}
+
+
+def _entries(compilation: Compilation, translation: Translation) -> list[_Entry]:
+    """The first function, then any other that has a signature."""
+    module = compilation.module
+    keys = {s.function: s.key for s in module.signatures if s.function}
+    suffixes = {0: ""}
+    suffixes.update(zip(keys, (f"_{word}" for word in distinct_words(keys.values())), strict=True))
+    entries = []
+    for position, suffix in suffixes.items():
+        body, function = translation.translate(position), module.functions[position]
+        ports = {
+            side: [
+                _Port(value, word.upper(), body.text(value))
+                for value, word in zip(values, distinct_words(v.name for v in values), strict=True)
+            ]
+            for side, values in (("input", function.params), ("output", function.results))
+        }
+        entries.append(_Entry(suffix, position, ports))
+    return entries
+
+
+def _check_budget(compilation: Compilation, arena_bytes: int) -> None:
+    memory = compilation.target.memories[compilation.target.layout.arena]
+    needed = compilation.sizes[memory.name] + arena_bytes - compilation.arena_bytes
+    if memory.size_bytes is not None and needed > memory.size_bytes:
+        raise JobError(
+            f"with the scratch of its C kernels the model needs {needed:,} bytes of "
+            f"{memory.name.upper()}, and there are {memory.size_bytes:,}"
+        )

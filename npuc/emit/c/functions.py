@@ -1,0 +1,152 @@
+"""Turns a compiled model's functions into C: control flow here, and operators by their backends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from npuc import registry
+from npuc.c import NoKernelError
+from npuc.compilation import Compilation
+from npuc.emit.c.arena import with_live_values
+from npuc.emit.c.body import Body
+from npuc.emit.c.unit import Unit
+from npuc.emit.spelling import comment
+from npuc.errors import InputError, JobError
+from npuc.ir import DType, Op, Value
+from npuc.ir.operators import CUSTOM_PREFIX, callees
+
+
+class Translation:
+    """`bodies` has each function that is reached, by position, with callees before callers.
+
+    Handles of resource variables are followed here, so the C names each variable directly.
+    """
+
+    def __init__(self, compilation: Compilation) -> None:
+        self.unit = Unit()
+        self.bodies: dict[int, Body] = {}
+        self.once_count = 0
+        self._compilation = compilation
+        self._functions = compilation.module.functions
+        self._regions = {region.call: region for region in compilation.regions}
+        self._handles: dict[Value, object] = {}
+        ops = [op for function in self._functions for op in function.ops]
+        self._callees = {position for op in ops for position in callees(op)}
+        self._variables = {value for op in ops for value in op.operands if value.is_variable}
+        self._own: dict[str, Callable[[Op, Body], None]] = {
+            "ASSIGN_VARIABLE": self._assign_variable,
+            "CALL_ONCE": self._call_once,
+            "IF": self._if,
+            "READ_VARIABLE": self._read_variable,
+            "VAR_HANDLE": self._var_handle,
+            "WHILE": self._while,
+        }
+
+    def translate(self, position: int) -> Body:
+        if position not in self.bodies:
+            body = Body(self._compilation, self.unit)
+            for op, live in with_live_values(self._functions[position]):
+                live |= self._variables
+                # Where a callee runs, its caller's values are live too.
+                body.live = None if position in self._callees else live
+                self._write(op, body)
+            self.bodies[position] = body
+        return self.bodies[position]
+
+    def _write(self, op: Op, body: Body) -> None:
+        region = self._regions.get(op)
+        name = region.name if region else op.output.name if op.outputs else ""
+        kind = op.kind.removeprefix(CUSTOM_PREFIX)
+        body.line(f"/* {comment(f'{kind} {name}').strip()} */")
+        try:
+            if op.kind in self._own:
+                self._own[op.kind](op, body)
+                return
+            backend = region.backend if region else op.device.backend
+            plugin = registry.plugin_of(backend) if backend else None
+            if plugin is None or "npuc_codegen_c" not in plugin.hooks:
+                raise NoKernelError(f"anything on the backend {backend}" if backend else "it")
+            # A variable that only an accelerator uses has to be saved all the same.
+            for value in op.operands:
+                if value.is_variable:
+                    body.text(value)
+            plugin.call.npuc_codegen_c(op=op, region=region, code=body)
+        except NoKernelError as error:
+            raise JobError(
+                f"cannot write C for {kind!r} (output {name!r}): there is no C kernel for {error}. "
+                "With --emit tflite,tflm the model is left to TFLite Micro's kernels"
+            ) from error
+
+    def _pass(self, body: Body, sources: Sequence[Value], targets: Sequence[Value]) -> None:
+        sizes = [[value.type.size_bytes for value in values] for values in (sources, targets)]
+        if sizes[0] != sizes[1]:
+            raise NoKernelError("control flow whose tensors change in size")
+        for source, target in zip(sources, targets, strict=True):
+            if source.dtype is not DType.RESOURCE:
+                _move(body, body.text(target), body.text(source), source)
+            elif self._handles.setdefault(target, self._key(source)) != self._key(source):
+                raise NoKernelError("a handle that may stand for more than one variable")
+
+    def _run(self, body: Body, position: int) -> None:
+        self.translate(position)
+        body.line(f"TRY(function_{position}(arena));")
+
+    def _if(self, op: Op, body: Body) -> None:
+        condition, *arguments = op.operands
+        openings = f"if ({_is_true(body, [condition])})", "else"
+        for opening, position in zip(openings, callees(op), strict=True):
+            with body.block(opening):
+                self._pass(body, arguments, self._functions[position].params)
+                self._run(body, position)
+                self._pass(body, self._functions[position].results, op.outputs)
+
+    def _while(self, op: Op, body: Body) -> None:
+        """The two functions may share bytes, so values go from one to the other by the outputs."""
+        test, step = (self._functions[position] for position in callees(op))
+        self._pass(body, op.operands, op.outputs)
+        with body.block("for (;;)"):
+            self._pass(body, op.outputs, test.params)
+            self._run(body, op.attrs.cond_subgraph_index)
+            body.line(f"if (!{_is_true(body, test.results)}) break;")
+            self._pass(body, op.outputs, step.params)
+            self._run(body, op.attrs.body_subgraph_index)
+            self._pass(body, step.results, op.outputs)
+
+    def _call_once(self, op: Op, body: Body) -> None:
+        flag = f"called[{self.once_count}]"
+        self.once_count += 1
+        with body.block(f"if (!{flag})"):
+            self._run(body, op.attrs.init_subgraph_index)
+            body.line(f"{flag} = 1;")
+
+    def _var_handle(self, op: Op, _body: Body) -> None:
+        self._handles[op.output] = op.attrs
+
+    def _key(self, handle: Value) -> object:
+        if handle not in self._handles:
+            raise NoKernelError("a handle that does not come from a VAR_HANDLE")
+        return self._handles[handle]
+
+    def _variable(self, op: Op, value: Value) -> str:
+        state = self.unit.state(self._key(op.input(0)), value)
+        if state.value.type.size_bytes != value.type.size_bytes:
+            raise NoKernelError("a variable that changes in size")
+        return state.name
+
+    def _assign_variable(self, op: Op, body: Body) -> None:
+        value = op.input(1)
+        _move(body, self._variable(op, value), body.text(value), value)
+
+    def _read_variable(self, op: Op, body: Body) -> None:
+        _move(body, body.text(op.output), self._variable(op, op.output), op.output)
+
+
+def _move(body: Body, target: str, source: str, value: Value) -> None:
+    if target != source and value.type.size_bytes:
+        body.call("MOVE", target, source, value.type.size_bytes)
+
+
+def _is_true(body: Body, condition: Sequence[Value]) -> str:
+    if not condition or (condition[0].dtype, condition[0].type.elements) != (DType.BOOL, 1):
+        raise InputError("the condition of an IF or a WHILE is not a single boolean")
+    return f"*({body.text(condition[0])})"

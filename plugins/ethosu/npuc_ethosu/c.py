@@ -1,0 +1,59 @@
+"""The C that hands a compiled region to Arm's driver."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from npuc.c import Code
+from npuc.compilation import Region
+from npuc.ir import Value
+
+_HEADER = Path(__file__).with_name("ethosu_call.h")
+_MOST_BASES = 8
+
+
+class _Base(NamedTuple):
+    """As `npuc_ethosu_base` in the header."""
+
+    address: str | None
+    in_arena: bool
+    offset: int
+    size_bytes: int
+
+
+def call_driver(region: Region, code: Code) -> None:
+    payload, constants, arena, cache = region.call.operands[:4]
+    assert payload.data is not None and constants.data is not None
+    cache_address = code.cache(cache.type.size_bytes)
+    bases = [
+        _Base(code.shared(constants.data), False, 0, constants.type.size_bytes),
+        _in_arena(0, arena.type.size_bytes),
+        # Without dedicated SRAM the stream never uses this base. Its size is then 0, because a
+        # driver that has fast memory refuses a size above that memory's.
+        _Base(cache_address, False, 0, cache.type.size_bytes) if cache_address else _in_arena(0, 0),
+        *_operands(region, code),
+    ][:_MOST_BASES]
+    code.include(_HEADER)
+    record = code.record(
+        "npuc_ethosu_region",
+        payload=code.shared(payload.data),
+        payload_bytes=payload.type.size_bytes,
+        count=len(bases),
+        bases=bases,
+    )
+    code.call("npuc_ethosu_run", record, "arena", failure="ACCELERATOR")
+
+
+def _operands(region: Region, code: Code) -> list[_Base]:
+    """The stream reaches these through the arena. They tell the driver's cache hooks what moves."""
+    if region.packs:
+        return [_in_arena(pack.offset, pack.size_bytes) for pack in region.packs]
+    values: tuple[Value, ...] = (*region.inputs, *region.outputs)
+    offsets = [(code.offset(value), value.type.size_bytes) for value in values]
+    return [_in_arena(offset, size) for offset, size in offsets if offset is not None]
+
+
+def _in_arena(offset: int, size_bytes: int) -> _Base:
+    """The driver refuses any base that is not a multiple of 16, whether it is used or not."""
+    return _Base(None, True, offset - offset % 16, size_bytes + offset % 16)

@@ -1,0 +1,46 @@
+"""Bindings from operators to the C kernels in `kernels/`, one family a module.
+
+A binding fills a kernel's record from the same parameters as the numpy kernel uses.
+"""
+
+from __future__ import annotations
+
+from npuc.c import Code, NoKernelError
+from npuc.ir import Op
+from npuc_reference_cpu.c import (
+    binary,
+    convolution,
+    detection,
+    movement,
+    normalization,
+    products,
+    recurrent,
+    reduction,
+    resampling,
+    unary,
+)
+from npuc_reference_cpu.c.common import check
+
+__all__ = ["write"]
+
+_FAMILIES = (
+    binary,
+    convolution,
+    detection,
+    movement,
+    normalization,
+    products,
+    recurrent,
+    reduction,
+    resampling,
+    unary,
+)
+_BINDINGS = {kind: binding for family in _FAMILIES for kind, binding in family.BINDINGS.items()}
+
+
+def write(op: Op, code: Code) -> None:
+    if op.kind not in _BINDINGS:
+        raise NoKernelError("this operator")
+    if any(value.type.elements for value in op.outputs):
+        check(op)
+        _BINDINGS[op.kind](op, code)

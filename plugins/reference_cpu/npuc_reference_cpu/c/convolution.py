@@ -1,0 +1,193 @@
+"""Convolutions and fully connected layers, whose constant weights are laid out for speed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from npuc.c import Argument, Code
+from npuc.ir import Array, DType, Op
+from npuc_reference_cpu.c.common import (
+    Bindings,
+    biases,
+    constant,
+    is_float,
+    result_range,
+    use,
+    window,
+)
+from npuc_reference_cpu.c.products import channel_finish, channel_scales, dense_as_matmul
+from npuc_reference_cpu.parameters.scaling import Accumulation, accumulation, unquantized_range
+from npuc_reference_cpu.parameters.windows import Axis, window_axes
+
+# 32 bits hold the sum of this many products of a 16-bit value and an 8-bit weight.
+_MOST_16_BIT_TAPS = 511
+
+
+class _Layer(NamedTuple):
+    """Any of the layers as a grouped convolution. `filters` has a row for each output channel."""
+
+    op: Op
+    batches: int
+    depth: int
+    rows: Axis
+    columns: Axis
+    filters: Array
+
+    @property
+    def groups(self) -> int:
+        return self.depth * self.rows.taps * self.columns.taps // int(self.filters.shape[1])
+
+    @property
+    def window(self) -> Argument:
+        return window(self.batches, self.depth, self.rows, self.columns)
+
+    def biases(self, dtype: DTypeLike) -> Array:
+        return biases(self.op.optional(2), len(self.filters), dtype)
+
+    def scaling(self) -> Accumulation:
+        return accumulation(self.op, self.op.input(0), self.op.input(1), self.op.optional(2))
+
+
+def _signed(layer: _Layer, scaling: Accumulation) -> tuple[Array, int]:
+    """The filters as int8, and what to add to each weight to take its zero point away."""
+    shift = 128 if layer.filters.dtype == np.uint8 else 0
+    filters = (layer.filters.astype(np.int16) - shift).astype(np.int8)
+    return filters, shift - scaling.weight_zero_point
+
+
+def _over_patches(layer: _Layer, code: Code, kernel: str, fill: int, **fields: Argument) -> None:
+    source = layer.op.input(0)
+    size, length = source.dtype.size_bytes, layer.filters.shape[1]
+    flip = source.dtype is DType.UINT8
+    use(code, kernel)
+    record = code.record(
+        f"npuc_{kernel}_params",
+        patches=(layer.window, size, layer.groups, layer.depth // layer.groups * size, fill, flip),
+        channels=len(layer.filters) // layer.groups,
+        length=length,
+        **fields,
+    )
+    in_place = not flip and all(map(_is_one_tap_inside, (layer.rows, layer.columns)))
+    scratch = None if in_place else code.scratch(length * size)
+    code.call(f"npuc_{kernel}", record, source, layer.op.output, scratch)
+
+
+def _is_one_tap_inside(axis: Axis) -> bool:
+    return axis.taps == 1 and (axis.windows - 1) * axis.stride < axis.elements
+
+
+def _conv_8(layer: _Layer, code: Code) -> None:
+    scaling = layer.scaling()
+    filters, weight_offset = _signed(layer, scaling)
+    # The kernel sums (stored - 128 if uint8) * (weight + offset); the zero point's share is constant.
+    zero_point = scaling.input_zero_point - (128 if layer.filters.dtype == np.uint8 else 0)
+    totals = filters.sum(axis=1, dtype=np.int64) + weight_offset * filters.shape[1]
+    bias = (layer.biases(np.int64) - zero_point * totals).astype(np.int32)
+
+    def in_fours(array: Array) -> Array:
+        grouped = array.reshape(layer.groups, len(filters) // layer.groups, -1)
+        return np.pad(grouped, [(0, 0), (0, -grouped.shape[1] % 4), (0, 0)]).ravel()
+
+    multipliers, shifts = channel_scales(scaling, len(filters))
+    _over_patches(
+        layer,
+        code,
+        "conv_8",
+        scaling.input_zero_point,
+        weight_offset=weight_offset,
+        weights=np.pad(in_fours(filters), (0, 16)),
+        biases=in_fours(bias),
+        multipliers=in_fours(multipliers),
+        shifts=in_fours(shifts),
+        range=result_range(layer.op),
+    )
+
+
+def _convolve(layer: _Layer, code: Code) -> None:
+    source = layer.op.input(0)
+    if is_float(source):
+        low, high = unquantized_range(layer.op)
+        bias = layer.biases(np.float32)
+        _over_patches(
+            layer, code, "conv_float", 0, weights=layer.filters, biases=bias, low=low, high=high
+        )
+    elif source.dtype is DType.INT16:
+        scaling = layer.scaling()
+        totals = layer.filters.sum(axis=1, dtype=np.int64)
+        bias = layer.biases(np.int64) - scaling.input_zero_point * totals
+        finish = channel_finish(layer.op, scaling, bias)
+        _over_patches(layer, code, "conv_16", 0, weights=layer.filters, finish=finish)
+    else:
+        _conv_8(layer, code)
+
+
+def _image_layer(op: Op, filters: Array) -> _Layer:
+    batches, _, _, depth = op.input(0).shape
+    return _Layer(op, batches, depth, *window_axes(op), filters.reshape(len(filters), -1))
+
+
+def conv_2d(op: Op, code: Code) -> None:
+    _convolve(_image_layer(op, constant(op.input(1), "weights")), code)
+
+
+def fully_connected(op: Op, code: Code) -> None:
+    source, weights = op.input(0), op.input(1)
+    if weights.data is None or (source.dtype is DType.INT16 and weights.zero_point):
+        dense_as_matmul(op, code)
+        return
+    depth = weights.shape[1]
+    count = source.type.elements // depth
+    rows, columns = Axis(1, 1, 1, 1, 1, 0), Axis(count, count, 1, 1, 1, 0)
+    _convolve(_Layer(op, 1, depth, rows, columns, weights.data), code)
+
+
+def depthwise_conv_2d(op: Op, code: Code) -> None:
+    layer = _image_layer(op, np.moveaxis(constant(op.input(1), "weights"), 3, 0))
+    source = op.input(0)
+    channels, taps = layer.filters.shape
+    too_long = source.dtype is DType.INT16 and taps > _MOST_16_BIT_TAPS
+    if channels != layer.depth or is_float(source) or too_long:
+        _convolve(layer, code)
+    elif source.dtype is DType.INT16:
+        use(code, "depthwise_16")
+        record = code.record(
+            "npuc_depthwise_16_params",
+            window=layer.window,
+            weights=layer.filters.T,
+            finish=channel_finish(op, layer.scaling(), layer.biases(np.int64)),
+        )
+        code.call("npuc_depthwise_16", record, source, op.output)
+    else:
+        _depthwise_8(layer, code)
+
+
+def _depthwise_8(layer: _Layer, code: Code) -> None:
+    op, scaling = layer.op, layer.scaling()
+    filters, weight_offset = _signed(layer, scaling)
+    multipliers, shifts = channel_scales(scaling, len(filters))
+    arrays = {
+        "weights": filters.T,
+        "biases": layer.biases(np.int32),
+        "multipliers": multipliers,
+        "shifts": shifts,
+    }
+    use(code, "depthwise_8")
+    record = code.record(
+        "npuc_depthwise_8_params",
+        window=layer.window,
+        input_offset=-scaling.input_zero_point,
+        weight_offset=weight_offset,
+        **{name: np.pad(array.ravel(), (0, 8)) for name, array in arrays.items()},
+        range=result_range(op),
+    )
+    code.call(f"npuc_depthwise_{op.output.dtype}", record, op.input(0), op.output)
+
+
+BINDINGS: Bindings = {
+    "CONV_2D": conv_2d,
+    "DEPTHWISE_CONV_2D": depthwise_conv_2d,
+    "FULLY_CONNECTED": fully_connected,
+}

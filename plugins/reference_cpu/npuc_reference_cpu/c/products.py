@@ -1,0 +1,116 @@
+"""The layers that run on strided dot products: matrix products and transposed convolution."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from npuc.c import Argument, Code
+from npuc.ir import Array, DType, Op, Shape, Value
+from npuc_reference_cpu.c.common import (
+    Bindings,
+    biases,
+    broadcast_strides,
+    constant,
+    factor,
+    is_float,
+    require,
+    result_range,
+    use,
+    walk,
+    window,
+)
+from npuc_reference_cpu.parameters.scaling import (
+    Accumulation,
+    accumulation,
+    product_scale,
+    unquantized_range,
+)
+from npuc_reference_cpu.parameters.windows import window_axes
+
+
+def channel_scales(scaling: Accumulation, channels: int) -> tuple[Array, Array]:
+    multipliers, shifts = np.broadcast_to(scaling.scales, (channels, 2)).T
+    require(shifts.max() < (15 if scaling.wide else 32), "an output scale this small")
+    return multipliers.astype(np.int32), shifts.astype(np.int8)
+
+
+def channel_finish(op: Op, scaling: Accumulation, bias: Array) -> Argument:
+    """An `npuc_channels`."""
+    return bias, *channel_scales(scaling, len(bias)), scaling.wide, result_range(op)
+
+
+def _sums(
+    op: Op,
+    operands: Sequence[Value],
+    length: int,
+    steps: Sequence[int],
+    scaling: Accumulation | None,
+    bias: Array,
+) -> dict[str, Argument]:
+    """The fields that say how products are summed and finished. Floats have no `scaling`."""
+    zero_points = scaling[:2] if scaling else (0, 0)
+    product = length, *map(factor, operands, zero_points, steps)
+    if scaling:
+        return {"product": product, "finish": channel_finish(op, scaling, bias)}
+    low, high = unquantized_range(op)
+    return {"product": product, "biases": bias, "low": low, "high": high}
+
+
+def _weighted_sums(op: Op, source: Value, bias: Value | None) -> dict[str, Argument]:
+    weights = op.input(1)
+    scaling = None if is_float(source) else accumulation(op, source, weights, bias)
+    stored = biases(bias, weights.shape[0], np.int64 if scaling else np.float32)
+    return _sums(op, (source, weights), weights.shape[-1], (1, 1), scaling, stored)
+
+
+def transpose_conv(op: Op, code: Code) -> None:
+    batches, _, _, channels = op.output.shape
+    use(code, "transpose_conv")
+    record = code.record(
+        "npuc_transpose_conv_params",
+        window=window(batches, channels, *window_axes(op)),
+        weights=constant(op.input(1), "weights"),
+        **_weighted_sums(op, op.input(2), op.optional(3)),
+    )
+    code.call("npuc_transpose_conv", record, op.input(2), op.output)
+
+
+def _matmul(op: Op, code: Code, **fields: Argument) -> None:
+    use(code, "matmul")
+    record = code.record("npuc_matmul_params", **fields)
+    function = "npuc_matmul_float" if is_float(op.output) else "npuc_matmul"
+    code.call(function, record, op.input(0), op.input(1), op.output)
+
+
+def dense_as_matmul(op: Op, code: Code) -> None:
+    source, (units, depth) = op.input(0), op.input(1).shape
+    steps = walk([(source.type.elements // depth, depth, 0), (units, 0, depth)])
+    _matmul(op, code, walk=steps, channels=units, **_weighted_sums(op, source, op.optional(2)))
+
+
+def _matrix(value: Value, transposed: bool, batch: Shape) -> list[tuple[int, int]]:
+    """The length and step of each axis of the broadcast batch, then of rows and of columns."""
+    shape = (*batch, *value.shape[-2:])
+    *outer, rows, columns = zip(shape, broadcast_strides(value.shape, shape), strict=True)
+    return [*outer, columns, rows] if transposed else [*outer, rows, columns]
+
+
+def batch_matmul(op: Op, code: Code) -> None:
+    a, b = op.operands
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    *outer_a, rows, (depth, step_a) = _matrix(a, op.attrs.adj_x, batch)
+    *outer_b, (_, step_b), columns = _matrix(b, op.attrs.adj_y, batch)
+    axes = [(*axis, step) for axis, (_, step) in zip(outer_a, outer_b, strict=True)]
+    axes += [(*rows, 0), (columns[0], 0, columns[1])]
+    scaling = None
+    if not is_float(a):
+        scales = (product_scale(a, b, op.output.scale),)
+        scaling = Accumulation(a.zero_point, b.zero_point, scales, a.dtype is DType.INT16)
+    no_bias = np.zeros(1, np.int64 if scaling else np.float32)
+    sums = _sums(op, (a, b), depth, (step_a, step_b), scaling, no_bias)
+    _matmul(op, code, walk=walk(axes), channels=1, **sums)
+
+
+BINDINGS: Bindings = {"BATCH_MATMUL": batch_matmul, "TRANSPOSE_CONV": transpose_conv}

@@ -1,0 +1,154 @@
+"""Elementwise functions of one operand, and conversions."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from npuc.c import Code, NoKernelError
+from npuc.ir import DType, Op, Value
+from npuc_reference_cpu.c.common import Bindings, c_type, is_float, require, results, use
+from npuc_reference_cpu.checks import QUANTIZED
+from npuc_reference_cpu.parameters import activations, tables
+from npuc_reference_cpu.parameters.scaling import fixed, rescale
+
+_CLAMPS = ("RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1")
+_FUNCTIONS = """ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGICAL_NOT LOGISTIC NEG
+    ROUND RSQRT SIGN SIN SQRT SQUARE TANH"""
+
+
+def _results_at_ends(op: Op) -> list[float]:
+    """Of a function that never falls, these are the bounds of its results."""
+    dtype = op.input(0).dtype
+    ends = (-math.inf, math.inf) if dtype is DType.FLOAT32 else dtype.limits
+    return list(results(op, np.array(ends, dtype.numpy)).tolist())
+
+
+def _lookup(op: Op, code: Code) -> None:
+    source = op.input(0)
+    stored = np.arange(2 if source.dtype is DType.BOOL else 256).astype(source.dtype.numpy)
+    table = results(op, stored)
+    use(code, "lookup")
+    code.call("npuc_lookup", table, table.itemsize, source, op.output, source.type.elements)
+
+
+def _map(op: Op, code: Code) -> None:
+    name, parameters = op.kind.lower(), [0.0, 0.0]
+    if op.kind in _CLAMPS:
+        name, parameters = "clamp", _results_at_ends(op)
+    elif op.kind == "LEAKY_RELU":
+        parameters[0] = op.attrs.alpha
+    elif op.kind == "GELU" and op.attrs.approximate:
+        name = "gelu_by_tanh"
+    use(code, "unary_float")
+    count = op.output.type.elements
+    code.call("npuc_map", f"npuc_map_{name}", *parameters, op.input(0), op.output, count)
+
+
+def _requantize(op: Op, code: Code) -> None:
+    source, result = op.input(0), op.output
+    zero_points = source.zero_point, result.zero_point
+    positive = negative = rescale(op)
+    sign, bounds = 1, _results_at_ends(op) if op.kind in _CLAMPS else result.dtype.limits
+    if op.kind == "ABS":
+        sign, positive = -1, activations.abs_scale(op)
+        negative = positive
+    elif op.kind == "LEAKY_RELU":
+        sign, negative = -1 if op.attrs.alpha < 0 else 1, activations.leaky_scale(op)
+    elif op.kind == "RELU6":
+        # TFLite Micro clamps it in the input's scale, and does not rescale.
+        zero_points, positive, negative = (0, 0), fixed(1), fixed(1)
+    use(code, "requantize")
+    record = code.record(
+        "npuc_requantize_params",
+        count=source.type.elements,
+        input_type=c_type(source),
+        output_type=c_type(result),
+        zero_point=zero_points[0],
+        sign=sign,
+        positive=positive,
+        negative=negative,
+        range=(zero_points[1], *bounds),
+    )
+    code.call("npuc_requantize", record, source, result)
+
+
+def _sigmoid_16(op: Op, code: Code) -> None:
+    table = tables.sigmoid_table().astype(np.uint16)
+    use(code, "sigmoid_16")
+    record = code.record("npuc_sigmoid", table=table, **activations.sigmoid_step(op)._asdict())
+    count = op.output.type.elements
+    code.call("npuc_sigmoid_16", record, op.kind == "TANH", op.input(0), op.output, count)
+
+
+def _interpolate(op: Op, code: Code) -> None:
+    from npuc_reference_cpu.kernels.activations import int16_table
+
+    use(code, "interpolate")
+    table = int16_table(op).astype(np.int16)
+    code.call("npuc_lookup_16", table, op.input(0), op.output, op.output.type.elements)
+
+
+_ON_INT16 = {
+    **dict.fromkeys(("ABS", "LEAKY_RELU", *_CLAMPS), _requantize),
+    **dict.fromkeys(("LOGISTIC", "TANH"), _sigmoid_16),
+    **dict.fromkeys(("EXP", "GELU", "LOG", "RSQRT"), _interpolate),
+}
+
+
+def function(op: Op, code: Code) -> None:
+    source = op.input(0)
+    if source.dtype.size_bytes == 1:
+        _lookup(op, code)
+    elif is_float(source):
+        _map(op, code)
+    elif source.dtype is DType.INT16 and source.scale and op.kind in _ON_INT16:
+        _ON_INT16[op.kind](op, code)
+    else:
+        raise NoKernelError(f"tensors of type {source.dtype}")
+
+
+def _convert(op: Op, code: Code, stored: Value) -> None:
+    """Between floats and `stored`, which is the operator's input or its output."""
+    quantization = stored.type.quantization
+    require(quantization and stored.dtype in {*QUANTIZED, DType.INT32}, f"{stored.dtype} values")
+    assert quantization is not None
+    use(code, "convert")
+    record = code.record(
+        "npuc_quantization",
+        count=stored.type.elements,
+        inner=math.prod(stored.shape[quantization.axis + 1 :]),
+        channels=len(quantization.scales),
+        type=c_type(stored),
+        scales=np.array(quantization.scales, np.float32),
+        zero_points=np.array(quantization.zero_points, np.int32),
+        low=stored.dtype.limits[0],
+        high=stored.dtype.limits[1],
+    )
+    code.call(f"npuc_{op.kind.lower()}", record, op.input(0), op.output)
+
+
+def quantize(op: Op, code: Code) -> None:
+    quantization = op.output.type.quantization
+    if is_float(op.input(0)):
+        _convert(op, code, op.output)
+        return
+    require(quantization and not quantization.per_channel, "rescaling to a scale for each channel")
+    is_bytewise = op.input(0).dtype.size_bytes == op.output.dtype.size_bytes == 1
+    (_lookup if is_bytewise else _requantize)(op, code)
+
+
+def cast(op: Op, code: Code) -> None:
+    source, result = op.input(0), op.output
+    use(code, "convert")
+    operands = source, c_type(source), result, c_type(result)
+    code.call("npuc_cast", *operands, result.dtype is DType.BOOL, source.type.elements)
+
+
+BINDINGS: Bindings = {
+    **dict.fromkeys((*_CLAMPS, *_FUNCTIONS.split()), function),
+    "CAST": cast,
+    "DEQUANTIZE": lambda op, code: _convert(op, code, op.input(0)),
+    "QUANTIZE": quantize,
+}
