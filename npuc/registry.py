@@ -122,7 +122,7 @@ def _itself(module: object) -> object:
 def _installed() -> tuple[Plugin, ...]:
     from npuc import __version__
 
-    found = (_register("npuc", __version__, import_module("npuc.builtin")),)
+    found: tuple[Plugin, ...] = (_register("npuc", __version__, import_module("npuc.builtin")),)
     entries = metadata.entry_points(group=_ENTRY_POINT_GROUP)
     versions = {entry.dist: entry.dist.version for entry in entries if entry.dist}
     for entry in sorted(entries, key=lambda entry: (_is_outside(entry), entry.name)):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from npuc.backend import Refusal
 from npuc.ir import Device, Function, Op, Value
+from npuc.ir.analyses import free_values
 from npuc.ir.attrs import RegionOptions
 from npuc.ir.operators import REGION
 from npuc.ir.rewriter import clone_function
@@ -62,7 +63,7 @@ def outline(
         backends += [part.backend] * len(members)
     caller, twins = clone_function(Function(function.name, function.params, function.results, ops))
     for op, backend in zip(caller.ops, backends, strict=True):
-        op.device = Device(backend and backend.name, op.device.memory)
+        op.device = Device(backend.name if backend else None, op.device.memory)
     for value in twins.values():
         _settle(value, layout)
     outlined = [
@@ -91,7 +92,7 @@ def _call(
 ) -> Op:
     """A value used twice enters once, and one read twice afterwards leaves once."""
     inside = set(ops)
-    read = dict.fromkeys(v for op in ops for v in op.operands if v.producer not in inside)
+    read = free_values(Function(name, ops=list(ops)))
     inputs = [value for value in read if not (backend.binds and is_constant(value))]
     # A backend that places its own tensors might cache one, so one pinned to the arena must leave.
     exposed = layout.arena if layout.cache and not backend.backend.copies else ""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from npuc.errors import InputError
 from npuc.ir import Device, Module, Op, SourceOp
 from npuc.ir.operators import callees
+from npuc.ir.visitor import callers_first
 from npuc.target.model import Pin
 
 
@@ -58,14 +59,10 @@ def _over(own: Pinned, other: Pinned) -> Pinned:
 
 
 def _inherit(module: Module, pinned: dict[Op, Pinned]) -> None:
-    callers = [op for op in pinned if callees(op)]
-    while callers:
-        caller = callers.pop()
-        for op in (op for index in callees(caller) for op in module.functions[index].ops):
-            inherited = _over(pinned.get(op, Pinned()), pinned[caller])
-            if inherited != pinned.get(op):
-                pinned[op] = inherited
-                callers += [op] if callees(op) else []
+    for caller in (op for index in callers_first(module) for op in module.functions[index].ops):
+        if caller in pinned:
+            for op in (op for index in callees(caller) for op in module.functions[index].ops):
+                pinned[op] = _over(pinned.get(op, Pinned()), pinned[caller])
 
 
 def _matches(pin: Pin, op: Op) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from npuc.backend import Claim, Refusal
 from npuc.errors import InputError
 from npuc.ir import Function, Op
+from npuc.ir.analyses import is_dynamic
 from npuc.partition.pins import Pins, pins_of
 from npuc.stages import Stages, describe
 
@@ -76,6 +77,8 @@ class Placer:
             self._claims[backend.name] = sorted(claims, key=lambda claim: -len(claim.ops))
             for refusal in reversed(refusals):
                 self._refusals[backend.name, refusal.op] = refusal
+            if backend.is_accelerator:
+                self.withdraw(backend, map(_dynamic, filter(is_dynamic, self.function.ops)))
         return self._claims[backend.name]
 
     def _may_take(self, backend: Stages, op: Op) -> bool:
@@ -97,3 +100,10 @@ class Placer:
                     f"{pin.where if pin else 'placement'}: {describe(op)} is pinned to "
                     f"{backend.name}, which refuses it by the rule {refusal.rule}: {refusal.reason}"
                 )
+
+
+def _dynamic(op: Op) -> Refusal:
+    """A region's buffers and commands are fixed when it is compiled."""
+    reason = "its shape is dynamic: it is not known until the model runs"
+    remedy = "bind the open dimensions with --input-shape, and keep sizes and bounds constant"
+    return Refusal(op, "dynamic-shape", reason, "dynamic", "static", remedy)

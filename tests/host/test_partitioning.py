@@ -246,3 +246,11 @@ def test_an_operator_that_no_backend_knows_passes_through():
         compilation = npuc.compile(module, target)
     last = compilation.module.main.ops[-1]
     assert (last.kind, last.attrs.options) == ("CUSTOM:mine", b"abc")
+
+
+def test_what_is_still_dynamic_stays_on_the_cpu():
+    net = Net()
+    x = net.input((1, 8), open_axes=[0])
+    module = net.module(net.op("RELU", [x], net.like(x, open_axes=[0])))
+    (cause,) = compile_with(module, Accelerator("a", "RELU")).report["fallbacks"]
+    assert cause["rule"] == "dynamic-shape" and "--input-shape" in cause["remedy"]
