@@ -32,16 +32,15 @@ def entry_point(module: Module, signature: str | None) -> int:
     return functions[signature]
 
 
-def arrange(module: Module, function: int, inputs: Inputs, quantize: bool) -> list[Array]:
-    """`inputs` in the order, shapes and types of that function's parameters."""
-    params = module.functions[function].params
+def arrange(module: Module, function: int, inputs: Inputs) -> list[Array]:
+    """`inputs` in the order of that function's parameters."""
     if isinstance(inputs, str | PathLike):
         inputs = _read(Path(inputs))
     if isinstance(inputs, np.ndarray):
         inputs = [inputs]
     if isinstance(inputs, Mapping):
         inputs = _by_position(module, function, inputs)
-    return conform(params, inputs, quantize=quantize)
+    return [np.asarray(array) for array in inputs]
 
 
 def _read(path: Path) -> Array | dict[str, Array]:

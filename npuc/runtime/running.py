@@ -7,9 +7,10 @@ from os import PathLike
 
 import npuc
 from npuc.ir import Array, Module
-from npuc.runtime.arrays import Inputs, arrange, entry_point
+from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
 from npuc.runtime.samples import sample_inputs
 from npuc.runtime.session import Session
+from npuc.runtime.shapes import with_input_shapes
 
 
 def run(
@@ -31,5 +32,8 @@ def run(
     function = entry_point(module, signature)
     if inputs is None:
         inputs = sample_inputs(module.functions[function], seed=seed)
-    arrays = arrange(module, function, inputs, quantize)
+    arrays = arrange(module, function, inputs)
+    if function == 0:
+        module = with_input_shapes(module, [array.shape for array in arrays])
+    arrays = conform(module.functions[function].params, arrays, quantize=quantize)
     return Session(module, seed=seed).invoke(arrays, function, progress)

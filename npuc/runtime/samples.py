@@ -67,8 +67,8 @@ def _range(value: Value) -> tuple[float, float, float]:
     for op in value.users:
         result = op.output if op.kind == "QUANTIZE" else value
         if result.scale and result.dtype.numpy.kind in "iu":
-            low, high = ((end - result.zero_point) * result.scale for end in result.dtype.limits)
-            return low, high, 0
+            ends = [(end - result.zero_point) * result.scale for end in result.dtype.limits]
+            return ends[0], ends[1], 0
     return -1, 1, 0
 
 

@@ -76,7 +76,7 @@ class Session:
 
     def _run(self, function: Function, progress: Callable[[float], None] | None = None) -> None:
         for position, op in enumerate(function.ops):
-            report = progress and partial(_report, progress, position, len(function.ops))
+            report = progress and partial(report_part, progress, position, len(function.ops))
             if op.kind in self._control:
                 self._control[op.kind](op)
             else:
@@ -92,7 +92,7 @@ class Session:
     def _execute(self, op: Op, progress: Callable[[float], None] | None) -> None:
         invocation = Invocation(
             op,
-            inputs=[value and self._storage[value] for value in op.inputs],
+            inputs=[None if value is None else self._storage[value] for value in op.inputs],
             outputs=[self._storage[value] for value in op.outputs],
             state=self._states[op],
             observe=self._on_observation and partial(self._on_observation, op),
@@ -169,7 +169,8 @@ class Session:
         self._store(value, self._resources.get(self._handle(op), unassigned))
 
 
-def _report(progress: Callable[[float], None], done: int, total: int, fraction: float) -> None:
+def report_part(progress: Callable[[float], None], done: int, total: int, fraction: float) -> None:
+    """Report a `fraction` of one part, after `done` of `total` equal parts."""
     progress((done + fraction) / total)
 
 

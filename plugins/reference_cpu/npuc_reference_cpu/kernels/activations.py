@@ -7,7 +7,7 @@ where that has none, a table of the real function.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -71,13 +71,30 @@ def _real_function(op: Op) -> RealFunction:
     return _gelu(op) if op.kind == "GELU" else _REAL[op.kind]
 
 
-def _tabulated(op: Op, x: Array, function: RealFunction | None = None) -> Array:
-    function = function or _real_function(op)
-    source, result = op.input(0), op.output
-    if source.dtype in BYTES:
-        return tables.quantized_function(function, source, result, x).astype(source.dtype.numpy)
-    table = tables.interpolation_table(function, source.scale, source.zero_point, result.scale)
-    return tables.interpolate(table, x).astype(np.int16)
+def _table_function(op: Op) -> RealFunction:
+    """The real function as TFLite samples it for a table."""
+    if op.kind == "ELU":
+        return lambda x: np.where(x < 0, tables.exp(x) - 1, x)
+    if op.kind == "LOG":
+        result = op.output
+        least = np.float32(result.dtype.limits[0] - result.zero_point) * np.float32(result.scale)
+        return lambda x: np.where(x > 0, _REAL["LOG"](x), least)
+    return _real_function(op)
+
+
+def int16_table(op: Op) -> Array:
+    """The samples that an int16 EXP, GELU or LOG interpolates."""
+    source = op.input(0)
+    return tables.interpolation_table(
+        _table_function(op), source.scale, source.zero_point, op.output.scale
+    )
+
+
+def _tabulated(op: Op, x: Array) -> Array:
+    if op.output.dtype is DType.INT16:
+        return tables.interpolate(int16_table(op), x).astype(np.int16)
+    stored = tables.quantized_function(_table_function(op), op.input(0), op.output, x)
+    return stored.astype(op.output.dtype.numpy)
 
 
 def _clamp(op: Op, x: Array) -> Array:
@@ -99,14 +116,11 @@ def _leaky_relu(op: Op, x: Array) -> Array:
 
 def _abs(op: Op, x: Array) -> Array:
     size = np.abs(centred(op.input(0), x))
-    return quantized_result(op, fixed.multiply(size, *parameters.abs_scale(op)))
+    return quantized_result(op, fixed.multiply(size, *rescale(op)))
 
 
 def _rsqrt(op: Op, x: Array) -> Array:
     """A negative input, on which TFLite Micro stops, counts as zero."""
-    if op.output.dtype is DType.INT16:
-        largest = np.float32(op.output.scale) * 32767
-        return _tabulated(op, x, lambda real: np.where(real > 0, 1 / np.sqrt(real), largest))
     x = centred(op.input(0), x)
     multiplier, shift = fixed.inverse_sqrt(x)
     root = fixed.multiply(np.ones_like(x), multiplier, shift + 20)
@@ -172,13 +186,10 @@ def _logistic_or_tanh(op: Op, x: Array) -> Array:
     return clamped_result(op, np.select([x <= -radius, x >= radius], [-128, 127], stored))
 
 
-_INT8, _SIGNED = {DType.INT8}, {DType.INT8, DType.INT16}
-_QUANTIZED: dict[str, tuple[Callable[[Op, Array], Array], frozenset[DType] | set[DType]]] = {
+_SIGNED = {DType.INT8, DType.INT16}
+_QUANTIZED: dict[str, tuple[Callable[[Op, Array], Array], Collection[DType]]] = {
     "ABS": (_abs, _SIGNED),
-    "ELU": (
-        lambda op, x: _tabulated(op, x, lambda r: np.where(r < 0, tables.exp(r) - 1, r)),
-        _INT8,
-    ),
+    "ELU": (_tabulated, {DType.INT8}),
     "EXP": (_tabulated, _SIGNED),
     "GELU": (_tabulated, QUANTIZED),
     "HARD_SWISH": (_hard_swish, BYTES),

@@ -49,7 +49,7 @@ def _int16_softmax(op: Op, distance: Array) -> Array:
     bits = fixed.bit_length(total) - 1
     normal = ((total << (30 - bits)) + (1 << 13)) >> 14
     inverse = tables.interpolate(inverse_table, np.clip(normal - (3 << 15), -32768, 32767))
-    return np.clip((powers * inverse + (1 << (bits - 1))) >> bits, 0, 32767).astype(np.int16)
+    return np.asarray(np.clip((powers * inverse + (1 << (bits - 1))) >> bits, 0, 32767), np.int16)
 
 
 def log_softmax(op: Op, x: Array) -> Array:

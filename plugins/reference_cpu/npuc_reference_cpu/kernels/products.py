@@ -75,6 +75,8 @@ class Layer(NamedTuple):
         sums = sums.astype(np.int64)
         if bias is not None:
             sums += bias.ravel()
+        if self.scaling.real_scale is not None:
+            return quantized_result(self.op, fixed.round_away(sums * self.scaling.real_scale))
         multipliers, shifts = np.array(self.scaling.scales).T
         multiply = fixed.multiply_wide if self.scaling.wide else fixed.multiply
         return quantized_result(self.op, multiply(sums, multipliers, shifts))

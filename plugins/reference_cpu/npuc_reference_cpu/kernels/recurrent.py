@@ -127,7 +127,7 @@ def _integer_svdf(
     memory[..., -1] = np.clip(latest, *state.dtype.limits) + state.zero_point
     sums = (centred(state, memory) * time).reshape(len(x), len(bias), -1).sum(axis=2) + bias
     stored = fixed.multiply(sums, *to_output) + op.output.zero_point
-    return np.clip(stored, -128, 127).astype(np.int8)
+    return np.asarray(np.clip(stored, -128, 127), np.int8)
 
 
 KERNELS: Kernels = {"SVDF": svdf, "UNIDIRECTIONAL_SEQUENCE_LSTM": lstm}

@@ -57,7 +57,7 @@ def fold(op: Op, x: Array, axes: Array) -> Array:
 def arg_extreme(op: Op, x: Array, axis: Array) -> Array:
     require_type(op, _NUMBERS | {DType.BOOL}, op.input(0))
     find = np.argmax if op.kind == "ARG_MAX" else np.argmin
-    return find(_rows(op, x, axis), axis=1).astype(require_type(op, INDICES, op.output).numpy)
+    return np.asarray(find(_rows(op, x, axis), axis=1), require_type(op, INDICES, op.output).numpy)
 
 
 def cumsum(op: Op, x: Array, axis: Array) -> Array:

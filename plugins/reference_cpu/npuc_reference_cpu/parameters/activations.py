@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from npuc.ir import Op
-from npuc_reference_cpu.parameters.scaling import Scale, fixed, single
+from npuc_reference_cpu.parameters.scaling import Scale, fixed
 
 
 class SigmoidStep(NamedTuple):
@@ -41,18 +39,14 @@ def leaky_scale(op: Op) -> Scale:
     return fixed(op.input(0).scale * abs(op.attrs.alpha) / op.output.scale)
 
 
-def abs_scale(op: Op) -> Scale:
-    return fixed(single(op.input(0)) / single(op.output))
-
-
 def rsqrt_scale(op: Op) -> Scale:
-    return fixed(1 / float(np.sqrt(single(op.input(0))) * single(op.output)))
+    return fixed(1 / (math.sqrt(op.input(0).scale) * op.output.scale))
 
 
 def hard_swish_scales(op: Op) -> tuple[Scale, Scale]:
     """16-bit multipliers from the input times 128: to the output, and to [-3, 3] as Q0.15."""
-    fine = single(op.input(0)) / 128
-    output, gate = (fixed(fine / scale) for scale in (single(op.output), np.float32(3 / 32768)))
+    fine = op.input(0).scale / 128
+    output, gate = (fixed(fine / scale) for scale in (op.output.scale, 3 / 32768))
     return _narrow(output), _narrow(gate)
 
 

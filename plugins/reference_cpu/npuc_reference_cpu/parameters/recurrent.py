@@ -8,7 +8,7 @@ from typing import NamedTuple
 from npuc.ir import DType, Op
 from npuc_reference_cpu.checks import is_float, require, require_scales, require_type
 from npuc_reference_cpu.parameters.activations import SigmoidStep, power_of_two_step
-from npuc_reference_cpu.parameters.scaling import Scale, fixed, product_scale, single
+from npuc_reference_cpu.parameters.scaling import Scale, fixed, product_scale
 
 # Positions among an LSTM's inputs. Each gate's are in the order input, forget, cell, output.
 INPUT_WEIGHTS, RECURRENT_WEIGHTS, BIASES = range(1, 5), range(5, 9), range(12, 16)
@@ -66,5 +66,5 @@ def lstm(op: Op) -> Lstm:
 
 def svdf_scales(op: Op) -> tuple[Scale, Scale]:
     """From the features' sums to the state, and from the sums over time to the output."""
-    source, features, time, state = (single(op.input(position)) for position in (0, 1, 2, 4))
-    return fixed(source * features / state), fixed(state * time / single(op.output))
+    source, features, time, state = (op.input(position).scale for position in (0, 1, 2, 4))
+    return fixed(source * features / state), fixed(state * time / op.output.scale)

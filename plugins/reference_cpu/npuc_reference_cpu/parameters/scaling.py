@@ -51,20 +51,22 @@ def unquantized_range(op: Op) -> tuple[float, float]:
 
 def product_scale(left: Value, right: Value, result_scale: float) -> Scale:
     """For a matrix product quantized as a whole."""
-    return fixed(float(single(left) * single(right)) / result_scale)
+    return fixed(left.scale * right.scale / result_scale)
 
 
 class Accumulation(NamedTuple):
     """How a convolution or a fully connected layer turns sums into results.
 
     `scales` has one entry, or one for each output channel. A `wide` sum has 64 bits, and is scaled
-    by the top 16 bits of the multiplier with one rounding.
+    by the top 16 bits of the multiplier with one rounding. Where `real_scale` is set, it replaces
+    `scales`: the sum is multiplied by it in double and rounded, as in LiteRT's uint8 dense layer.
     """
 
     input_zero_point: int
     weight_zero_point: int
     scales: tuple[Scale, ...]
     wide: bool
+    real_scale: float | None
 
 
 def accumulation(op: Op, source: Value, weights: Value, bias: Value | None) -> Accumulation:
@@ -73,17 +75,15 @@ def accumulation(op: Op, source: Value, weights: Value, bias: Value | None) -> A
     dense = op.kind == "FULLY_CONNECTED"
     # Only these kernels honour the weights' zero point; the others take it to be 0.
     asymmetric = source.dtype is DType.UINT8 or (dense and len(weight_scales) == 1)
-    if asymmetric:
-        require(op, len(weight_scales) == 1, "uint8 weights quantized by channel")
-        scales: tuple[Scale, ...] = (product_scale(source, weights, op.output.scale),)
-    else:
-        scales = tuple(fixed(source.scale * scale / op.output.scale) for scale in weight_scales)
+    require(op, not asymmetric or len(weight_scales) == 1, "uint8 weights quantized by channel")
+    reals = [source.scale * scale / op.output.scale for scale in weight_scales]
     sixteen = source.dtype is DType.INT16
     return Accumulation(
         input_zero_point=0 if sixteen and not dense else source.zero_point,
         weight_zero_point=weights.zero_point if asymmetric else 0,
-        scales=scales,
+        scales=tuple(map(fixed, reals)),
         wide=sixteen and not _has_narrow_bias(op, bias),
+        real_scale=reals[0] if dense and source.dtype is DType.UINT8 else None,
     )
 
 
@@ -131,7 +131,7 @@ def mul_scale(op: Op) -> Scale:
 
 
 def div_scale(op: Op) -> Scale:
-    return fixed(single(op.input(0)) / (single(op.input(1)) * single(op.output)))
+    return fixed(op.input(0).scale / (op.input(1).scale * op.output.scale))
 
 
 def mean_scale(op: Op, count: int) -> Scale:

@@ -40,7 +40,7 @@ def quantized_function(function: RealFunction, source: Value, result: Value, x: 
     real = function(np.float32(source.scale) * (x - source.zero_point).astype(np.float32))
     stored = round_away(real * (1 / np.float32(result.scale))) + result.zero_point
     low, high = result.dtype.limits
-    return np.clip(np.nan_to_num(stored, nan=low), low, high).astype(np.int64)
+    return np.asarray(np.clip(np.nan_to_num(stored, nan=low), low, high), np.int64)
 
 
 def interpolation_table(
@@ -58,7 +58,7 @@ def interpolation_table(
     errors = round_away((values[1:] + samples) / 2) - midpoints
     last = round_away(function(np.array([high])) * gain)
     table = np.append(samples - round_away(errors / 2), last)
-    return np.clip(np.nan_to_num(table), *_INT16).astype(np.int64)
+    return np.asarray(np.clip(np.nan_to_num(table), *_INT16), np.int64)
 
 
 def interpolate(table: Array, x: Array) -> Array:
@@ -80,7 +80,7 @@ def softmax_tables() -> tuple[Array, Array]:
 @cache
 def sigmoid_table() -> Array:
     """The logistic function at steps of 1/24, in 16 bits, for int16 LOGISTIC, TANH and LSTM."""
-    table = np.rint(65536 / (1 + np.exp(-np.arange(256) / 24))).astype(np.int64)
+    table: Array = np.rint(65536 / (1 + np.exp(-np.arange(256) / 24))).astype(np.int64)
     table[list(_RAISED)] += 1
     table.flags.writeable = False
     return table

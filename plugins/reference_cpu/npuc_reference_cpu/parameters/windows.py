@@ -29,18 +29,15 @@ def window_axes(op: Op) -> tuple[Axis, Axis]:
     source, result = op.input(0).shape, op.output.shape
     if op.kind == "TRANSPOSE_CONV":
         source, result = result, op.input(2).shape
-    if op.kind.endswith("POOL_2D"):
-        taps = (attrs.filter_height, attrs.filter_width)
-    else:
-        taps = op.input(1).shape[1:3]
+    pool = op.kind.endswith("POOL_2D")
+    taps = (attrs.filter_height, attrs.filter_width) if pool else op.input(1).shape[1:3]
     require(op, len(source) == len(result) == 4, "tensors that are not of rank 4")
     strides = attrs.stride_h, attrs.stride_w
     dilations = getattr(attrs, "dilation_h_factor", 1), getattr(attrs, "dilation_w_factor", 1)
     require(op, min(*taps, *strides, *dilations) > 0, "a window, stride or dilation below 1")
-    rows, columns = (
-        Axis(size, windows, *window, padding(attrs.padding, size, *window)[0])
-        for size, windows, *window in zip(
-            source[1:3], result[1:3], taps, strides, dilations, strict=True
-        )
-    )
-    return rows, columns
+
+    def axis(index: int) -> Axis:
+        size, window = source[1 + index], (taps[index], strides[index], dilations[index])
+        return Axis(size, result[1 + index], *window, padding(attrs.padding, size, *window)[0])
+
+    return axis(0), axis(1)

@@ -1,0 +1,94 @@
+"""What `verify` found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.ir import Array, SourceOp
+
+
+class Difference(NamedTuple):
+    """`differing` of `compared` values are unequal, by at most `largest` in stored units."""
+
+    differing: int
+    compared: int
+    largest: float
+
+    def __str__(self) -> str:
+        return f"{self.differing:,} of {self.compared:,} values differ, by up to {self.largest:g}"
+
+
+def difference(expected: Array, found: Array) -> Difference:
+    """NaN equals NaN here."""
+    expected, found = expected.ravel(), found.ravel()
+    unequal = expected != found
+    if expected.dtype.kind == "f":
+        unequal &= ~(np.isnan(expected) & np.isnan(found))
+    gaps = np.abs(expected[unequal].astype(np.complex128) - found[unequal])
+    return Difference(len(gaps), len(expected), float(gaps.max(initial=0)))
+
+
+class Mismatch(NamedTuple):
+    """An output that differs. `call` says on which input."""
+
+    call: str
+    position: int
+    name: str
+    difference: Difference
+
+    def __str__(self) -> str:
+        return f"output_{self.position} ({self.name!r}) on {self.call}: {self.difference}"
+
+
+class Fault(NamedTuple):
+    """The first source operator whose result differs, of those that the compiled file shows."""
+
+    call: str
+    operator: SourceOp
+    difference: Difference
+
+    def __str__(self) -> str:
+        subgraph, position, kind, name = self.operator
+        where = f"operator {position}" + (f" of subgraph {subgraph}" if subgraph else "")
+        return f"first fault: {where}, {kind} {name!r}, on {self.call}: {self.difference}"
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The result of `calls` calls, in which `inner_tensors` source tensors were compared too.
+
+    The calls end with the first that has `mismatches`. `failure` says why the compiled model could
+    not be compared: another interface, or a hazard in its commands.
+    """
+
+    calls: int = 0
+    inner_tensors: int = 0
+    mismatches: tuple[Mismatch, ...] = ()
+    fault: Fault | None = None
+    failure: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return not (self.mismatches or self.fault or self.failure)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        calls = _counted(self.calls, "input")
+        if self.passed:
+            inner = f" and {_counted(self.inner_tensors, 'inner tensor')}" * bool(
+                self.inner_tensors
+            )
+            return f"Identical on {calls}: every output{inner} (simulated on the host)."
+        lines = [str(each) for each in (*self.mismatches, self.fault, self.failure) if each]
+        if not self.mismatches and not self.failure:
+            lines.append(f"the outputs hide this on {calls}, but other inputs may show it")
+        return "\n  ".join(["Mismatch: the compiled model does not equal its source.", *lines])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

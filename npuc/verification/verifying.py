@@ -1,0 +1,202 @@
+"""Runs a source model and its compilation side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import cycle
+from os import PathLike
+from typing import NamedTuple
+
+import npuc
+from npuc.errors import InputError, NpucError
+from npuc.ir import Array, Function, Module, Value
+from npuc.ir.operators import has_effect
+from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
+from npuc.runtime.samples import PATTERNS, sample_inputs
+from npuc.runtime.session import Session, report_part
+from npuc.runtime.shapes import with_input_shapes
+from npuc.verification.inner import InnerTensors
+from npuc.verification.result import Fault, Mismatch, Verification, difference
+
+# State shows its faults only on later calls, so a stateful model gets the user's input this often.
+_STATEFUL_CALLS = 4
+# By default there are as many rounds of all patterns as make this many values, within limits.
+_VALUES_WANTED = 2_000_000
+_MOST_ROUNDS = 4
+
+
+class _Entry(NamedTuple):
+    """A way into the model: its signature, and its position in the source and the compiled file."""
+
+    signature: str | None
+    source: int
+    compiled: int
+
+
+class _Call(NamedTuple):
+    label: str
+    entry: _Entry
+    inputs: Callable[[], list[Array]]
+
+
+def verify(
+    source: str | PathLike[str] | Module,
+    compiled: str | PathLike[str] | Module,
+    inputs: Inputs | None = None,
+    *,
+    signature: str | None = None,
+    quantize: bool = False,
+    samples: int | None = None,
+    seed: int = 0,
+    progress: Callable[[float], None] | None = None,
+) -> Verification:
+    """Check that `compiled` gives exactly the results of `source`, inner tensors included.
+
+    Every signature, or the one named, is called on `samples` seeded inputs: by default 4 to 16,
+    the more the smaller the model. `inputs`, as for `run`, are used instead if given. Raises
+    InputError only if a file cannot be read or the source cannot be run.
+    """
+    if samples is not None and samples < 1:
+        raise InputError(f"verify needs at least one sample, not {samples}")
+    source, compiled = (m if isinstance(m, Module) else npuc.load(m) for m in (source, compiled))
+    entry_point(source, signature)
+    keys = [each.key for each in source.signatures]
+    if lost := [key for key in keys if key not in {each.key for each in compiled.signatures}]:
+        return Verification(failure=f"the compiled model has no signature {lost[0]!r}")
+    chosen = [signature] if signature is not None or inputs is not None else [*keys, None]
+    entries = _entries(source, compiled, chosen)
+    source = with_input_shapes(source, [value.shape for value in compiled.main.params])
+    for entry in entries:
+        functions = source.functions[entry.source], compiled.functions[entry.compiled]
+        if changed := next(_interface_changes(*functions), None):
+            return Verification(failure=changed)
+    if inputs is None:
+        calls = _sampled_calls(source, entries, samples or _default_samples(source), seed)
+    else:
+        calls = _given_calls(source, entries[0], inputs, quantize)
+    skip_invalid = inputs is None and not _is_stateful(source)
+    return _Comparison(source, compiled, seed).run(calls, skip_invalid, progress)
+
+
+def _entries(source: Module, compiled: Module, keys: Sequence[str | None]) -> list[_Entry]:
+    entries: dict[tuple[int, int], _Entry] = {}
+    for key in keys:
+        positions = entry_point(source, key), entry_point(compiled, key)
+        entries.setdefault(positions, _Entry(key, *positions))
+    return list(entries.values())
+
+
+def _interface_changes(source: Function, compiled: Function) -> Iterator[str]:
+    sides = ("input", source.params, compiled.params), ("output", source.results, compiled.results)
+    for side, wanted, found in sides:
+        if len(wanted) != len(found):
+            yield f"the source has {len(wanted)} {side}(s), and the compiled model {len(found)}"
+        for position, (before, after) in enumerate(zip(wanted, found, strict=False)):
+            if _described(before) != _described(after):
+                yield (
+                    f"{side}_{position} ({before.name!r}) is {_described(before)} in the source, "
+                    f"and {_described(after)} in the compiled model"
+                )
+
+
+def _described(value: Value) -> str:
+    scaling = f" with scale {value.scale:.9g} and zero point {value.zero_point}"
+    return f"{value.dtype}{list(value.shape)}{scaling if value.scale else ''}"
+
+
+def _is_stateful(module: Module) -> bool:
+    return any(has_effect(op) for function in module.functions for op in function.ops)
+
+
+def _default_samples(module: Module) -> int:
+    ops = (op for function in module.functions for op in function.ops)
+    # An operator costs about as much as a few thousand values, whatever its size.
+    values = sum(2000 + sum(value.type.elements for value in op.outputs) for op in ops)
+    rounds = _VALUES_WANTED // (len(PATTERNS) * max(values, 1))
+    return len(PATTERNS) * min(max(rounds, 1), _MOST_ROUNDS)
+
+
+def _sampled_calls(source: Module, entries: list[_Entry], samples: int, seed: int) -> list[_Call]:
+    return [
+        _Call(
+            f"sample {number + 1} ({pattern})"
+            + (f" of {entry.signature!r}" if entry.signature and len(entries) > 1 else ""),
+            entry,
+            partial(sample_inputs, source.functions[entry.source], pattern, seed + number),
+        )
+        for number, pattern in zip(range(samples), cycle(PATTERNS))
+        for entry in entries
+    ]
+
+
+def _given_calls(source: Module, entry: _Entry, inputs: Inputs, quantize: bool) -> list[_Call]:
+    params = source.functions[entry.source].params
+    arrays = conform(params, arrange(source, entry.source, inputs), quantize=quantize)
+    if not _is_stateful(source):
+        return [_Call("the given input", entry, lambda: arrays)]
+    labels = (f"call {number + 1} with the given input" for number in range(_STATEFUL_CALLS))
+    return [_Call(label, entry, lambda: arrays) for label in labels]
+
+
+class _Comparison:
+    """Two sessions that take the same calls, and what has differed so far."""
+
+    def __init__(self, source: Module, compiled: Module, seed: int) -> None:
+        self._functions = source.functions
+        self._inner = InnerTensors(source, compiled)
+        self._source = Session(source, seed=seed, on_result=self._inner.record)
+        self._compiled = Session(
+            compiled,
+            seed=seed + 1,
+            on_result=self._inner.check_result,
+            on_observation=self._inner.check_observation,
+        )
+        self._mismatches: list[Mismatch] = []
+        self._fault: Fault | None = None
+
+    def run(
+        self, calls: list[_Call], skip_invalid: bool, progress: Callable[[float], None] | None
+    ) -> Verification:
+        """With `skip_invalid`, calls that the source refuses (a zero divisor) are left out."""
+        done, failure = 0, None
+        for number, call in enumerate(calls):
+            first, second = (
+                progress and partial(report_part, progress, 2 * number + half, 2 * len(calls))
+                for half in (0, 1)
+            )
+            inputs = call.inputs()
+            self._inner.start_call()
+            try:
+                expected = self._source.invoke(inputs, call.entry.source, first)
+            except InputError:
+                if skip_invalid and (done or call is not calls[-1]):
+                    continue
+                raise
+            done += 1
+            failure = self._compare(call, inputs, expected, second)
+            if failure or self._mismatches:
+                break
+        mismatches = tuple(self._mismatches)
+        return Verification(done, len(self._inner.compared), mismatches, self._fault, failure)
+
+    def _compare(
+        self,
+        call: _Call,
+        inputs: list[Array],
+        expected: list[Array],
+        progress: Callable[[float], None] | None,
+    ) -> str | None:
+        """Note what differs, and return why the compiled model failed, if it did."""
+        try:
+            found = self._compiled.invoke(inputs, call.entry.compiled, progress)
+        except NpucError as error:
+            return f"the compiled model failed on {call.label}: {error}"
+        finally:
+            if self._fault is None and (fault := self._inner.first_fault()):
+                self._fault = Fault(call.label, *fault)
+        for position, value in enumerate(self._functions[call.entry.source].results):
+            gap = difference(expected[position], found[position])
+            if gap.differing:
+                self._mismatches.append(Mismatch(call.label, position, value.name, gap))
+        return None

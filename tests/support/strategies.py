@@ -1,0 +1,64 @@
+"""Hypothesis strategies for models with odd shapes, paddings, scales and zero points."""
+
+from hypothesis import strategies as st
+
+from npuc.ir.printer import format_module
+from support.compare import sampled_calls
+from support.drafts import Draft
+from support.layers import LAYERS
+
+_MOST_ELEMENTS = 30_000
+_BACKBONE = ("conv", "conv", "conv", "depthwise", "depthwise", "max_pool", "average_pool")
+
+
+class Case:
+    """A model, and a call for each kind of input. It prints as its IR."""
+
+    def __init__(self, net, results):
+        self.data = net.tflite(*results)
+        self.module = net.module()
+        self.calls = sampled_calls(self.module)
+
+    def __repr__(self):
+        return f"\n{format_module(self.module)}"
+
+
+def _listed(results):
+    return results if isinstance(results, list) else [results]
+
+
+@st.composite
+def single_operators(draw, name, dtype):
+    draft = Draft(draw, dtype)
+    build, _, ranks = LAYERS[name]
+    return Case(draft.net, _listed(build(draft, draft.input(draft.shape(draft.choice(*ranks))))))
+
+
+@st.composite
+def graphs(draw, dtype):
+    """Up to eight layers, half of them a CNN's, with branches, joins and several outputs."""
+    draft = Draft(draw, dtype)
+    values = [draft.input((1, draft.number(4, 32), draft.number(4, 32), draft.depth()))]
+    for _ in range(draft.number(2, 8)):
+        usable = [x for x in values if str(x.dtype) == dtype and x.type.elements < _MOST_ELEMENTS]
+        if not usable:
+            break
+        x = usable[-1] if draft.number(0, 3) < 3 else draft.choice(*usable)
+        values += _listed(_next_layer(draft, x, usable))
+    ends = [value for value in values[1:] if not value.users]
+    return Case(draft.net, ends + [x for x in values[1:] if x.users and draft.number(0, 7) == 7])
+
+
+def _next_layer(draft, x, earlier):
+    twins = [other for other in earlier if other.shape == x.shape and other is not x]
+    if twins and draft.flag():
+        other = draft.choice(*twins)
+        return draft.net.add(x, other, **draft.scaling(x.scale + other.scale))
+    names = [
+        name
+        for name, (_, dtypes, ranks) in LAYERS.items()
+        if str(x.dtype) in dtypes and len(x.shape) in ranks
+    ]
+    if len(x.shape) == 4 and draft.flag():
+        names = _BACKBONE
+    return LAYERS[draft.choice(*names)].build(draft, x) if names else []
