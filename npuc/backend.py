@@ -13,6 +13,28 @@ from npuc.target.model import Target
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
 
+__all__ = [
+    "API_VERSION",
+    "Artifact",
+    "Backend",
+    "Candidate",
+    "Claim",
+    "Command",
+    "ConstantPool",
+    "Context",
+    "Cost",
+    "Emitter",
+    "Executor",
+    "Goal",
+    "Inspection",
+    "Invocation",
+    "LateRefusalError",
+    "Pass",
+    "Probe",
+    "Refusal",
+    "Request",
+]
+
 API_VERSION = 1
 
 Goal = Literal["speed", "size"]

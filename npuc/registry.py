@@ -6,6 +6,7 @@ has a known author, and a plugin that fails to load leaves nothing behind in the
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -91,14 +92,18 @@ def targets() -> dict[str, Path]:
 
 
 def executors() -> dict[str, Executor]:
-    """The host executors, by operator kind. They are asked for only now, as they may be heavy."""
-    return {
-        kind: executor
-        for plugin in plugins()
-        if "npuc_executors" in plugin.hooks
-        for offered in plugin.call.npuc_executors()
-        for kind, executor in offered.items()
-    }
+    """The host executors, by operator kind. An outside plugin's replaces a bundled one.
+
+    Plugins are asked only now, since their kernels may be slow to import.
+    """
+    found: dict[str, Executor] = {}
+    for plugin in plugins():
+        if "npuc_executors" in plugin.hooks:
+            try:
+                found.update(*plugin.call.npuc_executors())
+            except ImportError as error:
+                warnings.warn(f"the plugin {plugin.name} gives no executors: {error}", stacklevel=2)
+    return found
 
 
 @contextmanager

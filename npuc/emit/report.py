@@ -10,6 +10,7 @@ from npuc import registry
 from npuc.backend import Cost
 from npuc.compilation import Compilation, Placement, Region
 from npuc.emit.json_text import json_text
+from npuc.emit.tflm.arena import arena_bytes as tflm_arena_bytes
 from npuc.ir import Op, SourceOp, Value
 from npuc.memory.budget import alive_at
 from npuc.memory.choice import SRAM
@@ -60,6 +61,7 @@ def _summary(compilation: Compilation, counts: Counter[str]) -> Record:
         "cpu_operators": counts["cpu"],
         "regions": len(compilation.regions),
         "arena_bytes": compilation.arena_bytes,
+        "tflm_arena_bytes": tflm_arena_bytes(compilation),
         "sram_bytes": compilation.sizes.get(SRAM, 0),
         "flash_bytes": len(compilation.tflite),
         "cycles": cycles,

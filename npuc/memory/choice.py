@@ -19,6 +19,9 @@ from npuc.stages import ContractError
 
 SRAM = "sram"
 
+# TFLite Micro rounds each tensor up to this, so a plan really ends on a multiple of it.
+_GRAIN_BYTES = 16
+
 Limits = Mapping[str, int | None]
 
 
@@ -68,7 +71,7 @@ class Chooser:
 
     def __init__(self, partition: Partition, goal: Goal, limits: Limits, arena: str) -> None:
         self._module = partition.module
-        self._limits = limits
+        self._limits = {name: n and n - n % _GRAIN_BYTES for name, n in limits.items()}
         self._arena = arena
         self._offers: list[_Offers] = []
         self._cpu_bytes = self._ask(partition.regions, goal)
@@ -140,7 +143,8 @@ class Chooser:
         found = plan(line.buffers)
         for violation in violations(line.buffers, found):
             raise ContractError(f"the memory plan is unsound: {violation}")
-        return Choice(schedules, line, found)
+        sizes = {name: size + -size % _GRAIN_BYTES for name, size in found.sizes.items()}
+        return Choice(schedules, line, found._replace(sizes=sizes))
 
     def _exceeds(self, memory: str, size_bytes: int) -> bool:
         limit = self._limits[memory]

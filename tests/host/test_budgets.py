@@ -54,17 +54,17 @@ def test_a_schedule_that_fits_only_on_paper_gives_way_to_the_next():
     net = Net()
     module = net.module(net.dense(net.input((1, 17)), 1))
     with installed(Accelerator("a", DENSE, (33, 16))) as target:
-        assert npuc.compile(module, target, sram=50).arena_bytes <= 50
+        assert npuc.compile(module, target, sram=64).arena_bytes == 48
 
 
 def test_a_request_says_what_is_free_and_what_must_survive():
     plugin = Accelerator("a", DENSE)
     with installed(plugin) as target:
-        assert_exact(npuc.compile(two_regions(), target, sram=5000))
+        assert_exact(npuc.compile(two_regions(), target, sram=4800))
     second, first = plugin.requests
     assert [value.name for value in first.preserved] == ["skip"]
-    assert (first.free_bytes["sram"], first.floor_bytes) == (5000, 960)
-    assert (second.preserved, second.free_bytes["sram"]) == (frozenset(), 5000 - 320)
+    assert (first.free_bytes["sram"], first.floor_bytes) == (4800, 960)
+    assert (second.preserved, second.free_bytes["sram"]) == (frozenset(), 4800 - 320)
     assert (second.floor_bytes, second.free_bytes["flash"]) == (960 - 320, None)
 
 

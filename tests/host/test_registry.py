@@ -67,3 +67,9 @@ def test_a_plugin_adds_an_emitter():
 def test_importing_npuc_imports_nothing_heavy():
     script = "import sys, npuc; sys.exit(any(m in sys.modules for m in ('numpy', 'pluggy')))"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_executors_that_do_not_import_spoil_only_themselves():
+    broken = plugin(npuc_executors=lambda: __import__("no_such_module"))
+    with registry.using(broken=broken), pytest.warns(UserWarning, match="broken.*no_such_module"):
+        assert "CONV_2D" in registry.executors()
