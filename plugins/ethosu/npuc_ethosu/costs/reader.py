@@ -12,8 +12,7 @@ from npuc_ethosu.hardware import Accelerator
 from npuc_ethosu.program import Operation, Size, Upscale, Window
 from npuc_ethosu.shape import Access, KernelShape, Ports, input_length
 from npuc_ethosu.stream.commands import FIRST_REGISTER, TWO_WORDS, Code, StreamError
-from npuc_ethosu.stream.jobs import CACHE, CONSTANTS, Blocking
-from npuc_ethosu.stream.registers import (
+from npuc_ethosu.stream.fields import (
     ACTIONS,
     BRICKS_BIT,
     FIRST_TABLE,
@@ -21,6 +20,7 @@ from npuc_ethosu.stream.registers import (
     SCALAR_BIT,
     Registers,
 )
+from npuc_ethosu.stream.jobs import CACHE, CONSTANTS, Blocking
 
 _OPERATIONS: dict[tuple[Code, int], Operation] = {
     action: operation for operation, action in ACTIONS.items()

@@ -12,12 +12,11 @@ from npuc_ethosu.costs.timeline import Estimate
 from npuc_ethosu.hardware import Accelerator
 from npuc_ethosu.stream.blockdep import block_dependency
 from npuc_ethosu.stream.commands import Code, pack
+from npuc_ethosu.stream.fields import ACTIONS, Registers
 from npuc_ethosu.stream.footprints import Footprint, footprint, spans_meet
 from npuc_ethosu.stream.jobs import DmaJob, Job, KernelJob
 from npuc_ethosu.stream.payload import build_payload
 from npuc_ethosu.stream.registers import (
-    ACTIONS,
-    Registers,
     address_registers,
     dma_registers,
     operation_registers,

@@ -4,27 +4,19 @@ from __future__ import annotations
 
 from npuc.ir import DType
 from npuc_ethosu.hardware import Accelerator
+from npuc_ethosu.lower.scaling import divisor_scale
 from npuc_ethosu.program import Activation, Kernel, Operation, Rounding, Scalar, Scale, Size, View
 from npuc_ethosu.shape import accumulator_bytes, kernel_shape
 from npuc_ethosu.shram import Buffers
-from npuc_ethosu.stream.commands import Code, ElementwiseMode, PoolMode
+from npuc_ethosu.stream.commands import Code
+from npuc_ethosu.stream.fields import (
+    BRICKS_BIT,
+    FIRST_TABLE,
+    PART_KERNEL_FIRST_BIT,
+    SCALAR_BIT,
+    Registers,
+)
 from npuc_ethosu.stream.jobs import Blocking, DmaJob, FeatureMap, KernelJob
-
-Registers = dict[Code, int]
-
-BRICKS_BIT = 1 << 6  # of the three precision registers
-PART_KERNEL_FIRST_BIT = 1 << 2  # of KERNEL_STRIDE
-SCALAR_BIT = 1 << 7  # of IFM2_BROADCAST
-FIRST_TABLE = 16  # as a value of ACTIVATION
-
-ACTIONS = {
-    Operation.CONV: (Code.CONV, 0),
-    Operation.DEPTHWISE: (Code.DEPTHWISE, 0),
-    Operation.MAX_POOL: (Code.POOL, PoolMode.MAX),
-    Operation.AVERAGE_POOL: (Code.POOL, PoolMode.AVERAGE),
-    Operation.REDUCE_SUM: (Code.POOL, PoolMode.REDUCE_SUM),
-    **{Operation[mode.name]: (Code.ELEMENTWISE, mode) for mode in ElementwiseMode},
-}
 
 _BUILTINS = {None: 0, "tanh": 3, "sigmoid": 4}
 _CLIP_RANGES = {None: 0, DType.UINT8: 2, DType.INT8: 3, DType.INT16: 5}
@@ -134,10 +126,7 @@ def _output_scale(job: KernelJob) -> tuple[Scale, Rounding]:
     kernel = job.kernel
     if kernel.scale is None and kernel.operation is Operation.AVERAGE_POOL and not any(job.padding):
         # The hardware divides only where there is padding, and this stripe has none.
-        taps = kernel.window.height * kernel.window.width
-        if taps > 1:
-            bits = (taps - 1).bit_length()
-            return Scale(((1 << 31 + bits) + (1 << bits)) // taps, 31 + bits), Rounding.NATURAL
+        return divisor_scale(kernel.window.height * kernel.window.width), Rounding.NATURAL
     return kernel.scale or Scale(), kernel.rounding
 
 
