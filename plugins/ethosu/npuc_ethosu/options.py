@@ -16,6 +16,6 @@ class Options:
     def __post_init__(self) -> None:
         from npuc_ethosu.hardware import accelerator
 
-        accelerator(self.accelerator)
+        object.__setattr__(self, "accelerator", accelerator(self.accelerator).name)
         if not self.max_slowdown >= 1:
             raise ValueError(f"max_slowdown is {self.max_slowdown}, but must be at least 1")

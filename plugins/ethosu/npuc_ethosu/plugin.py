@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from npuc.backend import (
     Artifact,
@@ -21,6 +22,10 @@ from npuc.hookspecs import hookimpl
 from npuc.ir import Function, Op
 from npuc.target import Target
 from npuc_ethosu.options import Options
+
+if TYPE_CHECKING:
+    from npuc.c import Code
+    from npuc.compilation import Region
 
 NPUC_API = 1
 CUSTOM_CODE = "ethos-u"
@@ -58,6 +63,13 @@ def npuc_codegen(
     from npuc_ethosu.codegen import generate
 
     return generate(candidate.schedule, offsets, constants, context)
+
+
+@hookimpl
+def npuc_codegen_c(region: Region, code: Code) -> None:
+    from npuc_ethosu.c import call_driver
+
+    call_driver(region, code)
 
 
 @hookimpl

@@ -1,0 +1,32 @@
+"""Lowers a region of TFLite operators to hardware kernels, one family of operators a module."""
+
+from __future__ import annotations
+
+from npuc.ir import Function
+from npuc_ethosu.hardware import Accelerator
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.catalogue import lower_operator
+from npuc_ethosu.lower.shapes import settle_shapes
+from npuc_ethosu.lower.simplify import simplify
+from npuc_ethosu.program import Program
+
+__all__ = ["lower"]
+
+
+def lower(region: Function, npu: Accelerator, *, frugal: bool = False) -> Program:
+    """The kernels of a region whose operators were all claimed.
+
+    With `frugal`, forms that need less memory or can run in stripes go before those that are
+    fastest.
+    """
+    b = Builder(npu, frugal=frugal)
+    for value in region.params:
+        b.boundary(value)
+    for op in region.ops:
+        lower_operator(op, b)
+    for value in dict.fromkeys(region.results):
+        if value not in b.program.tensors:
+            b.begin(value.name, value.producer.sources if value.producer else ())
+            b.copy(b.place(value), b.boundary(value))
+    b.program.kernels = settle_shapes(simplify(b.program.kernels, frugal=frugal))
+    return b.program

@@ -1,0 +1,121 @@
+"""How a lowering says what it takes, and why it does not take an operator.
+
+A rule is checked by the code that depends on it. Annotation lowers each operator on trial, so that
+whatever is claimed can be lowered.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from npuc.backend import Refusal
+from npuc.ir import Array, DType, Op, Value
+
+if TYPE_CHECKING:
+    from npuc_ethosu.lower.builder import Builder
+
+BYTES = (DType.INT8, DType.UINT8)
+QUANTIZED = (*BYTES, DType.INT16)
+INTEGERS = (*QUANTIZED, DType.INT32)
+MAX_KERNELS = 4096
+
+
+class Rule(NamedTuple):
+    """`subject` must be `limit`: the user reads "<subject> is <found>, but must be <limit>"."""
+
+    name: str
+    subject: str
+    limit: str
+    remedy: str
+
+    def require(self, holds: object, found: object) -> None:
+        if not holds:
+            raise UnsupportedError(self, found)
+
+    def refusal(self, op: Op, found: str) -> Refusal:
+        reason = f"{self.subject} is {found}, but must be {self.limit}"
+        return Refusal(op, self.name, reason, found, self.limit, self.remedy)
+
+
+class UnsupportedError(Exception):
+    """An operator breaks `rule`."""
+
+    def __init__(self, rule: Rule, found: object) -> None:
+        super().__init__(rule.name, found)
+        self.rule = rule
+        self.found = str(found)
+
+
+class Lowering(NamedTuple):
+    """How operators of some kinds become kernels; `method` and `rules` are for the manual.
+
+    `types` are those that input number `operand` may have; `other_operands` are activations too.
+    Operators that only move elements set
+    `quantized` to False, since they need no scales.
+    """
+
+    kinds: tuple[str, ...]
+    run: Callable[[Op, Builder], None]
+    method: str
+    rules: tuple[Rule, ...] = ()
+    types: tuple[DType, ...] = QUANTIZED
+    operand: int = 0
+    quantized: bool = True
+    other_operands: tuple[int, ...] = ()
+    stateful: bool = False
+
+
+CONVERT_AGAIN = "convert the model again: TFLite's converter does not write such an operator"
+
+SHAPES = Rule(
+    "shapes", "a shape", "consistent with the operator's other tensors and options", CONVERT_AGAIN
+)
+MATCHING_TYPES = Rule(
+    "matching-types",
+    "the combination of types",
+    "one that the operator is defined for",
+    "quantize all of the operator's inputs and outputs to one type",
+)
+CONSTANT = Rule(
+    "constant-parameter",
+    "a parameter (weights, bias, axis, bounds or padding)",
+    "a constant",
+    "compute it when the model is converted, and give the model's inputs fixed shapes",
+)
+KERNEL_COUNT = Rule(
+    "slower-than-cpu",
+    "the number of NPU operations that it needs",
+    f"at most {MAX_KERNELS}, beyond which starting them takes longer than the CPU would",
+    "use a smaller batch or sequence, or keep the channels as the last axis",
+)
+
+
+def constant(value: Value) -> Array:
+    if value.data is None:
+        raise UnsupportedError(CONSTANT, "computed at run time")
+    return value.data
+
+
+def integers(value: Value, count: int | None = None) -> list[int]:
+    """The elements of a constant such as an axis or a list of bounds."""
+    data = constant(value)
+    MATCHING_TYPES.require(data.dtype.kind in "iu", f"{value.dtype} for an index")
+    SHAPES.require(count in (None, data.size), list(value.shape))
+    return [int(element) for element in data.flat]
+
+
+def axis_of(axis: int, rank: int) -> int:
+    """`axis`, counted from the front."""
+    SHAPES.require(-rank <= axis < rank, f"of rank {rank} for axis {axis}")
+    return axis % rank
+
+
+def require_rank(rank: int, *values: Value) -> None:
+    for value in values:
+        SHAPES.require(len(value.shape) == rank, list(value.shape))
+
+
+def require_one_type(*values: Value) -> None:
+    if any(value.dtype is not values[0].dtype for value in values):
+        raise UnsupportedError(MATCHING_TYPES, ", ".join(str(value.dtype) for value in values))

@@ -1,0 +1,187 @@
+"""SOFTMAX, with TFLite's fixed-point steps done by elementwise operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from npuc.ir import Array, DType, Op
+from npuc_ethosu.lower import softmax_tables as tables
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.reduction import reduce_max
+from npuc_ethosu.lower.rules import MATCHING_TYPES, SHAPES, Lowering, Rule
+from npuc_ethosu.lower.scaling import UNIT, full_range, scale_of
+from npuc_ethosu.lower.strided import Strided, size_of
+from npuc_ethosu.lower.weights import uniform_weights
+from npuc_ethosu.lower.windows import EXTENT, Filter, Sweep, slide
+from npuc_ethosu.program import Activation, Operation, Rounding, Scale
+
+ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
+_MAX_CLASSES = 4095  # the sum of 8-bit exponentials has 12 whole bits
+
+CLASSES = Rule(
+    "softmax-classes",
+    "the number of classes",
+    f"at most {_MAX_CLASSES} for 8-bit input, beyond which TFLite's sum can overflow",
+    "leave the softmax out of the model, or use int16 activations",
+)
+BETA = Rule(
+    "softmax-scale",
+    "beta times the input scale",
+    "above 2^-26, and for int16 below 4",
+    "use the default beta of 1, and calibrate again",
+)
+
+
+def _softmax(op: Op, b: Builder) -> None:
+    value, result = op.input(0), op.output
+    SHAPES.require(value.shape and value.shape == result.shape, list(result.shape))
+    widens = (value.dtype, result.dtype) == (DType.INT8, DType.INT16)
+    MATCHING_TYPES.require(widens or value.dtype is result.dtype, f"{value.dtype}, {result.dtype}")
+    size, step = size_of(value.shape), op.attrs.beta * value.scale
+    EXTENT.require(max(size) <= b.npu.max_extent, max(size))
+    source = b.reshape_for_kernel(b.place(value), *size).raw
+    target = b.write(result).reshaped(*size)
+    if value.dtype is DType.INT16:
+        BETA.require(2**-26 < step < 4, f"{step:.3g}")
+        _softmax_16(b, source, target.raw, step)
+        return
+    BETA.require(step > 2**-26, f"{step:.3g}")
+    CLASSES.require(size.depth <= _MAX_CLASSES, size.depth)
+    exponentials = tables.exponentials(step)
+    target = target.centered(result.dtype.limits[0])
+    if widens or size.depth != 2 or not _two_classes(b, source, target, exponentials):
+        _softmax_8(b, source, target, exponentials)
+
+
+def _two_classes(b: Builder, source: Strided, target: Strided, exponentials: Array) -> bool:
+    """Each of two classes is a function of their difference. Says if tables could express it."""
+    winners, losers = tables.two_class_results(exponentials)
+    lowest = target.dtype.limits[0]
+    differences = uniform_weights(np.array([[1, -1], [-1, 1]]).reshape(2, 1, 1, 2))
+
+    def subtract(ifm: Strided, ofm: Strided, entries: Array | None = None) -> None:
+        table = None if entries is None else entries.astype(np.uint8).tobytes()
+        action = Filter(Operation.CONV, full_range(ofm.dtype)._replace(table=table), differences)
+        ifm, ofm = (each.reshaped(1, *each.shape) for each in (ifm, ofm))
+        slide(b, action, ifm, ofm, (Sweep(), Sweep()))
+
+    middle = target.centered(lowest + 128)
+    if winners[127] == winners[255] and losers[128] == losers[255]:
+        subtract(source, middle, np.concatenate([losers[128:0:-1], winners[:128]]) + lowest)
+        return True
+    # The difference needs 9 bits, but the results mirror each other about one half.
+    leads = 128 - losers
+    if not np.array_equal(winners, np.minimum(128 + leads, 255)):
+        return False
+    lead = b.temporary(source.shape, DType.UINT8)
+    subtract(source, lead, leads)
+    subtract(lead, middle)
+    return True
+
+
+def _row_maxima(b: Builder, source: Strided) -> Strided:
+    height, width, depth = source.shape
+    maxima = b.temporary((height, width, 1), source.dtype)
+    rows = b.reshape(source, height * width, depth, 1)
+    reduce_max(b, rows, maxima.reshaped(height * width, 1))
+    return maxima
+
+
+def _row_sums(b: Builder, terms: Strided, sums: Strided | None = None) -> Strided:
+    """One sum for each row, side by side as channels, where the output unit is fastest."""
+    height, width, _ = terms.shape
+    sums = sums or b.temporary((height * width,), DType.INT32)
+    ofm = sums.reshaped(height, width, 1).view()
+    b.emit(Operation.REDUCE_SUM, terms.view(), ofm, None, scale=UNIT)
+    return sums
+
+
+def _leading_zeros(b: Builder, sums: Strided) -> Strided:
+    zeros = b.temporary(sums.shape, DType.INT32)
+    b.unary(sums, zeros, None, operation=Operation.CLZ)
+    return zeros
+
+
+def _softmax_8(b: Builder, source: Strided, target: Strided, exponentials: Array) -> None:
+    """Exponentials are Q0.31, their sum is Q12.19, and its reciprocal is found by iteration."""
+    column = (*source.shape[:2], 1)
+    bits = 8 * target.dtype.size_bytes
+    each_class = b.calculator(source.shape)
+    lookup = Activation(-128, 127, exponentials[::-1].astype("<i4").tobytes(), DType.INT8)
+    powers = b.temporary(source.shape, DType.INT32)
+    b.binary(SUB, source, _row_maxima(b, source), powers.centered(127), clamp=lookup)
+    sums = _row_sums(b, each_class(Operation.SHR, powers, 12))
+
+    # Multiplying by 2^headroom serves both to normalise the sum and to undo that at the end.
+    each_row = b.calculator(sums.shape)
+    normaliser = each_row(Operation.SHL, 1, _leading_zeros(b, sums))
+    reciprocal, shift = _reciprocal(b, each_row(MUL, sums, normaliser, 1)), 30
+    if tables.feels_saturation(exponentials, bits):
+        below_one = each_row(Operation.MIN, reciprocal, 2**30 - 1)
+        reciprocal, shift = each_row(ADD, reciprocal, below_one), 31
+    shares = each_class(MUL, powers, reciprocal.reshaped(*column), shift)
+    scale = Scale(1, 12 + 31 - bits)
+    b.binary(MUL, shares, normaliser.reshaped(*column), target, scale, rounding=Rounding.NATURAL)
+
+
+def _reciprocal(b: Builder, divisor: Strided) -> Strided:
+    """1 / `divisor` in Q2.29 for a Q0.31 divisor of at least a half, by Newton's method."""
+    (rows,) = divisor.shape
+    calculate = b.calculator(divisor.shape)
+    slope = calculate(MUL, divisor, -tables.THIRTY_TWO_SEVENTEENTHS, 31)
+
+    def error_of(estimate: Strided) -> Strided:
+        return calculate(SUB, tables.ONE, calculate(MUL, divisor, estimate, 31))
+
+    if rows == 1:
+        return _iterate_one_row(b, slope, error_of)
+    estimate = calculate(ADD, slope, tables.FORTY_EIGHT_SEVENTEENTHS)
+    for _ in range(tables.ITERATIONS):
+        correction = calculate(MUL, estimate, error_of(estimate), 31)
+        estimate = calculate(ADD, estimate, calculate(MUL, correction, 4))
+    return estimate
+
+
+def _iterate_one_row(b: Builder, slope: Strided, error_of: Callable[[Strided], Strided]) -> Strided:
+    """Starting an operation is most of its cost here, so estimate + 4 * correction is one sum."""
+    steps = [b.temporary((1, 1, 5), DType.INT32) for _ in range(tables.ITERATIONS)]
+    estimates = [terms.cut(2, 0, 1).reshaped(1) for terms in steps]
+    estimates.append(b.temporary((1,), DType.INT32))
+    b.binary(ADD, slope, tables.FORTY_EIGHT_SEVENTEENTHS, estimates[0])
+    for terms, estimate, better in zip(steps, estimates, estimates[1:], strict=False):
+        b.binary(MUL, estimate, error_of(estimate), terms.cut(2, 1, 4), Scale(1, 31))
+        _row_sums(b, terms, better)
+    return estimates[-1]
+
+
+def _softmax_16(b: Builder, source: Strided, target: Strided, step: float) -> None:
+    """Both the exponential and the reciprocal come from interpolated tables."""
+    column = (*source.shape[:2], 1)
+    halfword = full_range(DType.INT16)
+    each_class = b.calculator(source.shape)
+    differences = each_class(SUB, source, _row_maxima(b, source))
+    powers = b.temporary(source.shape, DType.INT16)
+    lookup = halfword._replace(table=tables.exponential_table_16())
+    b.rescale(differences, powers.centered(32767), scale_of(step / (10 / 65535)), lookup)
+    sums = _row_sums(b, powers)
+
+    each_row = b.calculator(sums.shape)
+    normaliser = each_row(Operation.SHL, 1, _leading_zeros(b, sums))
+    reciprocal = b.temporary(sums.shape, DType.INT16)
+    lookup = halfword._replace(table=tables.reciprocal_table_16())
+    b.binary(SUB, each_row(MUL, sums, normaliser, 15), 2**16 + 2**15, reciprocal, clamp=lookup)
+    shares = each_class(MUL, powers, reciprocal.reshaped(*column))
+    b.binary(MUL, shares, normaliser.reshaped(*column), target, Scale(1, 31))
+
+
+LOWERINGS = (
+    Lowering(
+        ("SOFTMAX",),
+        _softmax,
+        "TFLite's own integer steps: 23 operations for one 8-bit row, 10 for int16. Two classes"
+        " are a table of their difference.",
+        (CLASSES, BETA, EXTENT),
+    ),
+)
