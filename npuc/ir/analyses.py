@@ -79,7 +79,7 @@ def is_data_dependent(op: Op) -> bool:
 
 
 def is_non_negative_constant(value: Value) -> bool:
-    """Whether `value` is a constant with no real element below 0, however reshaped or transposed."""
+    """Whether `value` is a constant with nothing below 0, however reshaped or transposed."""
     while (op := value.producer) and (op.kind in RESHAPES or op.kind == "TRANSPOSE"):
         if op.input(0).type.quantization != value.type.quantization:
             return False

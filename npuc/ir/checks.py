@@ -129,7 +129,6 @@ def check_quantization(type: TensorType) -> None:
     # A sum is not finite if any term is not. Converters give a channel of zeros the scale 0.
     if not (math.isfinite(sum(scales)) and min(scales) >= 0):
         raise MalformedError(f"has the scale {next(s for s in scales if not 0 <= s < math.inf)}")
-    require(type.dtype.numpy.kind in "iu", f"is {type.dtype} and yet quantized")
     low, high = type.dtype.limits
     for zero_point in (min(zero_points), max(zero_points)):
         require(low <= zero_point <= high, f"is {type.dtype} with the zero point {zero_point}")

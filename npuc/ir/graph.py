@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from npuc.ir.types import Array, Device, DType, Shape, TensorType
 
+UNCONSTRAINED = Device()
+
 
 class SourceOp(NamedTuple):
     """An operator of the user's file. TFLite operators have no names, so `name` is its output's."""
@@ -25,7 +27,7 @@ class SourceTensor(NamedTuple):
     channels: tuple[int, ...] | None = None
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Value:
     """A tensor. Values are told apart by identity, never by name.
 
@@ -39,7 +41,7 @@ class Value:
     data: Array | None = None
     is_variable: bool = False
     source: SourceTensor | None = None
-    device: Device = field(default_factory=Device)
+    device: Device = UNCONSTRAINED
     producer: Op | None = None
     users: dict[Op, None] = field(default_factory=dict)
 
@@ -64,7 +66,7 @@ class Value:
         return f"<Value {self.name!r} {self.dtype}{list(self.shape)}>"
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Op:
     """An operator.
 
@@ -80,7 +82,7 @@ class Op:
     version: int = 1
     intermediates: tuple[Value, ...] = ()
     sources: tuple[SourceOp, ...] = ()
-    device: Device = field(default_factory=Device)
+    device: Device = UNCONSTRAINED
 
     def input(self, index: int) -> Value:
         """An input that the operator table requires, so the verifier has seen it."""

@@ -20,7 +20,7 @@ COPY = "COPY"
 class Operand(NamedTuple):
     """An input or output, which the table spells `name:type` and then any of these marks.
 
-    `?` may be left out. `*` stands for any number. `!` has contents that decide the outputs' shapes.
+    `?` may be left out. `*` stands for any number. `!` has contents that decide output shapes.
     The types are those of `npuc.ir.checks`; all operands of one operator typed T or Q are alike.
     """
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npuc.ir.graph import Function, Module, Op, SourceTensor, Value
+from npuc.ir.graph import UNCONSTRAINED, Function, Module, Op, SourceTensor, Value
 from npuc.ir.operators import REGION
 from npuc.ir.types import Array, Device, DType, Quantization, TensorType
 
@@ -92,7 +92,7 @@ class Rewriter:
         neighbour = before or after
         if neighbour is not None:
             op.sources = op.sources or neighbour.sources
-            if op.device == Device():
+            if op.device == UNCONSTRAINED:
                 op.device = neighbour.device
         (self._before[before] if after is None else self._after[after]).append(link(op))
         self.changed = True

@@ -198,7 +198,7 @@ def lstm(op: Op) -> Shapes:
     cells, width = ranked(op.input(8), 2)
     require(cells and width and depth, "has an empty filter")
     require(op.optional(16) or cells == width, f"has no projection from {cells} to {width}")
-    expected = [(cells, depth)] * 4 + [(cells, width)] * 4 + [(cells,)] * 7
+    expected: list[Shape] = [(cells, depth)] * 4 + [(cells, width)] * 4 + [(cells,)] * 7
     expected += [(width, cells), (width,), (batch, width), (batch, cells)] + [(cells,)] * 4
     for value, shape in zip(op.inputs[1:], expected, strict=False):
         sized(value, math.prod(shape))

@@ -104,7 +104,7 @@ class TensorType:
         return self.elements * self.dtype.size_bytes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Device:
     """Where a value is computed and kept. None leaves that half unconstrained."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from npuc.ir.checks import check_operands, fit_output, infer_shapes
 from npuc.ir.graph import Function, Module, Op, Value
-from npuc.ir.operators import REGION, callees, operator
+from npuc.ir.operators import OPERATORS, REGION, callees, operator
 from npuc.ir.shapes import MalformedError, require
 from npuc.ir.types import DType
 
@@ -37,7 +37,7 @@ def verify(module: Module) -> None:
 
 def _check_links(op: Op, defined: set[Value], ops: set[Op]) -> None:
     # Compiled operators name the arena through operands that nothing defines.
-    takes_scratch = operator(op.kind).inputs[:1] == operator("CUSTOM:").inputs
+    takes_scratch = op.kind not in OPERATORS
     for value in op.operands:
         if op not in value.users:
             raise MalformedError(f"is not among the users of {value.name!r}")
@@ -75,10 +75,11 @@ def _check_op(op: Op, module: Module) -> None:
     for index in callees(op):
         require(0 <= index < len(module.functions), f"calls function {index}, which does not exist")
     if op.kind == REGION:
-        _check_region_call(op, op.attrs.function)
+        _check_region_call(op)
 
 
-def _check_region_call(op: Op, region: Function) -> None:
+def _check_region_call(op: Op) -> None:
+    region: Function = op.attrs.function
     for given, taken in ((op.operands, region.params), (op.outputs, region.results)):
         same = [value.type for value in given] == [value.type for value in taken]
         require(same, f"does not have the types of {region.name}")

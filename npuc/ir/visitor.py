@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from npuc.ir.graph import Function, Module, Op, Value
+from npuc.ir.graph import UNCONSTRAINED, Function, Module, Op, Value
 from npuc.ir.operators import callees
 from npuc.ir.rewriter import Rewriter
 from npuc.ir.types import Device
 
 
 def _within(own: Device, enclosing: Device) -> Device:
-    if enclosing.backend is None and enclosing.memory is None:
+    if enclosing == UNCONSTRAINED:
         return own
     return Device(own.backend or enclosing.backend, own.memory or enclosing.memory)
 
@@ -54,7 +54,7 @@ def visit(module: Module) -> Iterator[tuple[Function, Device]]:
     """
     enclosing: dict[int, Device] = {}
     for index in callers_first(module):
-        function, device = module.functions[index], enclosing.get(index, Device())
+        function, device = module.functions[index], enclosing.get(index, UNCONSTRAINED)
         for op in function.ops:
             for callee in callees(op):
                 enclosing.setdefault(callee, _within(op.device, device))

@@ -64,7 +64,7 @@ def _inputs_by_name(module: Module) -> dict[str, list[Value]]:
 
 
 def _given_sizes(module: Module, shapes: Mapping[str, Sequence[int]]) -> dict[Dimension, int]:
-    sizes = {}
+    sizes: dict[Dimension, int] = {}
     named = _inputs_by_name(module) if shapes else {}
     for name, shape in shapes.items():
         if name not in named:
@@ -140,7 +140,7 @@ class _Binder:
                 value.data = array.reshape(value.shape)
 
     def _shapes(self, op: Op, trial: Op) -> Sequence[Shape | None]:
-        """The shape of each output of `trial`, which is `op` with bound inputs, where it is known."""
+        """The known shapes of the outputs of `trial`, which is `op` with bound inputs."""
         if callees(op):
             return self._call_shapes(trial)
         shapes = infer_shapes(trial)

@@ -102,10 +102,19 @@ def centred_filter(op: Op, channels: int) -> Array:
     """
     weights = op.input(1)
     assert weights.data is not None
-    centred = weights.data.astype(np.int32) - weights.zero_point
+    # Doubles hold every sum exactly, and multiply far faster than integers do.
+    centred: Array = np.subtract(weights.data, weights.zero_point, dtype=np.float64)
     if op.kind == "DEPTHWISE_CONV_2D":
         return centred.reshape(-1, weights.shape[3], 1).transpose(1, 0, 2)
     return centred.reshape(weights.shape[0], -1, channels)
+
+
+def weighted_sums(op: Op, weights: Array, pixel: Array) -> Array:
+    """What each output of a centred filter adds up to, if every tap sees the same pixel."""
+    if op.kind == "DEPTHWISE_CONV_2D":
+        inputs = np.resize(pixel, op.input(0).shape[3]).repeat(op.attrs.depth_multiplier)
+        return np.asarray(weights.sum(axis=(1, 2)) * inputs)
+    return np.asarray(weights.reshape(len(weights), -1) @ np.tile(pixel, weights.shape[1]))
 
 
 def bias_of(op: Op) -> Array:
@@ -153,13 +162,8 @@ def _filtered(op: Op, bounds: Bounds) -> Bounds:
     if is_padded(op):
         low, high = np.minimum(low, 0), np.maximum(high, 0)
     weights = centred_filter(op, bounds.channels)
-    total, magnitude = weights.sum(axis=1), np.abs(weights).sum(axis=1)
-    if op.kind == "DEPTHWISE_CONV_2D":
-        per_input = (np.resize(side, image.shape[3]) for side in (low, high))
-        low, high = (np.repeat(side, op.attrs.depth_multiplier) for side in per_input)
-        middle, spread = total[:, 0] * (low + high), magnitude[:, 0] * (high - low)
-    else:
-        middle, spread = total @ (low + high), magnitude @ (high - low)
+    middle = weighted_sums(op, weights, low + high)
+    spread = weighted_sums(op, np.abs(weights, out=weights), high - low)
     bias = bias_of(op)
     return _requantized(op, bias + (middle - spread) / 2, bias + (middle + spread) / 2)
 

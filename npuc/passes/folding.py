@@ -37,7 +37,7 @@ def constant_outputs(op: Op) -> list[Array] | None:
     made, read = (sum(v.type.size_bytes for v in side) for side in (op.outputs, op.operands))
     if made > max(_ALWAYS_SMALL_BYTES, _MOST_GROWTH * read):
         return None
-    return try_evaluate(op, [value and value.data for value in op.inputs])
+    return try_evaluate(op, [value.data if value else None for value in op.inputs])
 
 
 def try_evaluate(op: Op, inputs: Sequence[Array | None]) -> list[Array] | None:

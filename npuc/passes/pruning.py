@@ -95,12 +95,14 @@ class _Pruner:
         bounds = channels.input_bounds(layer, self._bounds)
         if bounds is not self._bounds[layer.input(0)]:
             return np.array(True)
-        weights = channels.centred_filter(layer, bounds.channels)
         offsets = bounds.low - layer.input(0).zero_point
         foldable = bounds.is_constant
-        if (foldable & (offsets != 0)).any() and not _can_fold(layer, weights, offsets * foldable):
+        if (foldable & (offsets != 0)).any() and not _can_fold(layer, offsets * foldable):
             foldable &= offsets == 0
-        return np.logical_and(weights[outputs].any(axis=(0, 1)), ~foldable)
+        weights = layer.input(1)
+        assert weights.data is not None
+        is_weighted = (weights.data[outputs] != weights.zero_point).reshape(-1, bounds.channels)
+        return np.asarray(is_weighted.any(axis=0) & ~foldable)
 
     def _narrow_filter(
         self, op: Op, inputs: Array | None, outputs: Array | None, rw: Rewriter
@@ -110,7 +112,8 @@ class _Pruner:
         data, axis = weights.data, 3 if op.kind == "DEPTHWISE_CONV_2D" else 0
         if inputs is not None and axis == 0:
             offsets = self._bounds[op.input(0)].low - op.input(0).zero_point
-            bias += channels.centred_filter(op, len(inputs)).sum(axis=1) @ (offsets * ~inputs)
+            centred = channels.centred_filter(op, len(inputs))
+            bias += channels.weighted_sums(op, centred, offsets * ~inputs).astype(np.int64)
             data = data[..., np.resize(inputs, data.shape[-1])]
         rows = np.arange(len(bias)) if outputs is None else np.flatnonzero(outputs)
         if axis == 3 and op.input(0).shape[3] == 1:
@@ -127,7 +130,7 @@ class _Pruner:
             rw.set_input(op, 2, _new_bias(op, bias[rows]))
 
 
-def _can_fold(layer: Op, weights: Array, offsets: Array) -> bool:
+def _can_fold(layer: Op, offsets: Array) -> bool:
     """Whether constant inputs, this far from their zero point, can move into the layer's bias."""
     # At a border, some taps see the padding in the constant's place.
     if channels.is_padded(layer):
@@ -135,7 +138,8 @@ def _can_fold(layer: Op, weights: Array, offsets: Array) -> bool:
     # The type of the bias picks an int16 kernel's rounding, so we must not bring one in.
     if layer.input(0).dtype is DType.INT16 and layer.optional(2) is None:
         return False
-    reach = np.abs(weights).sum(axis=1) @ np.abs(offsets)
+    weights = channels.centred_filter(layer, len(offsets))
+    reach = channels.weighted_sums(layer, np.abs(weights), np.abs(offsets))
     return bool((np.abs(channels.bias_of(layer)) + reach < channels.ACCUMULATOR_LIMIT).all())
 
 

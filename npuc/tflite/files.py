@@ -8,7 +8,7 @@ from pathlib import Path
 from npuc import limits
 from npuc.errors import InputError
 from npuc.ir.graph import Module
-from npuc.tflite.reader import read_model
+from npuc.tflite.reader import check_file_size, read_model
 
 
 def load(path: str | os.PathLike[str]) -> Module:
@@ -16,7 +16,14 @@ def load(path: str | os.PathLike[str]) -> Module:
     path = Path(path)
     try:
         with path.open("rb") as file:
-            data = file.read(limits.MODEL_BYTES + 1)
+            check_file_size(os.fstat(file.fileno()).st_size, str(path))
+            # A pipe has no size to tell, and may have no end.
+            data = file.read(None if path.is_file() else limits.MODEL_BYTES + 1)
+    except IsADirectoryError:
+        raise InputError(
+            f"{path} is a directory: give a .tflite file, which TFLiteConverter makes from a "
+            "SavedModel"
+        ) from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     module = read_model(data, str(path))

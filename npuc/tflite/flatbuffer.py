@@ -9,7 +9,7 @@ from typing import Any
 import flatbuffers
 import numpy as np
 
-from npuc.errors import InputError
+from npuc.tflite.faults import DamagedError, TruncatedError, UnsupportedError
 from npuc.tflite.schema import POINTER, layout
 
 _SCALARS = {
@@ -28,13 +28,8 @@ _SCALARS = {
     }.items()
 }
 _WIDEST_SCALAR_BYTES = 8
-# Tables may share vectors, so a small file can unfold without end. Real ones decode to less than
-# twice their size.
-_MOST_EXPANSION = 64
-
-
-class DamagedError(InputError):
-    """The file breaks the format. The message is a clause that says how."""
+# Tables may share vectors, so a small file could unfold almost without end.
+_MOST_EXPANSION_BYTES = 64 * 2**20
 
 
 class Source:
@@ -43,7 +38,7 @@ class Source:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self._vtables: dict[int, tuple[int, ...]] = {}
-        self._allowance = _MOST_EXPANSION * len(data)
+        self._allowance = 2 * len(data) + _MOST_EXPANSION_BYTES
 
     def view(self, start: int, size_bytes: int) -> memoryview:
         if start < 0 or start + size_bytes > len(self.data):
@@ -80,10 +75,10 @@ class Source:
     def spend(self, size_bytes: int) -> None:
         self._allowance -= size_bytes
         if self._allowance < 0:
-            raise DamagedError(f"its tables unfold to over {_MOST_EXPANSION} times its size")
+            raise DamagedError("its tables unfold to many times its size")
 
-    def _outside(self, position: int) -> DamagedError:
-        return DamagedError(f"it refers to byte {position:,} but has only {len(self.data):,}")
+    def _outside(self, position: int) -> TruncatedError:
+        return TruncatedError(f"it refers to byte {position:,} but has only {len(self.data):,}")
 
 
 class Table:
@@ -137,7 +132,8 @@ class Table:
         start, count = self._vector(field)
         self._source.view(start, 4 * count)
         if count > most:
-            raise InputError(f"it has {count:,} {field.replace('_', ' ')}; the limit is {most:,}")
+            what = field.replace("_", " ")
+            raise UnsupportedError(f"it has {count:,} {what}, over the limit of {most:,}")
         return [
             Table(self._source, start + 4 * index + offset, name)
             for index, offset in enumerate(self._source.numbers(start, count, "I"))

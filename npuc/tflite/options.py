@@ -8,7 +8,8 @@ from npuc.ir.attrs import CustomOptions, OpaqueOptions, ReshapeOptions
 from npuc.ir.graph import Op
 from npuc.ir.operators import operator
 from npuc.tflite import schema
-from npuc.tflite.flatbuffer import Builder, DamagedError, Table
+from npuc.tflite.faults import DamagedError
+from npuc.tflite.flatbuffer import Builder, Table
 
 _UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options2": "BuiltinOptions2"}
 

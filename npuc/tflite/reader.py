@@ -13,19 +13,36 @@ from npuc.ir.graph import Function, Module, Op, Signature, SourceOp, SourceTenso
 from npuc.ir.operators import CUSTOM_PREFIX, OPERATORS
 from npuc.ir.rewriter import link
 from npuc.tflite import schema
-from npuc.tflite.flatbuffer import DamagedError, Source, Table
+from npuc.tflite.faults import DamagedError, UnsupportedError
+from npuc.tflite.flatbuffer import Source, Table
+from npuc.tflite.lookalikes import describe_lookalike
 from npuc.tflite.options import has_unknown_options, read_attrs
 from npuc.tflite.tensors import read_tensor
+from npuc.tflite.validation import validate
 
 _T = TypeVar("_T")
 
 
 def read_model(data: bytes, name: str) -> Module:
-    """Decode a model. Its constants are views of `data`. Raises InputError for anything else."""
+    """Decode and check a model, or raise InputError. Its constants are views of `data`."""
+    check_file_size(len(data), name)
+    if data[4:8] != schema.IDENTIFIER:
+        raise InputError(f"{name} {describe_lookalike(data)}")
     try:
-        return _Reader(data).module(name)
+        module = _Reader(data).module(name)
+        validate(module)
     except DamagedError as error:
-        raise InputError(f"{name} is truncated or damaged: {error}") from None
+        raise InputError(
+            f"{name} is {error.state}: {error}; download or convert the model again"
+        ) from None
+    except UnsupportedError as error:
+        raise InputError(f"cannot use {name}: {error}") from None
+    return module
+
+
+def check_file_size(size_bytes: int, name: str) -> None:
+    if size_bytes > limits.MODEL_BYTES:
+        raise InputError(f"cannot use {name}: it is over the limit of {limits.MODEL_BYTES:,} bytes")
 
 
 def _pick(items: Sequence[_T], index: int, what: str) -> _T:
@@ -38,6 +55,8 @@ class _Reader:
     def __init__(self, data: bytes) -> None:
         self._source = Source(data)
         self._model = Table(self._source, self._source.follow(0), "Model")
+        if (version := self._model.scalar("version")) != schema.VERSION:
+            raise DamagedError(f"its schema version is {version}, not {schema.VERSION}")
         self._buffers = [
             self._payload(table, "data", "offset", "size")
             for table in self._model.tables("buffers", "Buffer", limits.TENSORS)
@@ -47,6 +66,7 @@ class _Reader:
             for table in self._model.tables("operator_codes", "OperatorCode", limits.OPERATORS)
         ]
         self._tensors: list[list[Value]] = []
+        self._room = {"tensors": limits.TENSORS, "operators": limits.OPERATORS}
 
     def module(self, name: str) -> Module:
         model = self._model
@@ -72,19 +92,24 @@ class _Reader:
 
     def _function(self, table: Table) -> Function:
         subgraph = len(self._tensors)
-        entries = table.tables("tensors", "Tensor", limits.TENSORS)
+        entries = self._counted(table, "tensors", "Tensor")
         tensors = [
             read_tensor(entry, SourceTensor(subgraph, position), self._buffers)
             for position, entry in enumerate(entries)
         ]
         self._tensors.append(tensors)
-        entries = table.tables("operators", "Operator", limits.OPERATORS)
-        return Function(
-            table.text("name"),
-            list(self._values(table, "inputs")),
-            list(self._values(table, "outputs")),
-            [self._op(entry, subgraph, position) for position, entry in enumerate(entries)],
-        )
+        entries = self._counted(table, "operators", "Operator")
+        ops = [self._op(entry, subgraph, position) for position, entry in enumerate(entries)]
+        params, results = (list(self._values(table, field)) for field in ("inputs", "outputs"))
+        for value in params:
+            value.data = None  # the caller overwrites it
+        return Function(table.text("name"), params, results, ops)
+
+    def _counted(self, subgraph: Table, field: str, name: str) -> list[Table]:
+        """Tables whose limit is on the sum over all subgraphs."""
+        tables = subgraph.tables(field, name, self._room[field])
+        self._room[field] -= len(tables)
+        return tables
 
     def _values(self, table: Table, field: str) -> tuple[Value, ...]:
         return tuple(_pick(self._tensors[-1], index, "tensor") for index in table.numbers(field))

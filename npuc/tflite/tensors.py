@@ -6,62 +6,60 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from npuc import limits
-from npuc.errors import InputError
+from npuc.ir.checks import check_quantization, check_size
 from npuc.ir.graph import SourceTensor, Value
+from npuc.ir.shapes import MalformedError, require
 from npuc.ir.types import Array, DType, Quantization, Shape, TensorType
 from npuc.tflite import schema
-from npuc.tflite.flatbuffer import Builder, DamagedError, Table
+from npuc.tflite.faults import DamagedError, UnsupportedError
+from npuc.tflite.flatbuffer import Builder, Table
 
 
 def read_tensor(table: Table, source: SourceTensor, buffers: Sequence[memoryview]) -> Value:
-    name = table.text("name")
-    label = f"tensor {source.position} {name!r}"
-    type = _read_type(table, label)
-    index = table.scalar("buffer")
-    if index and index >= len(buffers):
-        raise DamagedError(f"{label} is in buffer {index}, but there are {len(buffers)}")
+    name, index = table.text("name"), table.scalar("buffer")
     is_variable = bool(table.scalar("is_variable"))
-    # The runtimes reset a variable to zero, whatever its buffer holds.
-    stored = buffers[index] if buffers and not is_variable else None
-    data = _read_data(stored, type, label) if stored else None
+    try:
+        type = _read_type(table)
+        require(index < max(len(buffers), 1), f"is in buffer {index} of {len(buffers)}")
+        # The runtimes reset a variable to zero, whatever its buffer holds.
+        stored = buffers[index] if buffers and not is_variable else None
+        data = _read_data(stored, type) if stored else None
+    except MalformedError as error:
+        raise DamagedError(f"tensor {source.position} {name!r} {error}") from None
+    except UnsupportedError as error:
+        raise UnsupportedError(f"tensor {source.position} {name!r} {error}") from None
     return Value(name, type, data, is_variable, source)
 
 
-def _read_type(table: Table, label: str) -> TensorType:
-    code = table.scalar("type")
+def _read_type(table: Table) -> TensorType:
+    code, shape = table.scalar("type"), table.numbers("shape")
     if code not in schema.names("TensorType"):
-        raise InputError(f"{label} has element type {code}, which npuc does not know")
+        raise UnsupportedError(f"has the unknown element type {code}; quantize to int8 or int16")
     if "sparsity" in table:
-        raise InputError(
-            f"{label} is sparse, which TFLite Micro cannot run; convert without EXPERIMENTAL_SPARSITY"
-        )
-    shape = table.numbers("shape")
-    if len(shape) > limits.RANK:
-        raise InputError(f"{label} has {len(shape)} dimensions; the limit is {limits.RANK}")
-    if min(shape, default=0) < 0:
-        raise DamagedError(f"{label} has the shape {list(shape)}")
+        raise UnsupportedError("is sparse; convert the model without EXPERIMENTAL_SPARSITY")
+    dtype = DType[schema.names("TensorType")[code]]
+    require(min(shape, default=0) >= 0, f"has the shape {list(shape)}")
+    try:
+        check_size(shape, dtype)
+    except MalformedError as error:
+        raise UnsupportedError(error) from None
     signature = table.numbers("shape_signature")
     open_axes = tuple(axis for axis, size in enumerate(signature[: len(shape)]) if size < 0)
-    quantization = _read_quantization(table, shape, label)
-    type = TensorType(shape, DType[schema.names("TensorType")[code]], quantization, open_axes)
-    if max(type.size_bytes, *shape, 0) > limits.TENSOR_BYTES:
-        raise InputError(
-            f"{label} is {type.dtype}{list(shape)}; the limit is {limits.TENSOR_BYTES:,} bytes"
-        )
+    # Training with fake quantization leaves scales on float tensors, where they mean nothing.
+    quantization = _read_quantization(table, shape) if dtype.numpy.kind in "iu" else None
+    type = TensorType(shape, dtype, quantization, open_axes)
+    check_quantization(type)
     return type
 
 
-def _read_quantization(tensor: Table, shape: Shape, label: str) -> Quantization | None:
+def _read_quantization(tensor: Table, shape: Shape) -> Quantization | None:
     table = tensor.table("quantization", "QuantizationParameters")
     if table is None:
         return None
     if table.scalar("details_type"):
-        raise InputError(
-            f"{label} has blockwise or custom quantization; quantize per tensor or per channel"
-        )
+        raise UnsupportedError("is quantized in blocks; quantize it per tensor or per channel")
     scales, zero_points = table.numbers("scale", "f"), table.numbers("zero_point", "q")
-    if not scales or not zero_points:
+    if scales in ((), (0,)) or not zero_points:
         return None
     if len(scales) == 1:
         return Quantization(scales, zero_points[:1])
@@ -72,13 +70,13 @@ def _read_quantization(tensor: Table, shape: Shape, label: str) -> Quantization 
     return Quantization(scales, zero_points, axis)
 
 
-def _read_data(stored: memoryview, type: TensorType, label: str) -> Array:
+def _read_data(stored: memoryview, type: TensorType) -> Array:
     if type.dtype in (DType.STRING, DType.VARIANT):
         return np.frombuffer(stored, np.uint8)
     size_bytes = (type.elements + 1) // 2 if type.dtype is DType.INT4 else type.size_bytes
     if len(stored) < size_bytes:
-        raise DamagedError(
-            f"{label} is {type.dtype}{list(type.shape)}, or {size_bytes:,} bytes, "
+        raise MalformedError(
+            f"is {type.dtype}{list(type.shape)}, or {size_bytes:,} bytes, "
             f"but its buffer has {len(stored):,}"
         )
     data = np.frombuffer(stored[:size_bytes], type.dtype.numpy)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from npuc.ir.analyses import all_values
 from npuc.ir.graph import Function, Module, Op, Signature, Value
 from npuc.ir.operators import CUSTOM_PREFIX
 from npuc.tflite import schema
@@ -28,10 +29,7 @@ def write_model(module: Module) -> bytes:
 
 def _tensor_indices(function: Function) -> dict[Value, int]:
     """Number the function's values: in the source file's order, and new ones after those."""
-    values = dict.fromkeys(function.params)
-    for op in function.ops:
-        values.update(dict.fromkeys([*op.operands, *op.intermediates, *op.outputs]))
-    values.update(dict.fromkeys(function.results))
+    values = all_values(function)
     ordered = sorted(values, key=lambda value: value.source.position if value.source else np.inf)
     return {value: index for index, value in enumerate(ordered)}
 
