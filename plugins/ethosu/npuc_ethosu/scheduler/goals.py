@@ -12,6 +12,7 @@ from npuc_ethosu.hardware import ALIGNMENT, accelerator, round_up
 from npuc_ethosu.lower import lower
 from npuc_ethosu.scheduler.explorer import Explorer, Point, Style
 from npuc_ethosu.scheduler.finish import Draft, finish
+from npuc_ethosu.scheduler.forms import choose_forms
 from npuc_ethosu.scheduler.pricing import Pricer
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.unroll import unroll
@@ -38,9 +39,10 @@ def candidates(region: Function, request: Request, context: Context) -> Iterator
     budget = None if budget is None else max(budget, 0)
     floor = request.floor_bytes
 
-    def pricer() -> Pricer:
+    def pricer(for_size: bool = False) -> Pricer:
         staying = {*region.results, *request.preserved}
-        return Pricer(Problem(program, region.params, staying, target), target, npu)
+        formed = choose_forms(program, target, npu, for_size)
+        return Pricer(Problem(formed, region.params, staying, target), target, npu)
 
     if not program.kernels:
         idle = pricer()
@@ -54,7 +56,7 @@ def candidates(region: Function, request: Request, context: Context) -> Iterator
         for draft, capacity in _quickest_first(quick, budget, floor, slowdown):
             yield finish(quick.pricer, draft, capacity, encodings)
             budget = _next_budget(capacity)
-    small = Explorer(pricer(), _FOR_SIZE, None)
+    small = Explorer(pricer(for_size=True), _FOR_SIZE, None)
     smallest, least = _smallest(small, context.options.max_slowdown)
     if request.goal == "size":
         wanted = max(floor, least)

@@ -1,0 +1,49 @@
+"""Replaces kernels with equivalent forms that the cost model prefers."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from npuc.target import Target
+from npuc_ethosu.blocks import best_blocking
+from npuc_ethosu.costs import Ports, kernel_shape
+from npuc_ethosu.hardware import BRICK_DEPTH, Accelerator
+from npuc_ethosu.program import Kernel, Program, View
+from npuc_ethosu.scheduler.global_sums import columns_first, is_global_sum, rows_first
+from npuc_ethosu.scheduler.pricing import COMMAND_BYTES
+from npuc_ethosu.scheduler.thin_convolutions import thin_convolution_forms
+from npuc_ethosu.weights import scale_bytes
+
+
+def choose_forms(program: Program, target: Target, npu: Accelerator, for_size: bool) -> Program:
+    """With `for_size`, expect each kernel to be cut into many stripes."""
+    fast = target.memories[target.layout.cache or target.layout.arena]
+    rate = target.memories[target.layout.constants].bytes_per_cycle
+    readers = Counter(view.tensor for kernel in program.kernels for view in kernel.reads)
+
+    def cycles(form: list[Kernel]) -> float:
+        total = 0.0
+        for kernel in form:
+            height, _, depth = kernel.ofm.shape
+            shape = kernel_shape(
+                kernel, ifm_bricks=_is_bricked(kernel.ifm), ofm_bricks=_is_bricked(kernel.ofm)
+            )
+            total += best_blocking(shape, Ports(fast, fast, fast), npu)[1].cycles
+            flash_bytes = scale_bytes(depth, npu) if kernel.weights else 0
+            total += (flash_bytes + COMMAND_BYTES * (height if for_size else 1)) / rate
+        return total
+
+    kernels = []
+    for kernel in program.kernels:
+        forms = list(thin_convolution_forms(kernel))
+        if is_global_sum(kernel):
+            forms = [columns_first(kernel)]
+            if for_size and readers[kernel.ifm.tensor] == 1:
+                kernels += rows_first(kernel)
+                continue
+        kernels += min([[kernel], *forms], key=cycles) if forms else [kernel]
+    return Program(kernels, program.tensors)
+
+
+def _is_bricked(view: View) -> bool:
+    return view.tensor.value is None and view.tensor.shape.depth % BRICK_DEPTH == 0

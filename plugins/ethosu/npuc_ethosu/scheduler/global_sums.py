@@ -1,0 +1,94 @@
+"""Other forms of a sum over a whole feature map: a global average pool, or a mean.
+
+With one output pixel the MAC unit works on one pixel at a time, and nothing can start until the
+whole input exists. Summing along one axis first, into 16 bits, loses nothing and mends either.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npuc.ir import DType
+from npuc_ethosu.program import (
+    Activation,
+    Kernel,
+    Operation,
+    Rounding,
+    Scale,
+    Size,
+    Tensor,
+    View,
+    Weights,
+    Window,
+)
+
+_TALLEST_WINDOW = 64  # of a depthwise convolution
+_LONGEST_SUM = 128  # values of up to 255 that 16 bits can hold the sum of
+_UNCLAMPED = Activation(*DType.INT16.limits)
+
+
+def is_global_sum(kernel: Kernel) -> bool:
+    height, width, _ = kernel.ifm.shape
+    return (
+        kernel.operation is Operation.AVERAGE_POOL
+        and kernel.scale is not None
+        and kernel.ofm.shape[:2] == (1, 1)
+        and kernel.ifm.dtype.size_bytes == 1
+        and kernel.window._replace(stride_y=1, stride_x=1) == Window(height, width)
+        and min(height, width) > 1
+    )
+
+
+def columns_first(kernel: Kernel) -> list[Kernel]:
+    """Quicker: a depthwise convolution sums all columns side by side, four rows a step."""
+    height, width, depth = kernel.ifm.shape
+    starts = range(0, height, _TALLEST_WINDOW)
+    sums = _partial_sums(kernel, Size(len(starts), width, depth))
+    steps = []
+    for band, start in enumerate(starts):
+        rows = min(_TALLEST_WINDOW, height - start)
+        ones, zeros = np.ones(depth, np.int64), np.zeros(depth, np.int64)
+        ifm = kernel.ifm._replace(
+            shape=Size(rows, width, depth), offset=kernel.ifm.offset + start * kernel.ifm.stride_y
+        )
+        steps.append(
+            Kernel(
+                Operation.DEPTHWISE,
+                ifm,
+                sums._replace(shape=Size(1, width, depth), offset=band * sums.stride_y),
+                _UNCLAMPED,
+                window=Window(height=rows),
+                weights=Weights(np.ones((depth, rows, 1, 1), np.int16), zeros, ones, zeros),
+                sources=kernel.sources,
+            )
+        )
+    return [*steps, _total(kernel, sums)]
+
+
+def rows_first(kernel: Kernel) -> list[Kernel]:
+    """Smaller: each row is summed as it is made, so the input can be a rolling buffer."""
+    height, width, depth = kernel.ifm.shape
+    if width > _LONGEST_SUM:
+        return [kernel]
+    sums = _partial_sums(kernel, Size(height, 1, depth))
+    step = Kernel(
+        Operation.AVERAGE_POOL,
+        kernel.ifm,
+        sums,
+        _UNCLAMPED,
+        window=Window(width=width),
+        scale=Scale(),
+        rounding=Rounding.NATURAL,
+        sources=kernel.sources,
+    )
+    return [step, _total(kernel, sums)]
+
+
+def _partial_sums(kernel: Kernel, shape: Size) -> View:
+    tensor = Tensor(f"{kernel.ofm.tensor.name} (partial sums)", shape, DType.INT16)
+    return View(tensor, shape, 0, shape.width * shape.depth, shape.depth, DType.INT16)
+
+
+def _total(kernel: Kernel, sums: View) -> Kernel:
+    height, width, _ = sums.shape
+    return kernel._replace(ifm=sums, window=Window(height, width))
