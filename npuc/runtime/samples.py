@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from npuc.ir import Array, DType, Function, Op, Shape, Value
+from npuc.runtime.storage import require_runnable
 
 _Random = np.random.Generator
 # These hand their first input on unchanged, so what it may hold depends on their own users.
@@ -41,6 +42,7 @@ PATTERNS = tuple(_PATTERNS)
 
 def sample_inputs(function: Function, pattern: str = "noise", seed: int = 0) -> list[Array]:
     """An array for each parameter. `pattern` is noise, smooth, low amplitude or extremes."""
+    require_runnable(function.params)
     random = np.random.default_rng(seed)
     return [
         np.asarray(_sample(value, pattern, random)).astype(value.dtype.numpy)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
+from npuc import limits
+from npuc.errors import InputError
 from npuc.ir import Array, DType, Module, Value
 
 
@@ -26,6 +30,7 @@ class Storage:
         self._arrays: dict[Value, Array] = {}
         for function in module.functions:
             for op in function.ops:
+                require_runnable(op.outputs)
                 for value in op.operands:
                     if value.is_variable:
                         self[value][...] = initial_state(value)
@@ -53,3 +58,13 @@ class Storage:
 def initial_state(value: Value) -> int:
     """What TFLite Micro fills a variable with at start-up."""
     return value.zero_point if value.dtype is DType.INT8 else 0
+
+
+def require_runnable(values: Iterable[Value]) -> None:
+    """Kernels work in 64 bits, and so need many times the memory of their tensors."""
+    for value in values:
+        if value.type.elements > limits.RUN_ELEMENTS:
+            raise InputError(
+                f"tensor {value.name!r} has {value.type.elements:,} elements, "
+                f"and the host runs at most {limits.RUN_ELEMENTS:,}"
+            )

@@ -120,3 +120,11 @@ def test_progress_rises_to_one():
     seen = []
     npuc.run(planned(), progress=seen.append)
     assert seen == pytest.approx([1 / 3, 2 / 3, 1])
+
+
+def test_a_huge_tensor_is_refused_before_it_is_made():
+    net = Net()
+    module = net.module(net.tanh(net.input((limits.RUN_ELEMENTS + 1,))))
+    for start in (npuc.run, Session):
+        with pytest.raises(npuc.InputError, match="the host runs at most"):
+            start(module)
