@@ -83,17 +83,24 @@ def _table(op: Op, b: Builder) -> None:
         try_tabulate(op, b)
 
 
-def squash(b: Builder, function: str, source: Strided, target: Strided, scale: Scale) -> None:
-    """The built-in "tanh" or "sigmoid" of int16, as Q0.15."""
+def squash(b: Builder, function: str, source: Strided, target: Strided, scale: Scale) -> Strided:
+    """The built-in "tanh" or "sigmoid" of int16, as Q0.15. Returns `target`."""
     activation = full_range(DType.INT16)._replace(builtin=function)
     b.unary(source.raw, target.raw, scale, activation, Rounding.NATURAL)
+    return target
 
 
-def squash_scale(real: float, exact_powers: range) -> Scale:
-    """TFLite's 16-bit multiplier. It takes a scale near one of `exact_powers` of 2 to be that."""
+def power_of_two_scale(power: int) -> Scale:
+    """Brings an input whose scale is 2^power to the built-in functions' own."""
+    SCALE_RANGE.require(-43 <= power <= 2, f"2^{power}")
+    return Scale(3 << max(0, power + 12), max(0, -12 - power))
+
+
+def _squash_scale(real: float, exact_powers: tuple[int, ...]) -> Scale:
+    """TFLite's 16-bit multiplier. It takes a scale near 2 to one of `exact_powers` to be that."""
     power = round(math.log2(real))
     if power in exact_powers and abs(math.log2(real) - power) < 1e-3:
-        return Scale(3 << power + 12, 0) if power >= -12 else Scale(3, -12 - power)
+        return power_of_two_scale(power)
     multiplier, shift = real * _BUILTIN_ONE, 0
     SCALE_RANGE.require(multiplier < 2**30, f"{real:.3g}")
     while multiplier <= 32767 / 2 and shift <= 30:
@@ -106,10 +113,8 @@ def _sigmoid_or_tanh(op: Op, b: Builder) -> None:
         _table(op, b)
         return
     require_one_type(op.input(0), op.output)
-    function, powers = (
-        ("tanh", range(-12, -10)) if op.kind == "TANH" else ("sigmoid", range(-12, -11))
-    )
-    squash(b, function, *_operands(op, b), squash_scale(op.input(0).scale, powers))
+    function, powers = ("tanh", (-12, -11)) if op.kind == "TANH" else ("sigmoid", (-12,))
+    squash(b, function, *_operands(op, b), _squash_scale(op.input(0).scale, powers))
 
 
 def _absolute(op: Op, b: Builder) -> None:

@@ -16,6 +16,7 @@ from npuc_ethosu.lower import (
     movement,
     padding,
     pooling,
+    recurrent,
     reduction,
     resize,
     softmax,
@@ -36,7 +37,7 @@ from npuc_ethosu.lower.scaling import SCALE_RANGE
 
 _FAMILIES = (
     *(convolution, matmul, pooling, elementwise, activations, softmax, reduction),
-    *(resize, padding, concatenation, movement),
+    *(recurrent, resize, padding, concatenation, movement),
 )
 LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
 _BY_KIND = MappingProxyType({kind: each for each in LOWERINGS for kind in each.kinds})

@@ -11,7 +11,7 @@ from npuc.ir.windows import padding
 from npuc_ethosu.hardware import BRICK_DEPTH
 from npuc_ethosu.lower import weights as parameters
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.rules import SHAPES, Lowering, require_one_type, require_rank
+from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
 from npuc_ethosu.lower.scaling import fused_clamp
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.weights import with_values
@@ -29,15 +29,25 @@ from npuc_ethosu.program import Operation, Upscale, Weights, Window
 
 _MAX_UPSCALED_TAPS = 8
 
+SYMMETRIC = Rule(
+    "int16-zero-point",
+    "the pair of int16 zero points",
+    "(0, 0), since TFLite ignores them",
+    "quantize int16 activations symmetrically",
+)
+
 
 def _filter(op: Op, source: Value, values: Array, bias: Value | None) -> Filter:
     """The arithmetic of a convolution whose weights, input 1, are `values`."""
     require_one_type(source, op.output)
     channels = len(values)
     SHAPES.require(op.output.shape[-1] == channels, list(op.output.shape))
-    legacy = source.dtype is DType.UINT8
-    reals = parameters.product_scales(source, op.input(1), channels, in_float32=legacy)
-    wide = parameters.sums_in_64_bits(source, bias, getattr(op.attrs, "quantized_bias_type", ""))
+    reals = parameters.product_scales(source, op.input(1), channels)
+    zero_points = source.zero_point, op.output.zero_point
+    SYMMETRIC.require(source.dtype is not DType.INT16 or not any(zero_points), zero_points)
+    wide = parameters.sums_in_64_bits(
+        source, bias, op.attrs.quantized_bias_type if op.kind == "CONV_2D" else ""
+    )
     weights, rounding = parameters.build_weights(values, bias, reals / op.output.scale, wide=wide)
     return Filter(Operation.CONV, fused_clamp(op), weights, rounding=rounding)
 
@@ -159,7 +169,7 @@ def _transposed_by_phases(
         slide(b, action._replace(weights=with_values(action.weights, values)), source, ofm, sweeps)
 
 
-_RULES = (*parameters.RULES, WINDOW_SIZE, EXTENT)
+_RULES = (*parameters.RULES, SYMMETRIC, WINDOW_SIZE, EXTENT)
 
 LOWERINGS = (
     Lowering(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 
 import numpy as np
 
@@ -13,23 +14,30 @@ from npuc_ethosu.lower.rules import (
     SHAPES,
     Lowering,
     Rule,
+    UnsupportedError,
     require_one_type,
     require_rank,
 )
-from npuc_ethosu.lower.scaling import UNIT, fused_clamp, scale_of
+from npuc_ethosu.lower.scaling import UNIT, apply_scale, fused_clamp, scale_of
 from npuc_ethosu.lower.strided import Strided, size_of
 from npuc_ethosu.lower.windows import EXTENT, Filter, Sweep, slide
-from npuc_ethosu.program import Activation, Operation, Scale
+from npuc_ethosu.program import Activation, Operation, Rounding, Scale, Weights
 
 _PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it
 
 WEIGHTS_FORMAT = Rule(
     "weights-format", "the weights' format", "DEFAULT", "convert without shuffling the weights"
 )
+ROUNDED_ONCE = Rule(
+    "uint8-rounding",
+    "the multiplier of a uint8 product",
+    "one that 32 bits can stand for, for every sum; nearly all are",
+    "quantize the model to int8",
+)
 COMPUTED_WEIGHTS = Rule(
     "computed-weights",
     "a product of two computed tensors",
-    "of 8-bit tensors with one scale each, and at most 32768 terms in each sum",
+    "of int8 tensors with one scale each, and at most 32768 terms in each sum",
     "quantize the model to int8",
 )
 
@@ -55,12 +63,33 @@ def matrix_filter(
     require_rank(2, matrix)
     per_channel = len(parameters.weight_scales(matrix, matrix.shape[0])) > 1
     values = parameters.centered_weights(matrix, source, symmetric=per_channel)
-    reals = parameters.product_scales(source, matrix, len(values), in_float32=not per_channel)
+    reals = parameters.product_scales(source, matrix, len(values))
     wide = parameters.sums_in_64_bits(source, bias, declared_bias)
     weights, rounding = parameters.build_weights(
         values[:, None, None], bias, reals / output_scale, wide=wide
     )
+    if source.dtype is DType.UINT8:
+        return _rounded_once(weights, float(reals[0]) / output_scale)
     return Filter(Operation.CONV, weights=weights, rounding=rounding)
+
+
+def _rounded_once(weights: Weights, real: float) -> Filter:
+    """TFLite's uint8 kernel rounds the sum times `real`. Finds a scale that always agrees.
+
+    Both results rise with the sum, so they need comparing only around each step.
+    """
+    ROUNDED_ONCE.require(real > 2**-30, f"{real:.3g}")
+    steps = np.floor(np.arange(-256.5, 257) / real).astype(np.int64)
+    sums = (steps[:, None] + np.arange(-1, 3)).clip(-(2**30), 2**30)
+    expected = np.trunc(sums * real + np.copysign(0.5, sums))
+    fraction, exponent = math.frexp(real)
+    nearest = round(fraction * 2**32)
+    for multiplier in nearest, nearest + 1, nearest - 1:
+        scale = Scale(min(multiplier, 2**32 - 1), 32 - exponent)
+        if np.array_equal(apply_scale(sums, scale, Rounding.NATURAL), expected):
+            scaled = parameters.uniform_weights(weights.values, scale, weights.biases)
+            return Filter(Operation.CONV, weights=scaled, rounding=Rounding.NATURAL)
+    raise UnsupportedError(ROUNDED_ONCE, repr(real))
 
 
 def _fully_connected(op: Op, b: Builder) -> None:
@@ -76,19 +105,15 @@ def _fully_connected(op: Op, b: Builder) -> None:
     scale = _computed_scale(op)
     channels, depth = matrix.shape
     rows = b.reshape(b.place(source), source.type.elements // depth, depth)
-    biases = None
-    if bias:
-        parameters.BIAS.require(bias.dtype is DType.INT32, bias.dtype)
-        biases = b.reshape(b.place(bias), channels).raw
     target = b.reshape(b.write(op.output), rows.shape[0], channels)
-    _multiply_computed(b, rows, b.place(matrix), target, scale, clamp, biases)
+    _multiply_computed(b, rows, b.place(matrix), target, scale, clamp, bias)
 
 
 def _computed_scale(op: Op) -> Scale:
     left, right = op.input(0), op.input(1)
     require_one_type(left, right, op.output)
-    COMPUTED_WEIGHTS.require(left.dtype.size_bytes == 1, f"of {left.dtype} tensors")
-    (product,) = parameters.product_scales(left, right, 1, in_float32=True)
+    COMPUTED_WEIGHTS.require(left.dtype is DType.INT8, f"of {left.dtype} tensors")
+    (product,) = parameters.product_scales(left, right, 1)
     return scale_of(product / op.output.scale)
 
 
@@ -131,7 +156,7 @@ def _multiply_by_constants(op: Op, b: Builder, left: Strided, target: Strided) -
     values = parameters.centered_weights(right, source, symmetric=False)
     values = values if op.attrs.adj_y else values.swapaxes(-1, -2)
     channels, depth = values.shape[-2:]
-    (product,) = parameters.product_scales(source, right, 1, in_float32=True)
+    (product,) = parameters.product_scales(source, right, 1)
     reals = np.full(channels, product / op.output.scale)
     actions = []
     for matrix in values.reshape(-1, channels, 1, 1, depth):
@@ -156,7 +181,7 @@ def _multiply_computed(
     target: Strided,
     scale: Scale,
     clamp: Activation | None = None,
-    biases: Strided | None = None,
+    bias: Value | None = None,
 ) -> None:
     """[rows, depth] times [channels, depth]. Weights cannot be computed, so this uses MUL."""
     (rows, depth), channels = left.shape, right.shape[0]
@@ -170,7 +195,7 @@ def _multiply_computed(
             Operation.MUL, left.cut(0, first, count).reshaped(count, 1, depth), right, products
         )
         result = target.cut(0, first, count)
-        sum_products(b, products, result, scale, clamp, biases)
+        sum_products(b, products, result, scale, clamp, bias)
 
 
 def sum_products(
@@ -179,13 +204,15 @@ def sum_products(
     target: Strided,
     scale: Scale,
     clamp: Activation | None,
-    biases: Strided | None,
+    bias: Value | None,
 ) -> None:
     """Sums [rows, channels, terms] to [rows, channels], adds any bias, and scales."""
-    if biases is None:
+    if bias is None:
         ofm = target.reshaped(*target.shape, 1).view()
         b.emit(Operation.REDUCE_SUM, products.view(), ofm, clamp, scale=scale)
         return
+    parameters.BIAS.require(bias.dtype is DType.INT32, bias.dtype)
+    biases = b.reshape(b.place(bias), target.shape[1]).raw
     sums = b.temporary(target.shape, DType.INT32)
     sum_products(b, products, sums, UNIT, None, None)
     b.rescale(b.calculator(sums.shape)(Operation.ADD, sums, biases), target, scale, clamp)
@@ -198,7 +225,7 @@ LOWERINGS = (
         ("FULLY_CONNECTED",),
         _fully_connected,
         "A 1x1 convolution over all rows. Computed weights are taken as by BATCH_MATMUL.",
-        (*_RULES, WEIGHTS_FORMAT),
+        (*_RULES, WEIGHTS_FORMAT, ROUNDED_ONCE),
     ),
     Lowering(
         ("BATCH_MATMUL",),

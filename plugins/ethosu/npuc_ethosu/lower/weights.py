@@ -62,12 +62,9 @@ def weight_scales(weights: Value, channels: int) -> Array:
     return scales
 
 
-def product_scales(source: Value, weights: Value, channels: int, *, in_float32: bool) -> Array:
-    """The real value of one unit of each channel's sum. Some kernels round it to float32."""
-    products = source.scale * weight_scales(weights, channels)
-    if in_float32:
-        products = np.minimum(products, np.finfo(np.float32).max).astype(np.float32)
-    return np.broadcast_to(products.astype(np.float64), channels)
+def product_scales(source: Value, weights: Value, channels: int) -> Array:
+    """The real value of one unit of each channel's sum."""
+    return np.broadcast_to(source.scale * weight_scales(weights, channels), channels)
 
 
 def sums_in_64_bits(source: Value, bias: Value | None, declared: str = "") -> bool:
@@ -95,9 +92,9 @@ def build_weights(
     return weights, Rounding.NATURAL if wide else Rounding.DOUBLE
 
 
-def uniform_weights(values: Array, scale: Scale = UNIT) -> Weights:
-    """Weights of the lowering's own making, with no bias and one scale."""
-    biases, multipliers, shifts = (np.full(len(values), each, np.int64) for each in (0, *scale))
+def uniform_weights(values: Array, scale: Scale = UNIT, bias: Array | int = 0) -> Weights:
+    """Weights with one scale for all channels."""
+    biases, multipliers, shifts = (np.full(len(values), each, np.int64) for each in (bias, *scale))
     return Weights(values.astype(np.int16), biases, multipliers, shifts)
 
 

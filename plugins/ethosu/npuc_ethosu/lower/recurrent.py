@@ -1,0 +1,171 @@
+"""UNIDIRECTIONAL_SEQUENCE_LSTM and SVDF, whose state stays in their variable tensors."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from npuc.ir import DType, Op
+from npuc_ethosu.lower import weights as parameters
+from npuc_ethosu.lower.activations import power_of_two_scale, squash
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.matmul import matrix_filter, multiply_rows, sum_products
+from npuc_ethosu.lower.rules import Lowering, Rule, require_one_type
+from npuc_ethosu.lower.scaling import full_range, scale_of
+from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.tables import domain, table_activation
+from npuc_ethosu.lower.windows import EXTENT, Filter
+from npuc_ethosu.program import Activation, Operation
+
+# An LSTM's inputs. The gates are taken in the order input, forget, output, cell, so that the three
+# sigmoids are one operation.
+_INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES = (1, 2, 4, 3), (5, 6, 8, 7), (12, 13, 15, 14)
+_HIDDEN, _CELL = 18, 19
+_GATE_POWER = -12  # the scale of a gate's sum is 2 to this
+
+PLAIN_LSTM = Rule(
+    "plain-lstm",
+    "the LSTM",
+    "one with four gates and tanh, and no peepholes, projection or layer normalization",
+    "use Keras's default LSTM layer",
+)
+STATE = Rule(
+    "state",
+    "the state",
+    "in variable tensors with one scale: int8, or int16 with a zero point of 0",
+    "quantize the model with TFLite's converter",
+)
+
+
+class _Lstm(NamedTuple):
+    op: Op
+    recurrent: Filter
+    units: int
+
+
+def _state(op: Op, index: int, *dtypes: DType) -> None:
+    value = op.input(index)
+    STATE.require(value.is_variable, "not variable")
+    symmetric = value.dtype is DType.INT8 or value.zero_point == 0
+    found = f"{value.dtype} with scale {value.scale:.3g} and zero point {value.zero_point}"
+    STATE.require(value.dtype in dtypes and value.scale > 0 and symmetric, found)
+
+
+def _gates(op: Op, source: int, matrices: tuple[int, ...], biases: tuple[int, ...]) -> Filter:
+    """All four gates' products as one."""
+    gates = [
+        matrix_filter(
+            op.input(source), op.input(matrix), op.inputs[bias] if bias else None, 2.0**_GATE_POWER
+        )
+        for matrix, bias in zip(matrices, biases, strict=True)
+    ]
+    return gates[0]._replace(weights=parameters.stacked([g.weights for g in gates if g.weights]))
+
+
+def _lstm(op: Op, b: Builder) -> None:
+    present = {index for index, value in enumerate(op.inputs) if value}
+    plain = present == {0, *_INPUT_WEIGHTS, *_RECURRENT_WEIGHTS, *_BIASES, _HIDDEN, _CELL}
+    PLAIN_LSTM.require(plain and op.attrs.fused_activation_function == "TANH", "another kind")
+    require_one_type(op.input(0), op.output)
+    _state(op, _HIDDEN, op.output.dtype)
+    _state(op, _CELL, DType.INT16)
+    source, target = b.place(op.input(0)), b.write(op.output)
+    units = target.shape[2]
+    lstm = _Lstm(op, _gates(op, _HIDDEN, _RECURRENT_WEIGHTS, (0, 0, 0, 0)), units)
+
+    # The inputs' share of every step is known in advance, so its weights are read only once.
+    shares = b.temporary((*source.shape[:2], 4 * units), DType.INT16)
+    multiply_rows(b, _gates(op, 0, _INPUT_WEIGHTS, _BIASES), source, shares)
+    time = 0 if op.attrs.time_major else 1
+    states = [b.place(op.input(at)) for at in (_HIDDEN, _CELL)]
+    hidden, cell = states = [state.reshaped(source.shape[1 - time], units) for state in states]
+    for step in range(source.shape[time]):
+        output = target.pick(time, step).centered(hidden.zero_point)
+        hidden, cell = output, _lstm_step(b, lstm, shares.pick(time, step), hidden, cell, output)
+    b.copy(hidden, states[0])
+    b.copy(cell, states[1])
+
+
+def _lstm_step(
+    b: Builder, lstm: _Lstm, share: Strided, hidden: Strided, cell: Strided, output: Strided
+) -> Strided:
+    """Writes the next hidden state to `output`, and returns the next cell state."""
+    op, units = lstm.op, lstm.units
+    cell_scale = op.input(_CELL).scale
+
+    def fresh(gates: int = 1) -> Strided:
+        return b.temporary((cell.shape[0], gates * units), DType.INT16)
+
+    products = fresh(4)
+    multiply_rows(b, lstm.recurrent, hidden, products)
+    sums = b.binary(Operation.ADD, share, products, fresh(4))
+    gate_scale = power_of_two_scale(_GATE_POWER)
+    gates = squash(b, "sigmoid", sums.cut(1, 0, 3 * units), fresh(3), gate_scale)
+    candidate = squash(b, "tanh", sums.cut(1, 3 * units, units), fresh(), gate_scale)
+    admit, keep, show = (gates.cut(1, index * units, units) for index in range(3))
+
+    kept = b.binary(Operation.MUL, keep, cell, fresh(), scale_of(2.0**-15))
+    admitted = b.binary(Operation.MUL, admit, candidate, fresh(), scale_of(2.0**-30 / cell_scale))
+    clamp = None
+    if op.attrs.cell_clip > 0:
+        limit = int(min(op.attrs.cell_clip / cell_scale, 32767))
+        clamp = Activation(-limit, limit)
+    cell = b.binary(Operation.ADD, kept, admitted, fresh(), clamp=clamp)
+    shown = squash(b, "tanh", cell, fresh(), power_of_two_scale(round(math.log2(cell_scale))))
+    b.binary(Operation.MUL, shown, show, output, scale_of(2.0**-30 / op.input(_HIDDEN).scale))
+    return cell
+
+
+def _svdf(op: Op, b: Builder) -> None:
+    """As in TFLite Micro, the fused activation is not applied."""
+    value, features, time, bias, state = *map(op.input, range(3)), op.optional(3), op.input(4)
+    require_one_type(value, op.output)
+    require_one_type(time, state)
+    _state(op, 4, DType.INT8, DType.INT16)
+    (batches, units), (filters, memory) = op.output.shape, time.shape
+    EXTENT.require(max(batches, filters * memory) <= b.npu.max_extent, filters * memory)
+
+    # TFLite Micro clamps first and adds the zero point afterwards, wrapping round.
+    clamp = full_range(state.dtype)
+    if state.zero_point:
+        clamp = table_activation(domain(state.dtype).astype(int) + state.zero_point, state.dtype)
+    values = parameters.centered_weights(features, value, symmetric=True)[:, None, None]
+    reals = parameters.product_scales(value, features, 1).repeat(filters) / state.scale
+    weights, _ = parameters.build_weights(values, None, reals, wide=False)
+    latest = b.temporary((batches, filters), state.dtype)
+    multiply_rows(b, Filter(Operation.CONV, clamp, weights), b.place(value), latest)
+
+    # Moving everything on by one element ages each filter's row, but for its last place.
+    stored = b.place(state).reshaped(batches * filters * memory)
+    history = b.temporary(stored.shape, state.dtype, state.zero_point)
+    if memory > 1:
+        b.copy(stored.cut(0, 1, stored.elements - 1), history.cut(0, 0, stored.elements - 1))
+    b.copy(latest, history.reshaped(batches, filters, memory).pick(2, memory - 1))
+    b.copy(history, stored)
+
+    terms = (units, filters * memory // units)
+    products = b.temporary((batches, *terms), DType.INT32)
+    taps = b.reshape(b.place(time), *terms).raw
+    b.binary(Operation.MUL, history.reshaped(batches, *terms), taps, products)
+    scale = scale_of(state.scale * time.scale / op.output.scale)
+    sum_products(b, products, b.write(op.output), scale, None, bias)
+
+
+LOWERINGS = (
+    Lowering(
+        ("UNIDIRECTIONAL_SEQUENCE_LSTM",),
+        _lstm,
+        "Unrolled: one product with all the inputs, then nine operations for each time step.",
+        (PLAIN_LSTM, STATE, *parameters.RULES, EXTENT),
+        (DType.INT8, DType.INT16),
+        stateful=True,
+    ),
+    Lowering(
+        ("SVDF",),
+        _svdf,
+        "Eight operations, with int8 or int16 state.",
+        (STATE, *parameters.RULES, EXTENT),
+        (DType.INT8,),
+        stateful=True,
+    ),
+)
