@@ -148,6 +148,17 @@ def test_damaged_files_give_run_and_inspect_no_bug(compiler, accelerator, count,
     assert statuses == {0, 1, 2}
 
 
+def test_an_operator_that_tflite_micros_kernel_refuses_is_refused():
+    module = read_model(compiled("vela", "ethos-u55-32"), "model")
+    op = npu_operators(module)[0]
+    op.attrs = op.attrs._replace(options=b"")
+    with pytest.raises(NpucError, match="custom options"):
+        npuc.run(module)
+    op.inputs = op.inputs[:3]
+    with pytest.raises(NpucError, match="lacks its payload, constants or scratch"):
+        npuc.run(module)
+
+
 def first_convolution(data):
     """The first region's payload and constants, and its first CONV."""
     payload, constants = npu_operators(read_model(data, "model"))[0].inputs[:2]

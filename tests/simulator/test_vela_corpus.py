@@ -14,8 +14,12 @@ from support.vela import ACCELERATORS, vela
 TINY = ("anomaly", "kws", "resnet8", "streaming_wakeword", "vww")
 PATTERNS = ("noise", "smooth", "low amplitude", "extremes")
 
-# Vela moves READ_VARIABLE ahead of CALL_ONCE in these, so their results are not compared.
-MISCOMPILED = ("call_once_order", "resource_variable")
+# Vela's results are not the reference's in these, so they are run but not compared.
+DIFFERENT = {
+    "call_once_order": "READ_VARIABLE is moved ahead of CALL_ONCE",
+    "resource_variable": "READ_VARIABLE is moved ahead of CALL_ONCE",
+    "ssd_mobilenet_v1_postprocess": "uint8 scales are multiplied in float32, not in double",
+}
 
 
 def assert_same(compiled, calls, expected):
@@ -65,7 +69,7 @@ def test_the_corpus_raises_no_alarm(path, accelerator):
         compiled = vela(model, accelerator, optimise)
     except Refused as refusal:
         pytest.skip(f"Vela fails: {refusal}")
-    if path.stem in MISCOMPILED:
+    if path.stem in DIFFERENT:
         Session(read_model(compiled, "compiled")).invoke(calls[0])
     else:
         assert_same(compiled, calls, expected)

@@ -17,7 +17,7 @@ from npuc_ethosu.simulator.shram import check_shram
 from npuc_ethosu.stream.payload import parse_payload
 
 # Zero strides and large kernels let a few damaged bytes ask for any amount of time and memory.
-# A unit of work is about a nanosecond, and MobileNetV2 takes 2**29 of them.
+# A unit of work is about a nanosecond, and MobileNetV2 takes 2**28 of them.
 MAX_ELEMENTS = 1 << 26
 MAX_WORK = 1 << 36
 _WORK_PER_ELEMENT = 16

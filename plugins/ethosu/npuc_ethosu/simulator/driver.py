@@ -19,6 +19,7 @@ from npuc_ethosu.simulator.npu import Npu
 from npuc_ethosu.simulator.operations import Kernel, Transfer
 from npuc_ethosu.simulator.windows import convolve, pool
 
+_CUSTOM_OPTIONS = b"\x01\x04\x01"  # the integer 1, as a FlexBuffer
 _MAX_REGIONS = 8
 _FAST_SCRATCH = 2
 _BASE_ALIGNMENT = 16
@@ -30,6 +31,8 @@ def execute(invocation: Invocation) -> None:
     operands = [array for array in invocation.inputs if array is not None]
     if len(operands) < 4 or len(operands) < len(invocation.inputs):
         raise InputError("an ethos-u operator lacks its payload, constants or scratch tensors")
+    if invocation.op.attrs.options != _CUSTOM_OPTIONS:
+        raise InputError("an ethos-u operator has custom options that TFLite Micro refuses")
     payload, *regions = (_bytes_of(array) for array in (*operands, *invocation.outputs))
     _, _, scratch, fast_scratch, *_ = invocation.op.inputs
     if fast_scratch is not scratch:
