@@ -10,6 +10,7 @@ if ten times the operators cost more than 13 times as much.
 from __future__ import annotations
 
 import argparse
+import gc
 import multiprocessing
 import resource
 import sys
@@ -66,6 +67,7 @@ def measure(
     job: str, shape: str, operators: int, target_name: str, runs: int
 ) -> tuple[float, float]:
     """Seconds and MiB."""
+    gc.set_threshold(200_000)  # as the command line does
     target = load_target(target_name)
     if shape == "alternating":
         target = replace(target, placement=(Pin("SUB", None, "reference_cpu", None, shape),))
@@ -73,6 +75,7 @@ def measure(
     work = JOBS[job](model(shape, operators), target)
     seconds = []
     for _ in range(runs):
+        gc.collect()
         start = time.process_time()
         work()
         seconds.append(time.process_time() - start)

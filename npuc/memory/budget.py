@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from npuc.backend import Goal
 from npuc.compilation import Compilation
 from npuc.errors import JobError
-from npuc.memory.choice import SRAM, Choice, Chooser
+from npuc.memory.choice import SRAM, Choice, Chooser, Slack
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer
 from npuc.partition import Partition
@@ -16,19 +16,30 @@ from npuc.target.model import Target
 
 # Each round makes room for the constants of the one before, which differ little between schedules.
 _ROUNDS = 4
+_TIGHT = 1.02  # a plan this close to the bytes alive at once has no gap worth another search
 _TENSORS_NAMED = 8
 
 Build = Callable[[Choice], Compilation]
 
 
 def within_budget(partition: Partition, target: Target, goal: Goal, build: Build) -> Compilation:
-    """The first compilation that fits every memory. If none does, raises `JobError`."""
+    """The best compilation that fits every memory. If none does, raises `JobError`.
+
+    The smallest compilation does not depend on any limit, and is always tried. So the size that a
+    failure quotes fits when it is given back.
+    """
+    smallest = _smallest(partition, target, build) if goal == "size" else None
+    if smallest and not _overflows(smallest):
+        return smallest
     tried = []
-    for compilation in _attempts(partition, target, goal, build):
+    for compilation in _within_limits(partition, target, goal, build):
         if not _overflows(compilation):
             return compilation
         tried.append(compilation)
-    raise JobError(_explain(tried))
+    smallest = smallest or _smallest(partition, target, build)
+    if _overflows(smallest):
+        raise JobError(_explain(smallest, tried))
+    return smallest
 
 
 def alive_at(buffers: Sequence[Buffer], memory: str, step: int) -> list[tuple[str, int]]:
@@ -44,10 +55,37 @@ def alive_at(buffers: Sequence[Buffer], memory: str, step: int) -> list[tuple[st
     return sorted((entry for entry in held if entry[1]), key=lambda entry: -entry[1])
 
 
-def _attempts(
+def _smallest(partition: Partition, target: Target, build: Build) -> Compilation:
+    """Regions may spend SRAM that the model needs anyway, unless that leaves gaps in the plan."""
+
+    def choose(goal: Goal, slack: Slack) -> Choice:
+        limits = dict.fromkeys(target.memories)
+        choice = Chooser(partition, goal, limits, target.layout.arena, slack).fit()
+        assert choice is not None
+        return choice
+
+    choices = []
+    is_shared = sum(len(function.ops) for function in partition.module.functions) > 1
+    for slack in Slack if is_shared else [Slack.SPEND]:
+        choices.append(choose("size", slack))
+        if _sram_bytes(choices[-1]) <= _TIGHT * peak(choices[-1].timeline.buffers, SRAM)[1] + 16:
+            break
+    compilations = [build(min(choices, key=_sram_bytes))]
+    if (
+        target.layout.constants == SRAM
+    ):  # The commands for many stripes may cost more than they save.
+        compilations.append(build(choose("speed", Slack.SPEND)))
+    return min(compilations, key=lambda compilation: compilation.sizes.get(SRAM, 0))
+
+
+def _sram_bytes(choice: Choice) -> int:
+    return choice.plan.sizes.get(SRAM, 0)
+
+
+def _within_limits(
     partition: Partition, target: Target, goal: Goal, build: Build
 ) -> Iterator[Compilation]:
-    """The last does not depend on any limit. So the size that a failure quotes fits when given."""
+    """Compilations whose buffers fit, though the file and the state may not fit beside them."""
     layout = target.layout
     unplanned: Counter[str] = Counter()
     for _ in range(_ROUNDS):
@@ -64,9 +102,6 @@ def _attempts(
         if choice is None or layout.arena not in over:
             break
         unplanned[layout.arena] = compilation.sizes[layout.arena] - compilation.arena_bytes
-    least = Chooser(partition, "size", dict.fromkeys(target.memories), layout.arena).fit()
-    assert least is not None
-    yield build(least)
 
 
 def _overflows(compilation: Compilation) -> list[str]:
@@ -80,8 +115,8 @@ def _overflows(compilation: Compilation) -> list[str]:
     return sorted(over, key=lambda name: name != SRAM)
 
 
-def _explain(tried: Sequence[Compilation]) -> str:
-    least, target = tried[-1], tried[-1].target
+def _explain(least: Compilation, tried: Sequence[Compilation]) -> str:
+    target = least.target
     memory, *others = _overflows(least)
     if memory not in least.plan.sizes:
         rivals = [other for other in tried if _overflows(other) == [memory]]

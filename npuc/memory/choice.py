@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -27,6 +28,18 @@ Limits = Mapping[str, int | None]
 
 class WithdrawnError(Exception):
     """A backend has refused operators late, so the module must be partitioned again."""
+
+
+class Slack(Enum):
+    """What a region is told of the SRAM that the model needs elsewhere anyway.
+
+    A region that overlaps its input and output to free room for other buffers may find that its
+    neighbours have put them apart, and then the plan grows. The last two avoid that.
+    """
+
+    SPEND = "it may use it all"
+    KEEP_APART = "it may use it, but must leave its inputs whole if they fit"
+    HIDE = "nothing"
 
 
 class Choice(NamedTuple):
@@ -69,10 +82,18 @@ class Chooser:
     `limits` is the room for buffers in each of the target's memories.
     """
 
-    def __init__(self, partition: Partition, goal: Goal, limits: Limits, arena: str) -> None:
+    def __init__(
+        self,
+        partition: Partition,
+        goal: Goal,
+        limits: Limits,
+        arena: str,
+        slack: Slack = Slack.SPEND,
+    ) -> None:
         self._module = partition.module
         self._limits = {name: n and n - n % _GRAIN_BYTES for name, n in limits.items()}
         self._arena = arena
+        self._slack = slack
         self._offers: list[_Offers] = []
         self._cpu_bytes = self._ask(partition.regions, goal)
 
@@ -104,7 +125,7 @@ class Chooser:
         """
         line = timeline(self._module, {}, self._arena)
         live = _live_bytes(line)
-        across = {region.call: _bytes_across(region.call, line, live) for region in regions}
+        across = {r.call: live[line.steps[r.call][0]] - _own_bytes(r.call, line) for r in regions}
         in_region = {line.steps[call][0] for call in across}
         cpu_bytes = max((n for step, n in enumerate(live) if step not in in_region), default=0)
         floor_bytes = cpu_bytes if self._arena == SRAM else 0
@@ -125,17 +146,18 @@ class Chooser:
     def _request(
         self, region: Outlined, goal: Goal, line: Timeline, taken: dict[str, int], floor_bytes: int
     ) -> Request:
-        passed = list(zip(region.function.params, region.call.operands, strict=True))
-        return Request(
-            goal,
-            {
-                name: None if limit is None else max(limit - taken.get(name, 0), 0)
-                for name, limit in self._limits.items()
-            },
-            frozenset(param for param, value in passed if (region.call, value) in line.preserved),
-            max(floor_bytes - taken.get(SRAM, 0), 0),
-            frozenset(param for param, value in passed if is_constant(value)),
-        )
+        call, params = region.call, region.function.params
+        passed = list(zip(params, call.operands, strict=True))
+        preserved = [param for param, value in passed if (call, value) in line.preserved]
+        spare_bytes = 0 if self._slack is Slack.HIDE else max(floor_bytes - taken.get(SRAM, 0), 0)
+        if self._slack is Slack.KEEP_APART and _own_bytes(call, line) <= spare_bytes:
+            preserved = params
+        free_bytes = {
+            name: None if limit is None else max(limit - taken.get(name, 0), 0)
+            for name, limit in self._limits.items()
+        }
+        constants = frozenset(param for param, value in passed if is_constant(value))
+        return Request(goal, free_bytes, frozenset(preserved), spare_bytes, constants)
 
     def _plan(self) -> Choice:
         schedules = {offers.region.call: offers.current for offers in self._offers}
@@ -180,10 +202,9 @@ def _live_bytes(line: Timeline) -> list[int]:
     return list(accumulate(change))
 
 
-def _bytes_across(call: Op, line: Timeline, live: Sequence[int]) -> int:
-    """The bytes that are alive during a region without being its own."""
-    own = [value for value in (*call.operands, *call.outputs) if value in line.tensors]
-    return live[line.steps[call][0]] - sum(value.type.size_bytes for value in own)
+def _own_bytes(call: Op, line: Timeline) -> int:
+    """The bytes of a region's inputs and outputs in the arena."""
+    return sum(v.type.size_bytes for v in (*call.operands, *call.outputs) if v in line.tensors)
 
 
 def _appetite(region: Outlined) -> int:

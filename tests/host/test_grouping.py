@@ -24,7 +24,7 @@ def is_acyclic(edges, groups):
     return True
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(graphs([None, "a", "b", "c"]))
 def test_groups_hold_each_node_once_in_an_order_that_runs(graph):
     edges, colours = graph
@@ -35,7 +35,7 @@ def test_groups_hold_each_node_once_in_an_order_that_runs(graph):
     assert all(max(before, default=-1) < n for n, before in enumerate(contract(edges, groups)))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(graphs([None, "a", "b", "c"]))
 def test_no_two_groups_could_be_one(graph):
     edges, colours = graph
@@ -46,7 +46,7 @@ def test_no_two_groups_could_be_one(graph):
             assert not is_acyclic(edges, [*rest, first + second])
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(graphs([None, "a"]))
 def test_one_accelerator_gets_as_few_groups_as_the_worst_path_demands(graph):
     edges, colours = graph

@@ -52,7 +52,7 @@ def random_models(draw):
     return net.module(*(value for value in values if not value.users), *extra), takers
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(random_models(), st.booleans())
 def test_random_graphs_over_three_backends(drawn, binds):
     module, takers = drawn

@@ -57,3 +57,9 @@ def test_the_least_sram_that_a_failure_quotes_fits(target):
         npuc.compile(model_path("mlperf_kws"), target, sram=1000)
     least = int(re.search(r"would fit is (\d+)", str(error.value))[1])
     assert npuc.compile(model_path("mlperf_kws"), target, sram=least).sizes["sram"] <= least
+
+
+def test_regions_give_back_spare_sram_that_would_leave_gaps_in_the_plan():
+    """A depthwise convolution on the CPU holds two tensors of 8000 bytes."""
+    target = board("placement: [{op: DEPTHWISE_CONV_2D, backend: reference_cpu}]")
+    assert npuc.compile(model_path("mlperf_kws"), target, optimize="size").arena_bytes < 17000
