@@ -41,6 +41,7 @@ test-firmware: $(VENV)/test.stamp firmware-tools ## Run the generated C on an em
 	$(PYTEST) -m firmware
 
 bench: $(VENV)/test.stamp ## Measure npuc beside Vela on the models in ../shared
+	$(BIN)/python -m compileall -q npuc plugins # as pip did for Vela
 	$(BIN)/python benchmarks/compare.py
 
 bench-firmware: $(VENV)/test.stamp firmware-tools ## Measure the generated C

@@ -66,10 +66,11 @@ def sweep(
 
 
 def _accelerators() -> list[Target]:
-    """The bundled targets that have an accelerator, less the variants named after another."""
+    """Each bundled accelerator once, with its arena in SRAM so that their needs compare."""
     names = list(bundled_targets())
     plain = [name for name in names if not any(name.startswith(f"{other}-") for other in names)]
-    return [target for target in map(load_target, plain) if len(target.backends) > 1]
+    shared = [f"{name}-shared-sram" if f"{name}-shared-sram" in names else name for name in plain]
+    return [target for target in map(load_target, shared) if len(target.backends) > 1]
 
 
 def _points(

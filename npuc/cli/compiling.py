@@ -63,8 +63,8 @@ def compile(
     \b
     Examples:
       npuc compile model.tflite -t ethos-u55-128 -o build
-      npuc compile model.tflite -t ethos-u55-128 --optimize size --emit tflite,html
-      npuc compile model.tflite -t board.yaml --sram 256KiB --require-npu
+      npuc compile model.tflite -t ethos-u55-128 --sram 256KiB --require-npu
+      npuc compile model.tflite -t board.yaml --optimize size --emit tflite,html
     """
     from npuc import registry
     from npuc.cli import summary

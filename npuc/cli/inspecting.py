@@ -79,5 +79,5 @@ def _tensor(tensor: Mapping[str, Any]) -> str:
     axes = ("?" if i in tensor["open_axes"] else str(n) for i, n in enumerate(tensor["shape"]))
     text = f"{tensor['dtype']} [{','.join(axes)}]"
     if tensor["scale"] is not None:
-        text += f", scale {tensor['scale']:.9g}, zero point {tensor['zero_point']}"
+        text += f", scale {tensor['scale']:.7g}, zero point {tensor['zero_point']}"
     return f"{text}, named {tensor['name']!r}"

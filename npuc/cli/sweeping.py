@@ -129,17 +129,20 @@ def _rows(points: list[_Data]) -> Iterator[tuple[str, ...]]:
 def _verdicts(result: _Data, deadline: float | None) -> list[str]:
     if deadline is None:
         return []
-    rows = [(target["name"], _verdict(target["points"], deadline)) for target in result["targets"]]
+    rows = [(target["name"], _verdict(target, deadline)) for target in result["targets"]]
     return ["", heading(f"To run in {deadline:g} ms"), *table(rows)]
 
 
-def _verdict(points: list[_Data], deadline: float) -> str:
-    fitting = [point for point in points if point["fits"]]
+def _verdict(target: _Data, deadline: float) -> str:
+    fitting = [point for point in target["points"] if point["fits"]]
     if not fitting:
         return "does not fit"
     timely = [point for point in fitting if point["milliseconds"] <= deadline]
     if not timely:
         return f"too slow: {duration(min(point['milliseconds'] for point in fitting))} at best"
     best = min(timely, key=lambda point: point["sram_bytes"])
+    needs = f"{exact_size(best['sram_bytes'])} of SRAM"
+    if target["arena_memory"] != "sram":
+        needs += f" and {exact_size(best['arena_bytes'])} of {memory_title(target['arena_memory'])}"
     uncounted = ", but the CPU's operators are not counted" if best["cpu_operators"] else ""
-    return f"{exact_size(best['sram_bytes'])} of SRAM will do{uncounted}"
+    return f"{needs} will do{uncounted}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from npuc.views.axes import Axis
@@ -65,10 +65,11 @@ def _shape(buffer: _Data, time: Axis, address: Axis, peak: _Data) -> Shape:
     in_use = [
         high - low for start, end, low, high in buffer["spans"] if start <= peak["step"] < end
     ]
+    runs = _runs(boxes)
     return Shape(
         buffer,
-        "".join(map(_outline, _runs(boxes))),
-        _label(buffer["name"], boxes),
+        "".join(map(_outline, runs)),
+        _label(buffer["name"], [box for run in runs for box in _inscribed(run)]),
         peak_bytes=sum(in_use) if buffer["name"] in peak["buffers"] else 0,
     )
 
@@ -80,10 +81,12 @@ def _runs(boxes: Sequence[_Box]) -> list[list[_Box]]:
     """Boxes that follow each other without a pause, which read best as one shape."""
     runs: list[list[_Box]] = []
     for box in boxes:
-        if runs and runs[-1][-1][1] == box[0]:
-            runs[-1].append(box)
-        else:
+        if not runs or runs[-1][-1][1] != box[0]:
             runs.append([box])
+        elif runs[-1][-1][2:] == box[2:]:
+            runs[-1][-1] = (runs[-1][-1][0], *box[1:])
+        else:
+            runs[-1].append(box)
     return runs
 
 
@@ -93,12 +96,21 @@ def _outline(run: Sequence[_Box]) -> str:
     return f"M{run[0][0]:.1f} {run[0][3]:.1f}{along_top}{back_along_bottom}z"
 
 
+def _inscribed(run: Sequence[_Box]) -> Iterator[_Box]:
+    """Rectangles that lie inside a run, which may be a staircase, from a few starting points."""
+    for first in range(0, len(run), len(run) // 8 + 1):
+        left, _, top, bottom = run[first]
+        for box in run[first:]:
+            top, bottom = max(top, box[2]), min(bottom, box[3])
+            yield left, box[1], top, bottom
+
+
 def _label(name: str, boxes: Sequence[_Box]) -> Label | None:
     """The end of the name, where converters put what tells tensors apart, if there is room."""
     tall = [box for box in boxes if box[3] - box[2] >= _LINE_HEIGHT]
     if not tall:
         return None
-    left, right, top, bottom = max(tall, key=lambda box: box[1] - box[0])
+    left, right, top, bottom = max(tall, key=lambda box: (box[1] - box[0]) * (box[3] - box[2]))
     room = int((right - left - 6) / _CHARACTER_WIDTH)
     if room < min(len(name), 9):
         return None

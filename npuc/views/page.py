@@ -23,6 +23,7 @@ _SHORT_KINDS = {
     "CONV_2D": "Conv",
     "DEPTHWISE_CONV_2D": "Depthwise",
     "FULLY_CONNECTED": "Dense",
+    "L2_NORMALIZATION": "L2Norm",
     "MAX_POOL_2D": "MaxPool",
     "RESIZE_BILINEAR": "Resize",
     "RESIZE_NEAREST_NEIGHBOR": "Resize",
@@ -35,7 +36,7 @@ _FLASH_PARTS = {
     "payload_bytes": "Command streams",
     "cpu_constants_bytes": "Constants of CPU operators",
 }
-_COLOURS = 4  # of accelerators and of bounds, in the style sheet
+_COLOURS = 4  # in the style sheet, for accelerators and for bounds; further bounds are grey
 
 
 class Run(NamedTuple):
@@ -64,9 +65,7 @@ def page(compilation: Compilation) -> str:
         places=Counter((row["colour"], row["place"]) for row in rows),
         most_cycles=max((row["cycles"] or 0 for row in rows), default=0) or 1,
         cycles_by_bound=cycles_by_bound.most_common(),
-        bound_colours={
-            bound: f"bound{min(index, _COLOURS - 1)}" for index, bound in enumerate(bounds)
-        },
+        bound_colours={bound: f"bound{min(index, _COLOURS)}" for index, bound in enumerate(bounds)},
         graphs=[(function, graph_layout.draw(function)) for function in _functions(compilation)],
         layout=graph_layout,
         arena_maps=arena_maps(report["memory"]),
@@ -131,7 +130,7 @@ def _flash_parts(flash: _Data) -> list[tuple[str, int]]:
 
 def _short_kind(kind: str) -> str:
     short = _SHORT_KINDS.get(kind) or kind.rpartition(":")[2].title().replace("_", "")
-    return short if len(short) <= 11 else f"{short[:10]}…"
+    return short if len(short) <= 10 else f"{short[:9]}…"
 
 
 def _shape_text(value: Value) -> str:

@@ -8,18 +8,29 @@ import numpy as np
 import pytest
 
 from npuc.cli.app import npuc as group
+from npuc.compiler import compile
 from npuc.target import load_target
+from npuc.tflite import read_model
 from support.commands import ROOT, demo_model, npuc
 from support.settings import BOARD_INI, BOARD_YAML
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]
+CODE_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```|^( {4}[^\n]*)", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
+@pytest.fixture(scope="module")
+def models():
+    source = demo_model()
+    return source, compile(read_model(source, "model"), "ethos-u55-128").tflite
+
+
 @pytest.fixture
-def readers_files():
-    Path("model.tflite").write_bytes(demo_model())
+def readers_files(models):
+    Path("build").mkdir()
+    Path("model.tflite").write_bytes(models[0])
+    Path("build/model_npuc.tflite").write_bytes(models[1])
     Path("board.yaml").write_text(BOARD_YAML)
     Path("vela.ini").write_text(BOARD_INI)
     np.savez("in.npz", input_0=np.ones((1, 64, 64, 3), np.int8))
@@ -40,10 +51,14 @@ def follow_shell(text):
 
 @each_page
 def test_the_commands_on_a_page_work(page, readers_files):
-    for language, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
-        if language in ("sh", "bash"):
-            follow_shell(text)
-        elif language == "python" and text.startswith("import npuc"):
+    for language, text, indented in CODE_BLOCK.findall(page.read_text()):
+        if re.search(r"^ *pip install .*examples/", text or indented, re.M):
+            break  # The rest needs that plugin, and is for `make test-install`.
+        if language in ("sh", "bash") or indented:
+            follow_shell(text or indented)
+        elif language == "python" and re.search(
+            r"^(import npuc$|from npuc.inspection)", text, re.M
+        ):
             exec(text, {})
         elif language == "yaml" and (named := re.match(r"# (\S+\.yaml)\n", text)):
             Path(named[1]).write_text(text)

@@ -62,7 +62,7 @@ def test_a_plain_compile_imports_only_what_it_needs():
         ([*COMPILE, "--optimise", "size"], "--optimize"),
         ([*COMPILE, "--optimize", "fast"], "'speed', 'size'"),
         ([*COMPILE, "--sram", "plenty"], "--sram: 'plenty' is not a size"),
-        ([*COMPILE, "--emit", "tflite,htlm"], "did you mean 'html'"),
+        ([*COMPILE, "--emit", "tflite,htm"], "did you mean 'html'"),
         ([*COMPILE, "--input-shape", "1,24,24,4"], "NAME=1,96,96,3"),
         ([*COMPILE, "--input-shape", "image=1,0"], "above 0"),
         ([*COMPILE, "-o", "mixed.tflite"], "is a file"),

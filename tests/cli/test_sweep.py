@@ -27,7 +27,7 @@ def test_by_default_it_takes_each_accelerator():
     names = [target["name"] for target in sweep("mixed.tflite", budgets=[1 << 20])["targets"]]
     assert names[:6] == [
         *(f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)),
-        *(f"ethos-u65-{macs}" for macs in (256, 512)),
+        *(f"ethos-u65-{macs}-shared-sram" for macs in (256, 512)),
     ]
 
 
