@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
+from operator import itemgetter
 
 from npuc_ethosu.costs.kernel import KernelCost, KernelModel, window_steps
 from npuc_ethosu.hardware import BRICK_DEPTH, Accelerator, round_up
@@ -11,6 +12,8 @@ from npuc_ethosu.program import Operation, Size
 from npuc_ethosu.shape import KernelShape, Ports
 from npuc_ethosu.shram import Buffers
 from npuc_ethosu.stream.jobs import Blocking
+
+_WORTH_SHRINKING = 0.02  # as the share of an operation's cycles that filling and draining take
 
 
 def prefers_part_kernel_first(shape: KernelShape) -> bool:
@@ -36,15 +39,25 @@ def best_blocking(
         part_kernel_first = prefers_part_kernel_first(shape)
     model = KernelModel(shape, part_kernel_first, ports, npu)
     depths = (block_depth,) if block_depth else _depths(shape.ofm.depth, npu)
-    costs = {
-        block: model.cost(block)
-        for depth in depths
-        for block in _largest_blocks(shape.ofm, depth, model.buffers, npu)
-    }
-    if not costs:
+    blocks = [
+        b for depth in depths for b in _promising_blocks(shape.ofm, depth, model.buffers, npu)
+    ]
+    if not blocks:
         raise ValueError(f"no block of depth {block_depth} fits in SHRAM")
-    block = min(costs, key=lambda block: costs[block].cycles)
-    return Blocking(block, part_kernel_first), costs[block]
+    block, cost = min(((block, model.cost(block)) for block in blocks), key=_cycles)
+    # Large blocks read least, but smaller ones fill and drain the pipeline sooner.
+    while cost.fill_cycles + cost.drain_cycles > _WORTH_SHRINKING * cost.cycles:
+        halves = [(half, model.cost(half)) for half in _halves(block, shape.ofm, npu)]
+        best = min([(block, cost), *halves], key=_cycles)
+        if best[0] is block:
+            break
+        block, cost = best
+    return Blocking(block, part_kernel_first), cost
+
+
+def _cycles(candidate: tuple[Size, KernelCost]) -> int:
+    """Between blocks that are about as quick, the larger wins: it leans less on the model."""
+    return candidate[1].cycles + 4 * candidate[1].blocks
 
 
 def _depths(depth: int, npu: Accelerator) -> tuple[int, ...]:
@@ -61,12 +74,32 @@ def _even_splits(length: int, multiple: int, limit: int) -> tuple[int, ...]:
     return tuple({-(-length // size): size for size in reversed(sizes)}.values())[::-1]
 
 
-def _largest_blocks(ofm: Size, depth: int, buffers: Buffers, npu: Accelerator) -> Iterator[Size]:
-    """For each height, the widest block that fits."""
+def _promising_blocks(ofm: Size, depth: int, buffers: Buffers, npu: Accelerator) -> list[Size]:
+    """Of the widest block for each height, those that read the weights and the input least."""
     widths = list(_even_splits(ofm.width, npu.micro_block.width, npu.max_block.width))
+    found = []
     for height in _even_splits(ofm.height, npu.micro_block.height, npu.max_block.height):
-        while widths and buffers.banks(Size(height, widths[-1], depth)) is None:
+        widest = buffers.widest(height, depth)
+        while widths and widths[-1] > widest:
             widths.pop()
         if not widths:
-            return
-        yield Size(height, widths[-1], depth)
+            break
+        width = widths[-1]
+        positions = -(-ofm.height // height) * -(-ofm.width // width)
+        pixels = positions * buffers.ifm_rows(height) * buffers.ifm_columns(width)
+        found.append((positions, pixels, height, width))
+    if not found:
+        return []
+    chosen = min(found), min(found, key=itemgetter(1))
+    return [Size(height, width, depth) for _, _, height, width in dict.fromkeys(chosen)]
+
+
+def _halves(block: Size, ofm: Size, npu: Accelerator) -> Iterator[Size]:
+    """The block with twice as many along y, or along x."""
+    micro = npu.micro_block
+    height = round_up(-(-ofm.height // (2 * -(-ofm.height // block.height))), micro.height)
+    width = round_up(-(-ofm.width // (2 * -(-ofm.width // block.width))), micro.width)
+    if height < block.height:
+        yield Size(height, block.width, block.depth)
+    if width < block.width:
+        yield Size(block.height, width, block.depth)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ def encode_weights(
     return EncodedWeights(data, tuple(weights), tuple(scales))
 
 
+@lru_cache(maxsize=1024)
 def scale_bytes(channels: int, npu: Accelerator) -> int:
     """The exact size of the scales of that many output channels."""
     counts = (len(range(core, channels, npu.cores)) for core in range(npu.cores))
@@ -63,8 +65,13 @@ def estimate_bytes(
     if len(sample) < len(values):  # padding a sample to whole micro-blocks would count for too much
         sample = sample[: len(sample) // 8 * 8 or None]
     ordered = _ordered(sample, kernel, len(sample), part_kernel_first, npu)
-    size_bytes = int(compressed_bits(ordered) * len(values) / len(sample)) // 8
+    size_bytes = int(compressed_bits(ordered) * _bulk(values) / _bulk(sample)) // 8
     return round_up(size_bytes + _HEADER_BYTES * npu.cores, ALIGNMENT)
+
+
+def _bulk(values: Array) -> float:
+    """A zero in a long run takes an eighth of a bit, and another weight some 60 times as much."""
+    return np.count_nonzero(values) + values.size / 60
 
 
 def _scale_stream(weights: Weights, channels: slice) -> bytes:

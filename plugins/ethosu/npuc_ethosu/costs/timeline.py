@@ -59,6 +59,7 @@ class Timeline:
         self._kernels: deque[_Task] = deque()
         self._dmas: deque[_Task] = deque()
         self._previous: KernelCost | None = None
+        self._last_job = 0  # the last kernel operation, whose share is any time with nothing to do
         self._idle_cycles = 0.0  # since the last kernel operation left its steady state
         self._fetch_cycles = 0.0  # spent on command words since the last kernel operation
         self._shares: list[float] = []
@@ -79,7 +80,8 @@ class Timeline:
         stall = max(COMMAND_CYCLES, self._stall_cycles(cost, blockdep))
         self._kernels.append(self._task(max(stall + cost.steady_cycles, busy[name]), busy))
         self._bounds.append(cost.bound)
-        self._previous, self._idle_cycles, self._fetch_cycles = cost, 0.0, 0.0
+        self._previous, self._last_job = cost, self._kernels[-1].job
+        self._idle_cycles = self._fetch_cycles = 0.0
 
     def start_dma(self, size_bytes: int, source: Memory, destination: Memory | None) -> None:
         self._wait(self._dmas, self._npu.dmas_in_flight - 1)
@@ -142,7 +144,9 @@ class Timeline:
         kernel_end = kernels[0].remaining / kernel_rate if kernels else math.inf
         dma_end = dmas[0].remaining / dma_rate if dmas else math.inf
         elapsed = min(limit, kernel_end, dma_end)
-        self._shares[kernels[0].job if kernels else dmas[0].job if dmas else -1] += elapsed
+        self._shares[kernels[0].job if kernels else dmas[0].job if dmas else self._last_job] += (
+            elapsed
+        )
         if not kernels:
             self._idle_cycles += elapsed
         elif kernel_end > elapsed:

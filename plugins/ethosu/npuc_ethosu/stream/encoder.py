@@ -126,9 +126,4 @@ class _Assembler:
             return 0
         if not spans_meet(touched.reads, before.writes):
             return self.npu.max_blockdep
-        # BLOCKDEP holds back the reads of feature maps, but not those of weights or scales.
-        constants = [(region, at, at + size) for region, at, size in job.weights + job.scales]
-        if self._kernels and spans_meet(constants, before.writes):
-            self.commands.append((Code.KERNEL_WAIT, 0))
-            self._kernels.clear()
         return block_dependency(previous, job, self.npu)

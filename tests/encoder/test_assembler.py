@@ -1,0 +1,123 @@
+import json
+
+import pytest
+
+from npuc_ethosu.hardware import accelerator
+from npuc_ethosu.program import Activation, Operation, Size, Window
+from npuc_ethosu.stream.commands import FIRST_REGISTER, Code
+from npuc_ethosu.stream.description import describe
+from npuc_ethosu.stream.encoder import assemble
+from npuc_ethosu.stream.jobs import ARENA, CONSTANTS, SHRAM, Blocking, DmaJob, Extent, Padding
+from support.jobs import copy_job, feature_map, job, kernel
+
+U55, U65, SMALL = map(accelerator, ["ethos-u55-128", "ethos-u65-256", "ethos-u55-64"])
+SHAPE = 4, 4, 16  # 256 bytes
+TABLE = Activation(-128, 127, bytes(256))
+
+
+def load(address, region=ARENA):
+    return DmaJob(Extent(CONSTANTS, 0, 256), Extent(region, address, 256))
+
+
+def copy(source, destination, npu=U55, **fields):
+    return copy_job(SHAPE, source, destination, npu, **fields)
+
+
+def actions(*jobs, npu=U55):
+    """The stream without its registers and its STOP, in words."""
+    commands = [(code, n) for code, n in assemble(jobs, npu).commands if code < FIRST_REGISTER]
+    return [f"{code.name} {n}" if "WAIT" in code.name else code.name for code, n in commands[:-1]]
+
+
+def last_blockdep(*jobs, npu=U55):
+    return dict(assemble(jobs, npu).commands)[Code.BLOCKDEP]
+
+
+def test_jobs_that_share_no_byte_do_not_wait():
+    assert actions(load(512), copy(0, 256), load(768)) == ["DMA_START", "POOL", "DMA_START"]
+
+
+@pytest.mark.parametrize("address", [0, 256, 496])
+def test_a_kernel_waits_for_a_dma_into_its_input_or_output(address):
+    assert actions(load(address), copy(0, 256)) == ["DMA_START", "DMA_WAIT 0", "POOL"]
+
+
+def test_a_dma_waits_only_for_the_kernel_in_its_way():
+    first, second = copy(0, 256), copy(512, 768)
+    assert actions(first, second, load(0))[2:] == ["KERNEL_WAIT 1", "DMA_START"]
+    assert actions(first, second, load(512))[2:] == ["KERNEL_WAIT 0", "DMA_START"]
+
+
+def test_a_job_that_its_queue_has_pushed_out_is_not_waited_for():
+    assert "KERNEL_WAIT" not in str(actions(copy(0, 256), *[copy(512, 768)] * 2, load(0)))
+    assert actions(load(0), load(512), copy(0, 256))[2:] == ["POOL"]
+
+
+def test_a_u65_has_two_dmas_in_flight():
+    assert actions(load(0), load(512), copy(0, 256, U65), npu=U65)[2:] == ["DMA_WAIT 1", "POOL"]
+    assert actions(load(0), load(128), npu=U65) == ["DMA_START", "DMA_WAIT 0", "DMA_START"]
+
+
+def test_nothing_is_waited_for_twice():
+    assert actions(load(0), copy(0, 256), copy(0, 512)).count("DMA_WAIT 0") == 1
+
+
+def test_a_dma_may_fill_the_gap_in_a_rolling_buffer():
+    work = copy(1024, 2048)
+    work = work._replace(ifm=work.ifm._replace(wrap_rows=2, wrap_address=0))
+    assert actions(work, load(512)) == ["POOL", "DMA_START"]
+    assert "KERNEL_WAIT 0" in actions(work, load(112))
+
+
+def test_a_table_is_waited_for_and_is_not_replaced_while_in_use():
+    table, user = load(U55.table_address(0), SHRAM), copy(0, 256, activation=TABLE)
+    assert actions(table, user, table)[1:] == ["DMA_WAIT 0", "POOL", "KERNEL_WAIT 0", "DMA_START"]
+    assert actions(user, load(U55.table_address(1), SHRAM)) == ["POOL", "DMA_START"]
+
+
+def test_on_a_small_part_other_operations_keep_clear_of_tables():
+    plain, user = copy(512, 768, SMALL), copy(0, 256, SMALL, activation=TABLE)
+    assert "KERNEL_WAIT 0" in actions(plain, load(SMALL.table_address(0), SHRAM), npu=SMALL)
+    assert last_blockdep(user, plain, npu=SMALL) == 0
+    assert last_blockdep(copy(0, 256, activation=TABLE), copy(512, 768)) == 3
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(4, 0), (2, 1), (1, 3)])
+def test_blockdep_grows_with_the_blocks_between_writer_and_reader(rows, expected):
+    blocking = Blocking(Size(rows, 4, 16))
+    jobs = [work._replace(blocking=blocking) for work in (copy(0, 256), copy(256, 512))]
+    assert last_blockdep(*jobs) == expected
+
+
+def test_interleaved_channels_are_no_dependency():
+    def half(address):
+        return feature_map(SHAPE, address)._replace(stride_x=32, stride_y=128)
+
+    writer = copy(0, 0)._replace(ofm=half(1024), blocking=Blocking(Size(*SHAPE)))
+    assert last_blockdep(writer, copy(0, 256)._replace(ifm=half(1040))) == 3
+    assert last_blockdep(writer, copy(0, 256)._replace(ifm=half(1039))) == 0
+
+
+def test_only_registers_that_change_are_set():
+    alone = assemble([copy(0, 256)], U55).commands
+    both = assemble([copy(0, 256), copy(0, 512)], U55).commands
+    assert both[len(alone) - 1 : -1] == [(Code.OFM_BASE0, 512), (Code.BLOCKDEP, 3), (Code.POOL, 0)]
+
+
+def test_an_unpadded_stripe_of_a_padded_average_is_divided_by_its_scale():
+    average = kernel(Operation.AVERAGE_POOL, (6, 4, 16), SHAPE, Window(3, 1, pad_top=1))
+    maps = feature_map((6, 4, 16), 0), feature_map(SHAPE, 512)
+
+    def scale(padding):
+        register = dict(assemble([job(average, *maps, U55, padding)], U55).commands)[Code.OFM_SCALE]
+        return (register & 0xFFFFFFFF) / 2 ** (register >> 32)
+
+    assert scale(Padding()) == pytest.approx(1 / 3)
+    assert scale(Padding(top=1)) == 1
+
+
+def test_a_description_has_a_line_and_json_fields_for_each_job():
+    dma, pool = describe([load(0), copy(0, 256)])
+    assert dma.text == "dma 256 bytes constants+0x0 -> arena+0x0"
+    assert pool.text.startswith("max_pool 4x4x16 at arena+0x0 -> 4x4x16 at arena+0x100")
+    assert json.loads(json.dumps(pool.fields))["ofm"]["address"] == 256
