@@ -17,7 +17,7 @@ from npuc_ethosu.scheduler.pricing import COMMAND_BYTES, Pricer
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.profiles import make_profiles
 from npuc_ethosu.scheduler.search import Frontier
-from npuc_ethosu.scheduler.staging import forecast
+from npuc_ethosu.scheduler.staging import Forecaster
 from npuc_ethosu.scheduler.storage import Storage
 from npuc_ethosu.scheduler.unroll import unroll
 
@@ -64,6 +64,7 @@ class Explorer:
         cycles = sum(pricer.price(n, bricked)[1].cycles for n in range(len(problem.stages)))
         cycles_per_byte = cycles / max(alive.max(), 1)
         choose_layouts(pricer, style.padding_price * cycles_per_byte)
+        self.forecaster = Forecaster(pricer)
         flash_bytes = sum(pricer.load_bytes) + COMMAND_BYTES * len(problem.stages)
         share = COMMAND_BYTES / (flash_bytes + _FILE_OVERHEAD_BYTES)
         self._command_cycles = _FLASH_WEIGHT * share * cycles
@@ -84,6 +85,13 @@ class Explorer:
                 found.append(Point(budget, cost, segments, menu.storages))
         return sorted(found, key=lambda point: point[:2])
 
+    def within(self, point: Point, budget: int) -> Point:
+        """The same cut, given another amount of SRAM."""
+        if budget == point.budget:
+            return point
+        rooms = [budget - segment.map_bytes for segment in point.segments]
+        return point._replace(budget=budget, cost=self.cost(point.segments, point.storages, rooms))
+
     def cost(
         self, segments: Sequence[Segment], storages: Sequence[Storage], rooms: Sequence[int]
     ) -> float:
@@ -93,7 +101,7 @@ class Explorer:
             for segment in segments
             for index, height in enumerate(segment.heights or (), segment.first)
         )
-        cycles = forecast(self.pricer, segments, storages, rooms).cycles
+        cycles = self.forecaster.forecast(segments, storages, rooms).cycles
         return cycles + stripes * self._command_cycles
 
     def draft(self, point: Point, enough_bytes: int) -> Draft:

@@ -13,7 +13,7 @@ from npuc_ethosu.scheduler.menu import Segment
 from npuc_ethosu.scheduler.prefetch import Demand, Gaps, Prefetcher, Steps
 from npuc_ethosu.scheduler.pricing import COMMAND_BYTES, Pricer
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
-from npuc_ethosu.scheduler.staging import forecast
+from npuc_ethosu.scheduler.staging import Forecaster
 from npuc_ethosu.scheduler.unroll import Unrolled
 from npuc_ethosu.stream.jobs import Blocking
 from npuc_ethosu.weights import EncodedWeights, encode_weights
@@ -45,7 +45,7 @@ class _Part(NamedTuple):
 def finish(pricer: Pricer, draft: Draft, capacity: int, encodings: Encodings) -> Candidate:
     """Weights use what the feature maps leave of the first `capacity` bytes of the fast memory."""
     problem, unrolled = pricer.problem, draft.unrolled
-    outlook = forecast(pricer, draft.segments, unrolled.storages, draft.rooms(capacity))
+    outlook = Forecaster(pricer).forecast(draft.segments, unrolled.storages, draft.rooms(capacity))
     parts, counts = _parts(pricer, draft, outlook.slices, encodings)
     starts = [0, *accumulate(counts or [1])]
     buffers = [
@@ -159,7 +159,9 @@ def _needing_port(parts: list[_Part], memory: str) -> list[int]:
     tables: set[bytes | None] = {None}
     for step, (_, run, cost, _) in enumerate(parts):
         table = run.kernel.activation.table
-        if table not in tables or cost.busy_cycles.get(memory, 0.0) > cost.cycles / 2:
-            steps.append(step)
+        if table not in tables:
+            steps.append(2 * step)
+        if cost.busy_cycles.get(memory, 0.0) > cost.cycles / 2:
+            steps.append(2 * step + 1)
         tables.add(table)
     return steps

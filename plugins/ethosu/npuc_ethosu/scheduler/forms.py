@@ -12,7 +12,7 @@ from npuc_ethosu.program import Kernel, Program, View
 from npuc_ethosu.scheduler.global_sums import columns_first, is_global_sum, rows_first
 from npuc_ethosu.scheduler.pricing import COMMAND_BYTES
 from npuc_ethosu.scheduler.thin_convolutions import thin_convolution_forms
-from npuc_ethosu.weights import scale_bytes
+from npuc_ethosu.weights import estimate_bytes, scale_bytes
 
 
 def choose_forms(program: Program, target: Target, npu: Accelerator, for_size: bool) -> Program:
@@ -28,8 +28,12 @@ def choose_forms(program: Program, target: Target, npu: Accelerator, for_size: b
             shape = kernel_shape(
                 kernel, ifm_bricks=_is_bricked(kernel.ifm), ofm_bricks=_is_bricked(kernel.ofm)
             )
-            total += best_blocking(shape, Ports(fast, fast, fast), npu)[1].cycles
-            flash_bytes = scale_bytes(depth, npu) if kernel.weights else 0
+            blocking, cost = best_blocking(shape, Ports(fast, fast, fast), npu)
+            total += cost.cycles
+            flash_bytes = 0
+            if kernel.weights:
+                flash_bytes = estimate_bytes(kernel, 0, depth, blocking.part_kernel_first, npu)
+                flash_bytes += scale_bytes(depth, npu)
             total += (flash_bytes + COMMAND_BYTES * (height if for_size else 1)) / rate
         return total
 

@@ -33,30 +33,29 @@ _Choice = tuple[Draft, int]  # and the bytes of fast memory that it may use
 def candidates(region: Function, request: Request, context: Context) -> Iterator[Candidate]:
     """The schedule that best meets the request, then ever smaller ones down to the smallest."""
     npu, target = accelerator(context.options.accelerator), context.target
-    program = lower(region, npu)
     encodings = context.cache.setdefault("encoded weights", {})
     budget = request.free_bytes.get(target.layout.cache or target.layout.arena)
     budget = None if budget is None else max(budget, 0)
     floor = request.floor_bytes
 
-    def pricer(for_size: bool = False) -> Pricer:
+    def pricer(for_size: bool) -> Pricer:
         staying = {*region.results, *request.preserved}
-        formed = choose_forms(program, target, npu, for_size)
+        formed = choose_forms(lower(region, npu, frugal=for_size), target, npu, for_size)
         return Pricer(Problem(formed, region.params, staying, target), target, npu)
 
-    if not program.kernels:
-        idle = pricer()
-        unrolled = unroll(idle.problem, [], idle.problem.storages)
-        yield finish(idle, Draft([], unrolled, plan(unrolled.buffers), []), 0, encodings)
+    first = pricer(for_size=request.goal == "size")
+    if not first.problem.stages:
+        unrolled = unroll(first.problem, [], first.problem.storages)
+        yield finish(first, Draft([], unrolled, plan(unrolled.buffers), []), 0, encodings)
         return
     # Beside a slower arena any budget can be met, so there no schedule is too slow to offer.
     slowdown = math.inf if target.layout.cache else context.options.max_slowdown
     if request.goal == "speed":
-        quick = Explorer(pricer(), _FOR_SPEED, budget)
+        quick = Explorer(first, _FOR_SPEED, budget)
         for draft, capacity in _quickest_first(quick, budget, floor, slowdown):
             yield finish(quick.pricer, draft, capacity, encodings)
             budget = _next_budget(capacity)
-    small = Explorer(pricer(for_size=True), _FOR_SIZE, None)
+    small = Explorer(first if request.goal == "size" else pricer(for_size=True), _FOR_SIZE, None)
     smallest, least = _smallest(small, context.options.max_slowdown)
     if request.goal == "size":
         wanted = max(floor, least)
@@ -91,7 +90,12 @@ def _quickest_first(
         if not points:
             return
         point = min(points, key=lambda p: p.cost * max(p.budget, floor, 1) ** exponent)
-        draft = explorer.draft(point, enough_bytes=point.budget)
+        # A cut that needs less leaves more room to load weights into.
+        point = min(
+            (explorer.within(p, point.budget) for p in points if p.budget <= point.budget),
+            key=lambda p: p.cost,
+        )
+        draft = explorer.draft(point, enough_bytes=0)
         planned = _planned_bytes(explorer, draft)
         if planned > budget:
             aim = min(point.budget * budget // planned, _next_budget(point.budget))

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array
-from npuc.schedule.stages import dependants, dependencies, feeds_in_stripes
+from npuc.schedule.stages import Stage, dependants, dependencies, feeds_in_stripes
 from npuc_ethosu.hardware import BRICK_DEPTH
 from npuc_ethosu.scheduler.pricing import Pricer
-from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.profiles import LONGEST_GROUP, Profiles
 from npuc_ethosu.scheduler.storage import Storage
 
@@ -126,25 +125,27 @@ class Menu:
 
     def _overlap(self) -> Array:
         """The bytes saved as a run's largest output grows into its largest input."""
-        problem, shape = self._problem, (self._count, self._span)
-        freed, grown = np.zeros(shape), np.zeros(shape)  # by last stage, and by first stage
+        problem, count = self._problem, self._count
+        # Each holds size * count + the stage that frees the input, or that starts the output.
+        freed = np.zeros((count, self._span), np.int64)  # by last stage
+        grown = np.zeros((count, self._span), np.int64)  # by first stage
         for number, life in enumerate(problem.lives):
-            size, length = self._sizes[number], life.last - life.first
-            if 0 <= life.last < self._count and _is_swept(problem, number, life.readers[-1:]):
-                np.maximum(freed[life.last, :length], size, out=freed[life.last, :length])
-            if 0 <= life.first < self._count and _is_swept(problem, number, life.writers[:1]):
-                np.maximum(grown[life.first, :length], size, out=grown[life.first, :length])
+            for table, stage in (freed, life.last), (grown, life.first):
+                if 0 <= stage < count and _is_swept(problem.stages[stage], number):
+                    runs = table[stage, : life.last - life.first]
+                    np.maximum(runs, self._sizes[number] * count + stage, out=runs)
         for before in range(1, self._span):
             freed[1:, before] = np.maximum(freed[1:, before], freed[:-1, before - 1])
             grown[:-1, before] = np.maximum(grown[:-1, before], grown[1:, before - 1])
-        shared = np.minimum(freed, grown[self._starts, np.arange(self._span)])
-        # A stripe cannot overwrite its own input. In a longer run that input is a rolling buffer.
-        iterations = np.array([stage.iterations for stage in problem.stages])[:, None]
-        share = self.profiles.heights.T / iterations
-        lag = np.minimum(share[:, None], share[self._starts]) * 0.25
-        halos = np.array([_halo(problem, index) for index in range(self._count)])[:, None]
-        lag[:, 0] = share + halos / iterations
-        return np.asarray(shared[:, :, None] * np.maximum(1 - lag, 0))
+        freed_bytes, reader = np.divmod(freed, count)
+        grown_bytes, writer = np.divmod(grown[self._starts, np.arange(self._span)], count)
+        # A stripe cannot overwrite its own input, so that much is not shared. A reader earlier in
+        # the run has finished with its rows by the time the output is written.
+        iterations = np.array([stage.iterations for stage in problem.stages])
+        halos = np.array([_halo(stage) for stage in problem.stages])
+        unshared = ((self.profiles.heights + halos) / iterations).T[reader]
+        share = np.maximum(1 - unshared * (reader >= writer)[:, :, None], 0)
+        return np.asarray(np.minimum(freed_bytes, grown_bytes)[:, :, None] * share)
 
     def _spill_cycles(self, pricer: Pricer) -> Array | float:
         """Profiles are priced with all tensors in the fast memory: add the traffic of the rest."""
@@ -180,12 +181,11 @@ class Menu:
         return np.asarray(valid)
 
 
-def _is_swept(problem: Problem, number: int, indices: list[int]) -> bool:
-    stages = [problem.stages[index] for index in indices]
-    return all(a.stride for s in stages for a in (*s.reads, s.write) if a.tensor == number)
+def _is_swept(stage: Stage, number: int) -> bool:
+    return all(access.stride for access in (*stage.reads, stage.write) if access.tensor == number)
 
 
-def _halo(problem: Problem, index: int) -> float:
+def _halo(stage: Stage) -> float:
     """The iterations' worth of input above a stripe that it still reads."""
-    access = problem.stages[index].reads[0]
+    access = stage.reads[0]
     return max(access.extent - access.stride, 0) / (2 * access.stride) if access.stride else 0.0

@@ -15,6 +15,7 @@ import numpy as np
 from npuc.memory.problem import Buffer
 from npuc_ethosu.hardware import ALIGNMENT, round_up
 
+WALL = int(os.environ.get("WALL", 0))
 _CELLS = 2048  # addresses are tracked in this many pieces
 _SMALLEST_PIECE = 256  # bytes; a shorter DMA is mostly latency
 
@@ -47,7 +48,11 @@ class Piece(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """How long each step takes, and which ones must find the DMA engine and its memory idle."""
+    """How long each step takes, and which ones must find the DMA engine and its memory idle.
+
+    `needs_port` has an entry 2n for a step n that loads a table before any other DMA, and 2n + 1
+    for one that reads the slow memory as it runs.
+    """
 
     cycles: Sequence[int]
     needs_port: Sequence[int]
@@ -84,15 +89,21 @@ class Gaps:
         cells = self._free_from[low // self._cell : -(-high // self._cell)]
         return bool(cells.max() <= residence.end)
 
-    def find(self, size_bytes: int, now: int) -> tuple[int, int] | None:
-        """The lowest address that is free by step `now`, or else soonest, and from which step."""
-        width, latest, covered = -(-size_bytes // self._cell), self._free_from, 1
+    def find(self, demand: Demand, now: int) -> tuple[int, int] | None:
+        """An address that is free by step `now`, or else soonest, and the step it is free from.
+
+        It is beside whatever stays longest, so that gaps open in one piece.
+        """
+        width, latest, covered = -(-demand.size_bytes // self._cell), self._free_from, 1
         if width > len(latest):
             return None
         while covered < width:
             step = min(covered, width - covered)
             latest, covered = np.maximum(latest[:-step], latest[step:]), covered + step
-        cell = int(np.maximum(latest, now).argmin())
+        (cells,) = (latest <= max(latest.min(), now)).nonzero()
+        wall = [demand.last]
+        beside = np.concatenate([wall, self._free_from, wall])
+        cell = int(cells[np.maximum(beside[cells], beside[cells + width + 1]).argmax()])
         return cell * self._cell, int(latest[cell])
 
 
@@ -119,7 +130,7 @@ class Prefetcher:
         number = self._latest.get(demand.key)
         if number is None or not self._gaps.is_intact(self.residences[number]):
             self._wait_for_engine(demand.first)
-            found = self._gaps.find(demand.size_bytes, self._step - 1)
+            found = self._gaps.find(demand, self._step - 1)
             if found is None or found[1] > demand.first:
                 return None
             number = self._latest[demand.key] = len(self.residences)
@@ -172,10 +183,8 @@ class Prefetcher:
     def _bytes_before_port(self, begins: float, needed: int) -> int:
         """How much can be loaded from then until a step, before `needed`, wants the engine."""
         ports = self._steps.needs_port
-        position = bisect.bisect_right(ports, self._step)
-        if position == len(ports) or ports[position] >= needed:
+        position = bisect.bisect_right(ports, 2 * self._step)
+        if position == len(ports) or (step := ports[position] // 2) >= needed:
             return 1 << 62
-        cycles = (
-            self._due(ports[position]) - begins - 2 * self._latency - _SMALLEST_PIECE / self._rate
-        )
+        cycles = self._due(step) - begins - 2 * self._latency - _SMALLEST_PIECE / self._rate
         return int(cycles * self._rate) // ALIGNMENT * ALIGNMENT

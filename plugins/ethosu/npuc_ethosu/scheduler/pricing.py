@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from npuc.target import Target
 from npuc_ethosu.blocks import best_blocking, prefers_part_kernel_first
-from npuc_ethosu.costs import KernelCost, Ports, kernel_shape
+from npuc_ethosu.costs import KernelCost, Ports, kernel_cost, kernel_shape
 from npuc_ethosu.hardware import Accelerator
-from npuc_ethosu.program import Size, View
+from npuc_ethosu.program import Size
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
 from npuc_ethosu.stream.jobs import Blocking
@@ -16,6 +17,7 @@ from npuc_ethosu.weights import estimate_bytes, scale_bytes
 
 # Register writes that start a further stripe or slice of a kernel, between other kernels' stripes.
 COMMAND_BYTES = 100
+_PLENTY_OF_PIXELS = 256  # a stripe this large is as efficient as the whole, bar its start
 
 
 class Pricer:
@@ -26,6 +28,13 @@ class Pricer:
         self.fast = target.memories[problem.fast]
         self.constants = target.memories[target.layout.constants]
         self.can_stage = self.constants is not self.fast
+        # Blocks that read weights in place are chosen as if loads had half of that memory's time.
+        self._shared = replace(self.constants, bytes_per_cycle=self.constants.bytes_per_cycle / 2)
+        self._prices: dict[Hashable, tuple[Blocking, KernelCost]] = {}
+        self._operands = [
+            (stage.reads[0].tensor, stage.reads[-1].tensor, stage.write.tensor)
+            for stage in problem.stages
+        ]
         self._weight_bytes = [
             estimate_bytes(
                 kernel,
@@ -59,11 +68,41 @@ class Pricer:
 
         It can use weights that were encoded for the blocking `like`.
         """
-        kernel, numbers = self.problem.kernels[index], self.problem.numbers
+        ifm, ifm2, ofm = (storages[number] for number in self._operands[index])
+        staged = staged or not self.load_bytes[index] or not self.can_stage
+        key = index, rows, channels, staged, like, ifm[1:4], ifm2[1:4], ofm[1:4]
+        if key not in self._prices:
+            self._prices[key] = self._price(index, (ifm, ifm2, ofm), rows, channels, staged, like)
+        return self._prices[key]
+
+    def in_stripes(self, index: int, height: int, staged: bool) -> tuple[float, float]:
+        """The cycles of a whole stage in stripes, and those for which it reads the constants."""
+        iterations, width, _ = self.problem.kernels[index].ofm.shape
+        is_plenty = height >= iterations or (height > 1 and height * width >= _PLENTY_OF_PIXELS)
+        rows = iterations if is_plenty else height
+        cost = self.price(index, self.problem.storages, None if is_plenty else rows, None, staged)[
+            1
+        ]
+        # A halo makes for one short stripe more.
+        stripes = -(-iterations // height) + 0.5 * (1 < height < iterations)
+        reading = cost.busy_cycles.get(self.constants.name, 0.0) * iterations / rows
+        if not staged:
+            reading = max(reading, stripes * self.load_cycles(self.load_bytes[index]))
+        start = cost.cycles - cost.steady_cycles
+        return max(cost.steady_cycles * iterations / rows, reading) + stripes * start, reading
+
+    def _price(
+        self,
+        index: int,
+        operands: tuple[Storage, Storage, Storage],
+        rows: int | None,
+        channels: int | None,
+        staged: bool,
+        like: Blocking | None,
+    ) -> tuple[Blocking, KernelCost]:
+        kernel, (ifm, ifm2, ofm) = self.problem.kernels[index], operands
         height, width, depth = kernel.ofm.shape
         channels = channels or depth
-        ifm, ofm = storages[numbers[kernel.ifm.tensor]], storages[numbers[kernel.ofm.tensor]]
-        ifm2 = storages[numbers[kernel.ifm2.tensor]] if isinstance(kernel.ifm2, View) else ifm
         shape = kernel_shape(
             kernel,
             Size(rows or height, width, channels),
@@ -74,14 +113,15 @@ class Pricer:
             scale_bytes=scale_bytes(channels, self.npu) if kernel.weights else 0,
         )
         ports = Ports(
-            self.memories[ifm.memory],
-            self.memories[ofm.memory],
-            self.fast if staged or not kernel.weights else self.constants,
-            self.memories[ifm2.memory],
+            *(self.memories[s.memory] for s in (ifm, ofm)), self.fast, self.memories[ifm2.memory]
         )
-        if like is None or not kernel.weights:
-            return best_blocking(shape, ports, self.npu)
-        return best_blocking(shape, ports, self.npu, like.block.depth, like.part_kernel_first)
+        order = (like.block.depth, like.part_kernel_first) if like and kernel.weights else ()
+        if staged:
+            return best_blocking(shape, ports, self.npu, *order)
+        blocking, _ = best_blocking(shape, ports._replace(weights=self._shared), self.npu, *order)
+        return blocking, kernel_cost(
+            shape, blocking, ports._replace(weights=self.constants), self.npu
+        )
 
 
 def _roughly(size_bytes: int) -> int:

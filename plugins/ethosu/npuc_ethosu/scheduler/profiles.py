@@ -18,7 +18,6 @@ from npuc_ethosu.scheduler.problem import Problem
 LONGEST_GROUP = 40  # stages
 _PRICES = 2.5 ** np.arange(-4, 4)  # of a byte, as multiples of the model's cycles for each byte
 _HEIGHTS = 2 ** np.arange(7)  # powers of two keep producers in step with their consumers
-_PLENTY_OF_PIXELS = 256  # a stripe this large is as efficient as the whole, bar its start
 
 
 class Profiles(NamedTuple):
@@ -63,30 +62,15 @@ def _choices(
     heights = [int(h) for h in _HEIGHTS if wanted and stage.granule <= h < stage.iterations]
     heights.append(stage.iterations)
     load = pricer.load_bytes[index] if pricer.can_stage else 0
-    staged = np.array([striped_cycles(pricer, index, h, True) for h in heights])
-    direct = (
-        np.array([striped_cycles(pricer, index, h, False) for h in heights]) if load else staged
+    staged, direct = (
+        np.array([pricer.in_stripes(index, height, held or not load)[0] for height in heights])
+        for held in (True, False)
     )
     staged = staged + pricer.load_cycles(load)
     holds = staged + prices * load < direct
     commands = -(-stage.iterations // np.array(heights)) - 1
     cycles = np.where(holds, staged, direct) + commands * command_cycles
     return _Choices(np.array(heights), cycles, holds * load)
-
-
-def striped_cycles(pricer: Pricer, index: int, height: int, staged: bool) -> float:
-    """A whole stage in stripes of that height. Its halo makes for one short stripe more."""
-    storages = pricer.problem.storages
-    iterations, width, _ = pricer.problem.kernels[index].ofm.shape
-    if height >= iterations:
-        return pricer.price(index, storages, staged=staged)[1].cycles
-    is_plenty = height > 1 and height * width >= _PLENTY_OF_PIXELS
-    rows = iterations if is_plenty else height
-    cost = pricer.price(index, storages, rows, staged=staged)[1]
-    stripes = -(-iterations // height) + 0.5 * (height > 1)
-    start = cost.cycles - cost.steady_cycles
-    reading = 0.0 if staged else pricer.load_cycles(pricer.load_bytes[index])
-    return max(cost.steady_cycles * iterations / rows, stripes * reading) + stripes * start
 
 
 def _cheapest_chain(problem: Problem, choices: list[_Choices], prices: Array) -> list[Array]:

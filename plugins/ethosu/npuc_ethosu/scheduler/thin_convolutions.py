@@ -11,10 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from npuc_ethosu.program import Kernel, Operation, Size, Upscale
+from npuc_ethosu.program import Activation, Kernel, Operation, Scalar, Size, Tensor, Upscale, View
 
 _THIN = 8  # channels
 _MOST_EDGE_COLUMNS = 4
+_LONGEST_COPIED_ROW = 256  # elements
 
 
 def thin_convolution_forms(kernel: Kernel) -> Iterator[list[Kernel]]:
@@ -33,6 +34,8 @@ def thin_convolution_forms(kernel: Kernel) -> Iterator[list[Kernel]]:
     last = (ifm.shape.width + window.pad_left - window.width) // window.stride_x + 1
     inner = range(first, min(last, kernel.ofm.shape.width))
     edges = [range(x, x + 1) for x in range(kernel.ofm.shape.width) if x not in inner]
+    if edges and ifm.shape.width * ifm.shape.depth <= _LONGEST_COPIED_ROW:
+        yield _padded_first(kernel)
     if inner and len(edges) <= _MOST_EDGE_COLUMNS:
         parts = [_window_as_channels(kernel, columns) for columns in (*edges, inner)]
         if all(part.ifm.shape.depth > 0 for part in parts):
@@ -56,6 +59,30 @@ def _strides_as_channels(kernel: Kernel) -> Kernel:
         ),
         weights=replace(kernel.weights, values=values),
     )
+
+
+def _padded_first(kernel: Kernel) -> list[Kernel]:
+    """Copies a small input between columns of padding, so that no column is at the edge."""
+    window, ifm = kernel.window, kernel.ifm
+    height, width, depth = ifm.shape
+    reach = (kernel.ofm.shape.width - 1) * window.stride_x + window.width
+    shape = Size(height, max(reach, window.pad_left + width), depth)
+    tensor = Tensor(f"{ifm.tensor.name} (padded)", shape, ifm.dtype)
+    padded = View(tensor, shape, 0, shape.width * depth, depth, ifm.dtype, ifm.zero_point)
+
+    def copy(source: View, x: int, columns: int, clamp: Activation) -> Kernel:
+        row = Size(height, 1, columns * depth)
+        source = source._replace(shape=row, stride_x=row.depth, zero_point=0)
+        target = padded._replace(shape=row, offset=x * depth, stride_x=row.depth, zero_point=0)
+        least = Scalar(ifm.dtype.limits[0], ifm.dtype)  # the quickest copy is a maximum with this
+        return Kernel(Operation.MAX, source, target, clamp, least, sources=kernel.sources)
+
+    fill, inner_end = Activation(ifm.zero_point, ifm.zero_point), window.pad_left + width
+    steps = [copy(ifm, window.pad_left, width, Activation(*ifm.dtype.limits))]
+    for x, columns in (0, window.pad_left), (inner_end, shape.width - inner_end):
+        steps += [copy(ifm, x + n, min(width, columns - n), fill) for n in range(0, columns, width)]
+    unpadded = kernel._replace(ifm=padded, window=window._replace(pad_left=0))
+    return [*steps, _window_as_channels(unpadded, range(kernel.ofm.shape.width))]
 
 
 def _window_as_channels(kernel: Kernel, columns: range) -> Kernel:
