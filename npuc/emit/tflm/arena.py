@@ -140,7 +140,7 @@ def _scratch(op: Op) -> list[int]:
 
 
 def _detection_scratch(op: Op) -> list[int]:
-    """The outputs have a slot for each detection, or more, and the scores a column for each class."""
+    """The outputs have a slot for each detection, and the scores a column for each class."""
     *_, boxes, classes = 0, 0, *(size for scores in op.operands[1:2] for size in scores.shape)
     most = op.output.type.elements // 4
     per_box = [

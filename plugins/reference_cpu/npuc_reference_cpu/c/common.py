@@ -113,7 +113,7 @@ def broadcast_strides(shape: Shape, result: Shape) -> list[int]:
 
 
 def merged(axes: Iterable[Sequence[int]]) -> list[tuple[int, int, int]]:
-    """Axes of (length, step in A, step in B), as few as can be, turned to have the innermost first."""
+    """As few axes as walk the same way, turned to have the innermost first."""
     kept: list[tuple[int, int, int]] = []
     for length, a, b in reversed(list(axes)):
         if kept and (a, b) == (kept[-1][0] * kept[-1][1], kept[-1][0] * kept[-1][2]):

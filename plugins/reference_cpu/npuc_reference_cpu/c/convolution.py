@@ -14,6 +14,7 @@ from npuc_reference_cpu.c.common import (
     biases,
     constant,
     is_float,
+    require,
     result_range,
     use,
     window,
@@ -24,6 +25,8 @@ from npuc_reference_cpu.parameters.windows import Axis, window_axes
 
 # 32 bits hold the sum of this many products of a 16-bit value and an 8-bit weight.
 _MOST_16_BIT_TAPS = 511
+# And of this many products of two 8-bit values.
+_MOST_8_BIT_TERMS = 2**17 - 1
 
 
 class _Layer(NamedTuple):
@@ -79,10 +82,19 @@ def _is_one_tap_inside(axis: Axis) -> bool:
     return axis.taps == 1 and (axis.windows - 1) * axis.stride < axis.elements
 
 
+def _interleaved(fours: Array) -> Array:
+    """Weights of shape [fours, 4, length] in the order that conv_8.h describes."""
+    count, _, length = fours.shape
+    whole, rest = np.split(fours, [length - length % 16], axis=2)
+    blocks = whole.reshape(count, 4, -1, 16).swapaxes(1, 2)
+    return np.pad(np.hstack([blocks.reshape(count, -1), rest.reshape(count, -1)]).ravel(), (0, 16))
+
+
 def _conv_8(layer: _Layer, code: Code) -> None:
+    require(layer.filters.shape[1] <= _MOST_8_BIT_TERMS, "filters this large")
     scaling = layer.scaling()
     filters, weight_offset = _signed(layer, scaling)
-    # The kernel sums (stored - 128 if uint8) * (weight + offset); the zero point's share is constant.
+    # The kernel sums int8 value * (weight + offset). The zero point's share of that is constant.
     zero_point = scaling.input_zero_point - (128 if layer.filters.dtype == np.uint8 else 0)
     totals = filters.sum(axis=1, dtype=np.int64) + weight_offset * filters.shape[1]
     bias = (layer.biases(np.int64) - zero_point * totals).astype(np.int32)
@@ -98,7 +110,7 @@ def _conv_8(layer: _Layer, code: Code) -> None:
         "conv_8",
         scaling.input_zero_point,
         weight_offset=weight_offset,
-        weights=np.pad(in_fours(filters), (0, 16)),
+        weights=_interleaved(in_fours(filters).reshape(-1, 4, filters.shape[1])),
         biases=in_fours(bias),
         multipliers=in_fours(multipliers),
         shifts=in_fours(shifts),
@@ -135,10 +147,12 @@ def conv_2d(op: Op, code: Code) -> None:
 
 def fully_connected(op: Op, code: Code) -> None:
     source, weights = op.input(0), op.input(1)
-    if weights.data is None or (source.dtype is DType.INT16 and weights.zero_point):
+    depth = weights.shape[1]
+    asymmetric_16 = source.dtype is DType.INT16 and weights.zero_point
+    unusual = asymmetric_16 or source.dtype is DType.UINT8 or depth > _MOST_8_BIT_TERMS
+    if weights.data is None or unusual:
         dense_as_matmul(op, code)
         return
-    depth = weights.shape[1]
     count = source.type.elements // depth
     rows, columns = Axis(1, 1, 1, 1, 1, 0), Axis(count, count, 1, 1, 1, 0)
     _convolve(_Layer(op, 1, depth, rows, columns, weights.data), code)

@@ -14,13 +14,23 @@ from math import prod
 import numpy as np
 
 from npuc.c import Argument, Code
-from npuc.ir import Array, DType, Op, TensorType, Value
+from npuc.ir import Array, DType, Op, Shape, TensorType, Value
 from npuc.runtime import evaluate
-from npuc_reference_cpu.c.common import Bindings, c_type, constant, require, results, use, walk
+from npuc_reference_cpu.c.common import (
+    Bindings,
+    c_type,
+    constant,
+    merged,
+    require,
+    results,
+    strides,
+    use,
+    walk,
+)
 from npuc_reference_cpu.checks import QUANTIZED
 
 _REARRANGING = """BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DEPTH_TO_SPACE MIRROR_PAD PACK
-    REVERSE_V2 SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V STRIDED_SLICE TILE
+    REVERSE_V2 SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V STRIDED_SLICE TILE
     TRANSPOSE UNPACK"""
 _PADS = ("PAD", "PADV2")
 
@@ -28,26 +38,21 @@ _PADS = ("PAD", "PADV2")
 _Axes = list[tuple[int, int, int]]
 
 
-def _copy(
-    code: Code,
-    source: Argument,
-    target: Value,
-    start: Sequence[int],
-    axes: _Axes,
-    table: Array | None = None,
-) -> None:
-    size = run = target.dtype.size_bytes
+def _plan_copy(
+    code: Code, size: int, start: Sequence[int], axes: _Axes, table: Array | None = None
+) -> str:
+    """An `npuc_copy_params`, for elements of `size` bytes."""
+    run, axes = size, merged(reversed(axes))
     if axes and axes[0][1:] == (1, 1) and table is None:
         run, axes = size * axes[0][0], axes[1:]
     use(code, "copy")
-    record = code.record(
+    return code.record(
         "npuc_copy_params",
         walk=walk((length, a * size, b * size) for length, a, b in reversed(axes)),
         start=(start[0] * size, start[1] * size),
         run=run,
         table=table,
     )
-    code.call("npuc_copy", record, source, target)
 
 
 def _fill(code: Code, target: Value, filler: Value | int) -> None:
@@ -56,15 +61,15 @@ def _fill(code: Code, target: Value, filler: Value | int) -> None:
         use(code, "base")
         code.call("npuc_memset", target, element.tobytes()[0], target.type.size_bytes)
     else:
-        source = filler if element is None else element
-        _copy(code, source, target, (0, 0), [(target.type.elements, 0, 1)])
+        record = _plan_copy(code, target.dtype.size_bytes, (0, 0), [(target.type.elements, 0, 1)])
+        code.call("npuc_copy", record, filler if element is None else element, target)
 
 
 def _boxes(pairs: Array) -> Iterator[tuple[list[int], _Axes]]:
     """Cover rows of (source, destination) with strided boxes: each one's start, and its axes.
 
-    The longest even run from the first pair gives an axis. Runs that do not continue the pattern are
-    set aside for boxes of their own.
+    The step between the first two pairs gives an axis. Runs of each length then form boxes
+    among themselves, in the same way.
     """
     pending: list[tuple[Array, _Axes]] = [(pairs, [])] if len(pairs) else []
     while pending:
@@ -121,7 +126,7 @@ def rearrange(op: Op, code: Code) -> None:
     sources = [op.input(position) for position in _source_positions(op)]
     firsts = list(accumulate((value.type.elements for value in sources), initial=1))
     for target, array in zip(op.outputs, _numbered(op), strict=True):
-        numbers = array.ravel()
+        numbers, size = array.ravel(), target.dtype.size_bytes
         if not numbers.all():
             filler = op.optional(2) if op.kind in _PADS else None
             _fill(code, target, filler or (target.zero_point if target.dtype in QUANTIZED else 0))
@@ -130,7 +135,8 @@ def rearrange(op: Op, code: Code) -> None:
         _, *shares = np.split(order, np.searchsorted(owners[order], range(1, len(firsts))))
         for source, first, places in zip(sources, firsts[:-1], shares, strict=True):
             for start, axes in _boxes(np.stack([numbers[places] - first, places], axis=1)):
-                _copy(code, source, target, start, axes, _rescaling(op, source))
+                record = _plan_copy(code, size, start, axes, _rescaling(op, source))
+                code.call("npuc_copy", record, source, target)
 
 
 def _move(code: Code, source: Argument, target: Value) -> None:
@@ -141,6 +147,38 @@ def _move(code: Code, source: Argument, target: Value) -> None:
 def reshape(op: Op, code: Code) -> None:
     if code.offset(op.input(0)) != code.offset(op.output):
         _move(code, op.input(0), op.output)
+
+
+def _dynamic_slice(op: Op, code: Code, starts: Value, source: Value, window: Shape) -> None:
+    whole, updates = op.input(0).shape, op.kind != "SLICE"
+    size = source.dtype.size_bytes
+    axes = list(zip(window, strides(source.shape), strides(op.output.shape), strict=True))
+    places = np.stack([np.subtract(whole, window), np.multiply(strides(whole), size)], axis=1)
+    use(code, "dynamic_slice")
+    record = code.record(
+        "npuc_dynamic_slice_params",
+        copy=_plan_copy(code, size, (0, 0), axes[::-1]),
+        rank=len(whole),
+        axes=places.astype(np.int32),
+        index_type=c_type(starts),
+        updates=updates,
+    )
+    code.call("npuc_dynamic_slice", record, starts, source, op.output, failure="DATA")
+
+
+def slice_(op: Op, code: Code) -> None:
+    source, starts, sizes = op.operands
+    if starts.data is None:
+        constant(sizes, "sizes")
+        _dynamic_slice(op, code, starts, source, op.output.shape)
+    else:
+        rearrange(op, code)
+
+
+def dynamic_update_slice(op: Op, code: Code) -> None:
+    _, update, starts = op.operands
+    reshape(op, code)
+    _dynamic_slice(op, code, starts, update, update.shape)
 
 
 def describe_shape(op: Op, code: Code) -> None:
@@ -176,6 +214,8 @@ BINDINGS: Bindings = {
     **dict.fromkeys(("EXPAND_DIMS", "RESHAPE", "SQUEEZE"), reshape),
     **dict.fromkeys(("EMBEDDING_LOOKUP", "GATHER", "GATHER_ND"), gather),
     **dict.fromkeys(("RANK", "SHAPE"), describe_shape),
+    "DYNAMIC_UPDATE_SLICE": dynamic_update_slice,
+    "SLICE": slice_,
     "FILL": lambda op, code: _fill(code, op.output, op.input(1)),
     "ZEROS_LIKE": lambda op, code: _fill(code, op.output, 0),
 }

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from npuc.c import Code
+from npuc.c import Argument, Code
 from npuc.ir import DType, Op
 from npuc_reference_cpu import fixed
-from npuc_reference_cpu.c.common import Bindings, c_type, is_float, require, use
+from npuc_reference_cpu.c.common import Bindings, c_type, is_float, use
 from npuc_reference_cpu.parameters import softmax as parameters
 from npuc_reference_cpu.parameters import tables
 
@@ -22,24 +22,27 @@ def _on_floats(op: Op, code: Code, name: str, *extra: float) -> None:
     code.call(f"npuc_{name}_float", op.input(0), op.output, *_extent(op).values(), *extra)
 
 
-def _softmax_8(op: Op, code: Code) -> None:
-    source, result = op.input(0), op.output
+def _powers(op: Op) -> dict[str, Argument]:
+    """The fields of an `npuc_softmax_8_params`, in their order."""
     exponent = parameters.exponent(op)
     distances = np.arange(min(-exponent.least, 255) + 1)
     powers = fixed.exp_of_negative(fixed.multiply(-distances, *exponent.scale), 5)
-    low, high = result.dtype.limits
-    use(code, "softmax_8")
-    record = code.record(
-        "npuc_softmax_8_params",
+    low, high = op.output.dtype.limits
+    return {
         **_extent(op),
-        input_type=c_type(source),
-        output_type=c_type(result),
-        powers=np.append(powers, 0).astype(np.int32),
-        farthest=len(powers),
-        bits=8 * result.dtype.size_bytes,
-        range=(low, low, high),
-    )
-    code.call("npuc_softmax_8", record, source, result)
+        "input_type": c_type(op.input(0)),
+        "output_type": c_type(op.output),
+        "powers": np.append(powers, 0).astype(np.int32),
+        "farthest": len(powers),
+        "bits": 8 * op.output.dtype.size_bytes,
+        "range": (low, low, high),
+    }
+
+
+def _softmax_8(op: Op, code: Code) -> None:
+    use(code, "softmax_8")
+    record = code.record("npuc_softmax_8_params", **_powers(op))
+    code.call("npuc_softmax_8", record, op.input(0), op.output)
 
 
 def _softmax_16(op: Op, code: Code) -> None:
@@ -63,8 +66,18 @@ def softmax(op: Op, code: Code) -> None:
 
 
 def log_softmax(op: Op, code: Code) -> None:
-    require(is_float(op.output), f"tensors of type {op.output.dtype}")
-    _on_floats(op, code, "log_softmax")
+    if is_float(op.output):
+        _on_floats(op, code, "log_softmax")
+        return
+    scale = parameters.exponent(op).scale
+    use(code, "log_softmax_8")
+    record = code.record(
+        "npuc_log_softmax_8_params",
+        softmax=list(_powers(op).values()),
+        to_exponent=scale,
+        to_distance=parameters.inverse_exponent(scale),
+    )
+    code.call("npuc_log_softmax_8", record, op.input(0), op.output)
 
 
 def l2_normalization(op: Op, code: Code) -> None:

@@ -53,7 +53,8 @@ def _sums(
     zero_points = scaling[:2] if scaling else (0, 0)
     product = length, *map(factor, operands, zero_points, steps)
     if scaling:
-        return {"product": product, "finish": channel_finish(op, scaling, bias)}
+        real = {"real_scale": scaling.real_scale.hex()} if scaling.real_scale else {}
+        return {"product": product, "finish": channel_finish(op, scaling, bias), **real}
     low, high = unquantized_range(op)
     return {"product": product, "biases": bias, "low": low, "high": high}
 
@@ -107,7 +108,7 @@ def batch_matmul(op: Op, code: Code) -> None:
     scaling = None
     if not is_float(a):
         scales = (product_scale(a, b, op.output.scale),)
-        scaling = Accumulation(a.zero_point, b.zero_point, scales, a.dtype is DType.INT16)
+        scaling = Accumulation(a.zero_point, b.zero_point, scales, a.dtype is DType.INT16, None)
     no_bias = np.zeros(1, np.int64 if scaling else np.float32)
     sums = _sums(op, (a, b), depth, (step_a, step_b), scaling, no_bias)
     _matmul(op, code, walk=walk(axes), channels=1, **sums)

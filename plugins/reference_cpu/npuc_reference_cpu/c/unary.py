@@ -8,8 +8,17 @@ import numpy as np
 
 from npuc.c import Code, NoKernelError
 from npuc.ir import DType, Op, Value
-from npuc_reference_cpu.c.common import Bindings, c_type, is_float, require, results, use
+from npuc_reference_cpu.c.common import (
+    Bindings,
+    c_type,
+    is_float,
+    require,
+    result_range,
+    results,
+    use,
+)
 from npuc_reference_cpu.checks import QUANTIZED
+from npuc_reference_cpu.kernels.activations import int16_table
 from npuc_reference_cpu.parameters import activations, tables
 from npuc_reference_cpu.parameters.scaling import fixed, rescale
 
@@ -52,8 +61,7 @@ def _requantize(op: Op, code: Code) -> None:
     positive = negative = rescale(op)
     sign, bounds = 1, _results_at_ends(op) if op.kind in _CLAMPS else result.dtype.limits
     if op.kind == "ABS":
-        sign, positive = -1, activations.abs_scale(op)
-        negative = positive
+        sign = -1
     elif op.kind == "LEAKY_RELU":
         sign, negative = -1 if op.attrs.alpha < 0 else 1, activations.leaky_scale(op)
     elif op.kind == "RELU6":
@@ -82,9 +90,21 @@ def _sigmoid_16(op: Op, code: Code) -> None:
     code.call("npuc_sigmoid_16", record, op.kind == "TANH", op.input(0), op.output, count)
 
 
-def _interpolate(op: Op, code: Code) -> None:
-    from npuc_reference_cpu.kernels.activations import int16_table
+def _rsqrt_16(op: Op, code: Code) -> None:
+    source, (multiplier, shift) = op.input(0), activations.rsqrt_scale(op)
+    require(shift - 20 >= -31, "scales this large")
+    use(code, "rsqrt")
+    record = code.record(
+        "npuc_rsqrt_16_params",
+        count=source.type.elements,
+        zero_point=source.zero_point,
+        scale=(multiplier, shift - 20),
+        range=result_range(op),
+    )
+    code.call("npuc_rsqrt_16", record, source, op.output)
 
+
+def _interpolate(op: Op, code: Code) -> None:
     use(code, "interpolate")
     table = int16_table(op).astype(np.int16)
     code.call("npuc_lookup_16", table, op.input(0), op.output, op.output.type.elements)
@@ -93,7 +113,8 @@ def _interpolate(op: Op, code: Code) -> None:
 _ON_INT16 = {
     **dict.fromkeys(("ABS", "LEAKY_RELU", *_CLAMPS), _requantize),
     **dict.fromkeys(("LOGISTIC", "TANH"), _sigmoid_16),
-    **dict.fromkeys(("EXP", "GELU", "LOG", "RSQRT"), _interpolate),
+    **dict.fromkeys(("EXP", "GELU", "LOG"), _interpolate),
+    "RSQRT": _rsqrt_16,
 }
 
 

@@ -6,8 +6,10 @@
 #include "patch.h"
 
 /* Each group has `channels` rows of `length` weights. Its rows, and its entries of the other
- * arrays, are padded to a multiple of four. 16 spare bytes follow the last weight. The biases
- * include every term that the zero points add, but for `weight_offset` times the patch's sum. */
+ * arrays, are padded to a multiple of four. Four rows are stored together, so that one pointer
+ * reads them all: 16 weights of each in turn, and at the end the rest of each. 16 spare bytes
+ * follow the last. The biases include every term that the zero points add, but for `weight_offset`
+ * times the patch's sum. */
 typedef struct {
     npuc_patches patches;
     int32_t channels, length, weight_offset;
@@ -21,65 +23,64 @@ typedef struct {
 /* One pixel of the group whose first row is `first`. Every sum starts from `start`. */
 NPUC_KERNEL void npuc_conv_8_pixel(const npuc_conv_8_params *p, int32_t first, int32_t start,
                                    const int8_t *patch, int8_t *output) {
-    const int32_t length = p->length, whole = length / 16;
-    const mve_pred16_t tail = vctp8q((uint32_t)length % 16);
-    const int8x16_t last = vldrbq_z_s8(patch + 16 * whole, tail);
+    const int32_t rest = p->length & 15;
+    const int8_t *end = patch + p->length - rest, *w = p->weights + first * p->length;
+    const int8x16_t last = vldrbq_z_s8(end, vctp8q((uint32_t)rest));
+    const int32_t *biases = p->biases + first, *multipliers = p->multipliers + first;
+    const int8_t *shifts = p->shifts + first;
     const npuc_range range = p->range;
-    const int8_t *w = p->weights + first * length;
-    for (int32_t c = first, left = p->channels; left > 0; c += 4, left -= 4, output += 4) {
-        const int8_t *x = patch, *w0 = w, *w1 = w0 + length, *w2 = w1 + length, *w3 = w2 + length;
+    for (int32_t left = p->channels; left > 0; left -= 4) {
         int32_t s0 = start, s1 = start, s2 = start, s3 = start;
-        w = w3 + length;
-        for (int32_t n = whole; n > 0; n--, x += 16, w0 += 16, w1 += 16, w2 += 16, w3 += 16) {
+        for (const int8_t *x = patch; x != end; x += 16, w += 64) {
             const int8x16_t values = vldrbq_s8(x);
-            s0 = vmladavaq_s8(s0, values, vldrbq_s8(w0));
-            s1 = vmladavaq_s8(s1, values, vldrbq_s8(w1));
-            s2 = vmladavaq_s8(s2, values, vldrbq_s8(w2));
-            s3 = vmladavaq_s8(s3, values, vldrbq_s8(w3));
+            s0 = vmladavaq_s8(s0, values, vldrbq_s8(w));
+            s1 = vmladavaq_s8(s1, values, vldrbq_s8(w + 16));
+            s2 = vmladavaq_s8(s2, values, vldrbq_s8(w + 32));
+            s3 = vmladavaq_s8(s3, values, vldrbq_s8(w + 48));
         }
-        if (tail) {
-            s0 = vmladavaq_s8(s0, last, vldrbq_s8(w0));
-            s1 = vmladavaq_s8(s1, last, vldrbq_s8(w1));
-            s2 = vmladavaq_s8(s2, last, vldrbq_s8(w2));
-            s3 = vmladavaq_s8(s3, last, vldrbq_s8(w3));
+        if (rest) {
+            s0 = vmladavaq_s8(s0, last, vldrbq_s8(w)), w += rest;
+            s1 = vmladavaq_s8(s1, last, vldrbq_s8(w)), w += rest;
+            s2 = vmladavaq_s8(s2, last, vldrbq_s8(w)), w += rest;
+            s3 = vmladavaq_s8(s3, last, vldrbq_s8(w)), w += rest;
         }
         int32x4_t sums = vsetq_lane_s32(s1, vdupq_n_s32(s0), 1);
         sums = vsetq_lane_s32(s3, vsetq_lane_s32(s2, sums, 2), 3);
-        sums = vaddq_s32(sums, vldrwq_s32(p->biases + c));
-        sums = npuc_rescale_lanes(sums, vldrwq_s32(p->multipliers + c), vldrbq_s32(p->shifts + c));
-        vstrbq_p_s32(output, npuc_finish_lanes(sums, range), vctp32q((uint32_t)left));
+        sums = vaddq_s32(sums, vldrwq_s32(biases));
+        sums = npuc_rescale_lanes(sums, vldrwq_s32(multipliers), vldrbq_s32(shifts));
+        sums = npuc_finish_lanes(sums, range);
+        if (left < 4) {
+            vstrbq_p_s32(output, sums, vctp32q((uint32_t)left));
+            return;
+        }
+        vstrbq_s32(output, sums);
+        biases += 4, multipliers += 4, shifts += 4, output += 4;
     }
 }
 #else
-NPUC_KERNEL void npuc_dot4(const int8_t *x, const int8_t *w0, int32_t length, int32_t sums[4]) {
-    const int8_t *end = x + length, *w1 = w0 + length, *w2 = w1 + length, *w3 = w2 + length;
-    uint32_t s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-#define NPUC_DOT4_STEP                     \
-    do {                                   \
-        const int32_t value = *x++;        \
-        s0 += (uint32_t)(value * *w0++);   \
-        s1 += (uint32_t)(value * *w1++);   \
-        s2 += (uint32_t)(value * *w2++);   \
-        s3 += (uint32_t)(value * *w3++);   \
-    } while (0)
-    if (length & 1) NPUC_DOT4_STEP;
-    while (x != end) {
-        NPUC_DOT4_STEP;
-        NPUC_DOT4_STEP;
-    }
-#undef NPUC_DOT4_STEP
-    sums[0] = (int32_t)s0, sums[1] = (int32_t)s1, sums[2] = (int32_t)s2, sums[3] = (int32_t)s3;
+/* Adds element i's products with four rows that are `apart`. Rows are too short to overflow. */
+#define NPUC_MULTIPLY_ADD(i, apart)                               \
+    (s0 += x[i] * w[i], s1 += x[i] * w[(i) + (apart)],            \
+     s2 += x[i] * w[(i) + 2 * (apart)], s3 += x[i] * w[(i) + 3 * (apart)])
+
+NPUC_KERNEL void npuc_dot4(const int8_t *x, const int8_t *w, int32_t length, int32_t sums[4]) {
+    int32_t s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+    for (; length >= 16; length -= 16, w += 48)
+        for (const int8_t *end = x + 16; x != end; x += 2, w += 2)
+            NPUC_MULTIPLY_ADD(0, 16), NPUC_MULTIPLY_ADD(1, 16);
+    for (const int8_t *end = x + length; x != end; x++, w++) NPUC_MULTIPLY_ADD(0, length);
+    sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;
 }
 
-NPUC_KERNEL void npuc_conv_8_pixel(const npuc_conv_8_params *params, int32_t first, int32_t start,
+NPUC_KERNEL void npuc_conv_8_pixel(const npuc_conv_8_params *p, int32_t first, int32_t start,
                                    const int8_t *patch, int8_t *output) {
-    const npuc_conv_8_params *restrict p = params;
+    const npuc_range range = p->range;
     int32_t sums[4];
-    for (int32_t i = 0, c = first; i < p->channels; i++, c++) {
-        if (i % 4 == 0) npuc_dot4(patch, p->weights + c * p->length, p->length, sums);
-        const int32_t sum = npuc_wrapping_add(sums[i % 4], npuc_wrapping_add(start, p->biases[c]));
+    for (int32_t c = first, end = first + p->channels; c < end; c++) {
+        if (c % 4 == 0) npuc_dot4(patch, p->weights + c * p->length, p->length, sums);
+        const int32_t sum = npuc_wrapping_add(sums[c & 3], npuc_wrapping_add(start, p->biases[c]));
         const int32_t scaled = npuc_rescale(sum, p->multipliers[c], p->shifts[c]);
-        npuc_store(output, i, NPUC_INT8, npuc_finish(scaled, p->range));
+        npuc_store(output++, 0, NPUC_INT8, npuc_finish(scaled, range));
     }
 }
 #endif

@@ -2,7 +2,7 @@
 #ifndef NPUC_L2_NORMALIZE_H
 #define NPUC_L2_NORMALIZE_H
 
-#include "fixedpoint.h"
+#include "rsqrt.h"
 
 typedef struct {
     int32_t rows, depth;
@@ -10,26 +10,6 @@ typedef struct {
     int32_t zero_point;
     npuc_range range;
 } npuc_l2_normalize_params;
-
-/* 1 / sqrt(x), by five steps of Newton's method in Q3.28. It is 1 for x <= 1. */
-NPUC_KERNEL npuc_scale npuc_inverse_sqrt(int32_t x) {
-    npuc_scale result = {INT32_MAX, 0};
-    if (x <= 1) return result;
-    int32_t shift = -11, guess = 1 << 28;
-    for (; x >= 1 << 29; x >>= 2) shift--;
-    for (; x < 1 << 27; x <<= 2) shift++;
-    const int32_t half = npuc_round_shift(x >> 1, 1);
-    for (int step = 0; step < 5; step++) {
-        const int32_t cube = npuc_high_multiply(npuc_high_multiply(guess, guess), guess);
-        const int32_t excess = npuc_high_multiply(half, npuc_saturating_shift(cube, 6));
-        guess = npuc_saturating_shift(npuc_high_multiply(guess, 3 << 27) - excess, 3);
-    }
-    const int32_t root_of_half = 1518500250;
-    guess = npuc_high_multiply(guess, root_of_half);
-    result.multiplier = (int32_t)((uint32_t)guess << npuc_max(shift, 0));
-    result.shift = npuc_min(shift, 0);
-    return result;
-}
 
 NPUC_KERNEL void npuc_l2_normalize(const npuc_l2_normalize_params *p, const void *input,
                                    void *output) {

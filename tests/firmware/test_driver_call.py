@@ -1,0 +1,91 @@
+"""How the generated C calls the Ethos-U driver, against a stand-in with the driver's rules."""
+
+from pathlib import Path
+
+import pytest
+
+import npuc
+from npuc.target.loading import parse_target
+from support.builder import Net
+from support.compare import assert_same, run_calls, sampled_calls
+from support.firmware import FAST_MEMORY, HELIUM, HOST, NULL_DRIVER, STRICT, Board, run, write_c
+
+ERROR_ACCELERATOR = 2
+UNPACKED = """
+extends: ethos-u55-128
+backends: [{name: ethosu, accelerator: ethos-u55-128, pack_io: false}, {name: reference_cpu}]
+"""
+
+
+def split_by_the_cpu():
+    net = Net()
+    y = net.conv(net.input((1, 9, 9, 3)), 16)
+    between = net.l2_normalize(y)
+    return net.module(net.add(net.conv(between, 16), y))
+
+
+def many_operands():
+    net = Net()
+    total = net.input((1, 3, 5, 1))
+    results = [total := net.add(total, net.input(total.shape)) for _ in range(5)]
+    return net.module(*results)
+
+
+def exact_call(board, module, **options):
+    inputs = sampled_calls(module, 1)[0]
+    call = board.call(inputs, **options)
+    assert call.status == 0
+    assert_same([call.outputs], run_calls(module, [inputs]))
+    return call
+
+
+@pytest.mark.parametrize(
+    "platform", [HOST, pytest.param(HELIUM, marks=pytest.mark.firmware)], ids=["host", "qemu"]
+)
+@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u65-256"])
+def test_regions_run_under_every_kind_of_driver(tmp_path, platform, target):
+    module = split_by_the_cpu()
+    with Board(tmp_path, [npuc.compile(module, target)], platform) as board:
+        for driver in (0, FAST_MEMORY, 0, NULL_DRIVER):
+            assert len(exact_call(board, module, driver=driver).jobs) == 2
+        for status in (-1, -2):
+            failed = board.call(sampled_calls(module, 1)[0], npu_status=status)
+            assert (failed.status, len(failed.jobs)) == (ERROR_ACCELERATOR, 1)
+        assert board.self_test() == 0
+        assert board.self_test(npu_status=-1) == ERROR_ACCELERATOR
+
+
+def test_a_packed_region_passes_one_input_and_one_output(tmp_path):
+    module = many_operands()
+    compilation = npuc.compile(module, "ethos-u55-128")
+    with Board(tmp_path, [compilation]) as board:
+        (bases,) = exact_call(board, module).jobs
+    (region,) = compilation.regions
+    assert bases[3:] == [(pack.offset, pack.size_bytes) for pack in region.packs]
+
+
+def test_an_unpacked_region_stays_within_the_drivers_eight_bases(tmp_path):
+    module = many_operands()
+    with Board(tmp_path, [npuc.compile(module, parse_target(UNPACKED, Path("x.yaml")))]) as board:
+        (bases,) = exact_call(board, module).jobs
+    assert [size for _, size in bases[3:]] == [15] * 5
+
+
+def test_dedicated_sram_can_be_left_to_the_driver(tmp_path):
+    module = split_by_the_cpu()
+    compilation = npuc.compile(module, "ethos-u65-256")
+    with Board(tmp_path, [compilation], flags=["-DNPUC_CACHE_ADDRESS=0"]) as board:
+        jobs = exact_call(board, module, driver=FAST_MEMORY).jobs
+    assert {bases[2][1] for bases in jobs} == {max(compilation.sizes["sram"], 16)}
+    assert " cache\n" not in run("nm", tmp_path / "firmware")
+
+
+def test_a_driver_header_on_the_path_is_checked_against(tmp_path):
+    folder = write_c(tmp_path, npuc.compile(many_operands(), "ethos-u55-128"))
+    header = tmp_path / "ethosu_driver.h"
+    build = "gcc", *STRICT, f"-I{tmp_path}", "-fsyntax-only", folder / "model.c"
+    header.write_text("struct ethosu_driver { int a; } *ethosu_reserve_driver(void);\n")
+    run(*build)
+    header.write_text("int ethosu_reserve_driver(void);\n")
+    with pytest.raises(AssertionError, match="conflicting types"):
+        run(*build)

@@ -1,0 +1,219 @@
+"""The contract of the generated C: its files, header, errors, state and control flow."""
+
+import re
+
+import numpy as np
+import pytest
+
+import npuc
+from npuc.errors import JobError
+from support.builder import Net
+from support.compare import assert_same, run_calls, sampled_calls
+from support.firmware import STRICT, Board, need, run, write_c
+from support.recurrent import lstm
+from support.stateful import accumulator, counted_loop
+
+ERROR_ARENA, ERROR_DATA, ERROR_MISMATCH = 1, 3, 4
+
+
+def compiled(net, *results, name="model", target="reference-cpu", **options):
+    module = net.module(*results)
+    module.name = name
+    return npuc.compile(module, target, **options)
+
+
+def small_cnn(seed=0, **options):
+    net = Net(seed)
+    y = net.conv(net.input((1, 6, 6, 3), scale=0.03, zero_point=-5), 8, activation="RELU")
+    return compiled(net, net.softmax(net.dense(net.depthwise(y), 5)), **options)
+
+
+def assert_exact(board, compilation, entry=None, function=0):
+    calls = sampled_calls(compilation.source, function=function)
+    found = [board.invoke(inputs, entry) for inputs in calls]
+    assert_same(found, run_calls(compilation.source, calls, function))
+
+
+@pytest.mark.parametrize("target", ["reference-cpu", "ethos-u55-128"])
+def test_every_source_builds_alone_and_needs_no_library(tmp_path, target):
+    net = Net()
+    y = net.dequantize(net.conv(net.input((1, 6, 6, 3)), 8))
+    folder = write_c(tmp_path, compiled(net, net.softmax(net.op("SQRT", [y])), target=target))
+    run("gcc", *STRICT, "-O2", "-r", "-nostdlib", *folder.glob("*.c"), "-o", tmp_path / "all.o")
+    symbols = [line.split()[-2:] for line in run("nm", "-g", tmp_path / "all.o").splitlines()]
+    driver = {"ethosu_invoke_v3", "ethosu_release_driver", "ethosu_reserve_driver"}
+    needed = {name for kind, name in symbols if kind == "U"} - {"memcpy", "memmove", "memset"}
+    assert needed == (driver if "ethos" in target else set())
+    calls = {"model_input", "model_invoke", "model_output", "model_reset", "model_self_test"}
+    assert {name for kind, name in symbols if kind != "U"} == calls
+
+
+def test_only_the_kernels_in_use_are_written():
+    net = Net()
+    files = compiled(net, net.max_pool(net.input((1, 4, 4, 2)))).files(["c"])
+    kernels = {path.removeprefix("c/kernels/") for path in files if "kernels" in path}
+    assert kernels == {"base.h", "pool.h", "window.h"}
+
+
+def test_two_compiles_give_the_same_c():
+    assert small_cnn().files(["c"]) == small_cnn().files(["c"])
+
+
+def test_the_header_describes_the_model_to_cpp(tmp_path):
+    folder = write_c(tmp_path, small_cnn())
+    (tmp_path / "main.cpp").write_text("""
+        #include "model.h"
+        #include <type_traits>
+        constexpr int shape[MODEL_INPUT_0_RANK] = MODEL_INPUT_0_SHAPE;
+        static_assert(shape[1] == 6 && shape[3] == 3 && MODEL_INPUT_0_BYTES == 108, "");
+        static_assert(MODEL_INPUT_0_SCALE == 0.03f && MODEL_INPUT_0_ZERO_POINT == -5, "");
+        static_assert(MODEL_OUTPUT_0_SCALE == 1.0f / 256 && MODEL_OUTPUT_0_ELEMENTS == 5, "");
+        static_assert(std::is_same<MODEL_OUTPUT_0_TYPE, int8_t>::value, "");
+        static NPUC_ARENA(arena, MODEL_ARENA_BYTES);
+        int main() {
+            if (model_input(arena, MODEL_INPUT_COUNT) || model_output(nullptr, 0)) return 10;
+            return model_invoke(nullptr) == NPUC_ERROR_ARENA ? model_self_test(arena) : 11;
+        }
+    """)
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.13)
+        project(application C CXX)
+        add_subdirectory({folder.name})
+        add_executable(application main.cpp)
+        target_compile_options(application PRIVATE -Wall -Wextra -Werror -pedantic)
+        target_link_libraries(application npuc::model)
+    """)
+    need("g++", "make")
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    run("cmake", "--build", tmp_path / "build")
+    run(tmp_path / "build" / "application")
+
+
+def test_sections_and_alignment_are_settings(tmp_path):
+    net = Net()
+    y = accumulator(net, net.dense(net.input((1, 8)), 8))
+    folder = write_c(tmp_path, compiled(net, y, target="ethos-u65-256"))
+    settings = [f'-DNPUC_{kind}_SECTION="my_{kind}"' for kind in ("MODEL", "STATE", "CACHE")]
+    run("gcc", *STRICT, *settings, "-DNPUC_ALIGNMENT=64", "-c", "model.c", cwd=folder)
+    sections = dict(re.findall(r"(my_\w+) .* 2\*\*(\d+)", run("objdump", "-h", folder / "model.o")))
+    assert sections.keys() == {"my_MODEL", "my_STATE", "my_CACHE"}
+    assert sections["my_MODEL"] == sections["my_CACHE"] == "6"
+
+
+def test_models_from_separate_folders_share_an_image(tmp_path):
+    first, second = small_cnn(1, name="first"), small_cnn(2, name="second", target="ethos-u55-128")
+    third = small_cnn(3, name="third", target="ethos-u55-128")
+    with Board(tmp_path, [first, second, third]) as board:
+        for compilation in (first, second, third):
+            assert_exact(board, compilation, compilation.name)
+            assert board.self_test(compilation.name) == 0
+        assert {board.call([], shift=shift).status for shift in (1, 8)} == {ERROR_ARENA}
+        assert board.self_test(shift=4) == ERROR_ARENA
+        inputs = sampled_calls(first.source)[0]
+        assert board.call(inputs, shift=16).status == 0
+
+
+def test_the_self_test_notices_a_wrong_weight(tmp_path):
+    def damage(folder):
+        source = folder / "model.c"
+        weights = re.compile(r"(static const int8_t \w+\[\] \w+ = \{\s+)-?\d+")
+        source.write_text(weights.sub(r"\g<1>127", source.read_text(), count=1))
+
+    net = Net()
+    y = net.conv(net.input((1, 6, 6, 3)), 8, weights=np.zeros(8 * 27))
+    with Board(tmp_path, [compiled(net, y)], edit=damage) as board:
+        assert board.self_test() == ERROR_MISMATCH
+
+
+@pytest.mark.parametrize("target", ["reference-cpu", "ethos-u55-128"])
+def test_state_outlasts_the_arena_until_it_is_reset(tmp_path, target):
+    net = Net()
+    remembered = lstm(net, net.input((1, 2, 7)), 6)
+    model = compiled(net, remembered, accumulator(net, net.input((1, 9))), target=target)
+    with Board(tmp_path, [model]) as board:
+        assert_exact(board, model)
+        board.reset()
+        assert_exact(board, model)
+        assert board.self_test() == 0
+        assert_exact(board, model)
+
+
+@pytest.mark.parametrize("target", ["reference-cpu", "ethos-u55-128"])
+def test_control_flow_and_signatures(tmp_path, target):
+    net = Net()
+    x = net.input((1, 600))
+    scaling = {"scale": x.scale, "zero_point": x.zero_point}
+
+    def wide_convolution(inner, value):
+        image = inner.reshape(value, (1, 2, 3, 100))
+        return inner.reshape(inner.conv(image, 100, **scaling), (1, 600))
+
+    (chosen,) = net.branch(net.input((), "bool"), [x], wide_convolution, lambda _, value: value)
+    looped = counted_loop(net, net.dense(chosen, 8), 3)
+    other = net.subgraph("other")
+    other.returns(other.dense(other.input((1, 4)), 3)).signature("second entry")
+    net.returns(looped, chosen, x, looped, net.constant([4, 5])).signature("first")
+    model = compiled(net, target=target)
+    with Board(tmp_path, [model]) as board:
+        flipped = [
+            [first, np.array(flag)]
+            for first, _ in sampled_calls(model.source, 1)
+            for flag in (True, False)
+        ]
+        assert_same([board.invoke(inputs) for inputs in flipped], run_calls(model.source, flipped))
+        assert_exact(board, model, "model_second_entry", other.index)
+
+
+def test_data_that_an_operator_refuses_is_an_error(tmp_path):
+    net = Net(0, "int32")
+    index, divisor = net.input((1,)), net.input((1,))
+    picked = net.op("GATHER", [net.constant([7, 8, 9]), index], (1,))
+    with Board(tmp_path, [compiled(net, net.op("FLOOR_DIV", [picked, divisor]))]) as board:
+        calls = np.array([[[2], [2]], [[3], [2]], [[-1], [2]], [[2], [0]]], np.int32)
+        assert [board.call(list(call)).status for call in calls] == [0, *[ERROR_DATA] * 3]
+
+
+def arena_bytes(compilation):
+    header = compilation.files(["c"])["c/model.h"].decode()
+    return int(re.search(r"#define MODEL_ARENA_BYTES (\d+)", header)[1])
+
+
+def test_scratch_takes_free_bytes_before_it_grows_the_arena(tmp_path):
+    net = Net()
+    y = net.conv(net.max_pool(net.input((1, 8, 8, 64)), 4), 4)
+    model = compiled(net, y)
+    assert arena_bytes(model) == model.arena_bytes
+    with Board(tmp_path, [model]) as board:
+        assert_exact(board, model)
+
+
+def test_scratch_counts_against_the_budget():
+    net = Net()
+    y = net.conv(net.input((1, 2, 2, 64)), 64)
+    planned = compiled(net, y).arena_bytes
+    assert arena_bytes(compiled(net, y, sram=planned + 576)) == planned + 576
+    with pytest.raises(JobError, match=f"scratch .* {planned + 576:,} bytes of SRAM"):
+        compiled(net, y, sram=planned + 575).files(["c"])
+
+
+def test_open_dimensions_take_the_compiled_shape(tmp_path):
+    net = Net()
+    y = net.dense(net.input((1, 8), name="x", open_axes=(0,)), 4, open_axes=(0,))
+    with Board(tmp_path, [compiled(net, y, input_shapes={"x": (3, 8)})]) as board:
+        assert board.self_test() == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype", "cause"),
+    [
+        ("CUSTOM:Mine", "int8", "'Mine'.*no C kernel for this operator"),
+        ("NEG", "int64", "'NEG'.*no C kernel for tensors of type int64"),
+        ("SIN", "int8", "'SIN'.*cannot run SIN .* with tensors of type int8"),
+    ],
+)
+def test_a_missing_kernel_is_named_at_compile_time(kind, dtype, cause):
+    net = Net(0, dtype)
+    model = compiled(net, net.op(kind, [net.input((4,))]))
+    with pytest.raises(JobError, match=cause):
+        model.files(["c"])
+    assert "c/tflm/model_resolver.h" in model.files(["tflm"])
