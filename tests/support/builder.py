@@ -35,7 +35,9 @@ def quantized(scales, zero_points=0, axis=0):
     """A Quantization whose scales are rounded to float32, as a file will hold them."""
     scales = np.atleast_1d(np.asarray(scales, np.float32))
     zero_points = np.broadcast_to(zero_points, scales.shape)
-    return Quantization(tuple(scales.tolist()), tuple(zero_points.tolist()), axis)
+    return Quantization(
+        tuple(scales.tolist()), tuple(zero_points.tolist()), axis if len(scales) > 1 else 0
+    )
 
 
 class Net:
