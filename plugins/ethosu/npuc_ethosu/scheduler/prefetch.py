@@ -15,7 +15,6 @@ import numpy as np
 from npuc.memory.problem import Buffer
 from npuc_ethosu.hardware import ALIGNMENT, round_up
 
-WALL = int(os.environ.get("WALL", 0))
 _CELLS = 2048  # addresses are tracked in this many pieces
 _SMALLEST_PIECE = 256  # bytes; a shorter DMA is mostly latency
 
