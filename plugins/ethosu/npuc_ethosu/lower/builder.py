@@ -22,6 +22,7 @@ from npuc_ethosu.program import (
     Rounding,
     Scalar,
     Scale,
+    Size,
     Tensor,
     View,
 )
@@ -241,7 +242,7 @@ def _fullness(view: View) -> tuple[int, int, bool]:
 
 
 def _second_operand(view: View) -> View | Scalar:
-    shape = view.shape._make(_unrepeated(view))
+    shape = Size(*_unrepeated(view))
     data = view.tensor.data
     if data is not None and shape == (1, 1, 1) and view.dtype.size_bytes <= 2:
         return Scalar(int(data.flat[view.offset]), view.dtype, view.zero_point)

@@ -90,7 +90,7 @@ def _stored(activation: Activation, dtype: DType, values: Array) -> Array:
     clamped = values.clip(activation.low, activation.high)
     if activation.table is None:
         return clamped
-    return np.frombuffer(activation.table, np.uint8)[clamped - dtype.limits[0]]
+    return np.frombuffer(activation.table, np.uint8).take(clamped - dtype.limits[0])
 
 
 def _outputs(mapping: Kernel, stored: Array) -> Array:

@@ -120,8 +120,7 @@ def _mirror_pad(op: Op, b: Builder, source: Strided) -> Strided:
         length = source.shape[axis]
         SHAPES.require(max(before, after) <= length - skip, list(source.shape))
         if before or after:
-            mirror = "reflect" if skip else "symmetric"
-            positions = np.pad(np.arange(length), (before, after), mirror)
+            positions = np.pad(range(length), (before, after), "reflect" if skip else "symmetric")
             source = gather(b, source, axis, positions.tolist())
     return source
 

@@ -49,7 +49,7 @@ class Relocation(NamedTuple):
 def relocation(old: View, new: View) -> Relocation | None:
     """For two views with the same elements, provided that `old` names each of its tensor's once."""
     pairs = zip(_byte_axes(old), _byte_axes(new), strict=True)
-    axes = [(length, (stride, new_stride)) for (length, stride), (_, new_stride) in pairs]
+    axes: list[Axis] = [(length, (stride, moved)) for (length, stride), (_, moved) in pairs]
     axes = merge_axes(sorted(axes, key=lambda axis: axis[1], reverse=True))
     covered = 1
     for length, (stride, _) in reversed(axes):

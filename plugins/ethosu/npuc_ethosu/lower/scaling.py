@@ -55,7 +55,8 @@ def apply_scale(values: Array, scale: Scale, rounding: Rounding) -> Array:
     nudge: Array | int = (1 << scale.shift) >> 1
     if rounding is Rounding.DOUBLE and scale.shift > 31:
         nudge = nudge + np.where(values >= 0, 2**30, -(2**30))
-    return (values * scale.multiplier + nudge) >> scale.shift
+    scaled: Array = (values * scale.multiplier + nudge) >> scale.shift
+    return scaled
 
 
 def full_range(dtype: DType) -> Activation:
