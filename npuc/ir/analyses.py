@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npuc.ir.graph import Function, Op, Value
-from npuc.ir.operators import has_effect, operator
+from npuc.ir.graph import Function, Module, Op, Value
+from npuc.ir.operators import OPERATORS, has_effect, operator
 from npuc.ir.types import DType, TensorType
 
 RESHAPES = frozenset({"RESHAPE", "SQUEEZE", "EXPAND_DIMS"})
@@ -87,6 +87,17 @@ def is_non_negative_constant(value: Value) -> bool:
     quantization = value.type.quantization
     zero = max(quantization.zero_points) if quantization else 0
     return value.data is not None and bool(np.all(value.data >= zero))
+
+
+def is_compiled(module: Module) -> bool:
+    """Whether some compiler has been here: its operators take a part of the plan as scratch."""
+    params = {value for function in module.functions for value in function.params}
+    return any(
+        op.kind not in OPERATORS
+        for value in module.offsets
+        if value.producer is None and not value.is_variable and value not in params
+        for op in value.users
+    )
 
 
 def dependencies(function: Function) -> dict[Op, list[Op]]:

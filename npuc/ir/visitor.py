@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from graphlib import TopologicalSorter
 
 from npuc.ir.graph import UNCONSTRAINED, Function, Module, Op, Value
 from npuc.ir.operators import callees
@@ -32,32 +33,28 @@ class DeviceRewriter(Rewriter):
 
 
 def callers_first(module: Module) -> list[int]:
-    """The positions of the functions, each after all that call it. Recursive ones are left out."""
-    called = [[index for op in f.ops for index in callees(op)] for f in module.functions]
-    waiting = [0] * len(called)
-    for index in (index for indices in called for index in indices):
-        waiting[index] += 1
-    order = [index for index, count in enumerate(waiting) if not count]
-    for caller in order:
-        for index in called[caller]:
-            waiting[index] -= 1
-            if not waiting[index]:
-                order.append(index)
-    return order
+    """The positions of the functions, each after all that call it. Recursion is a `CycleError`."""
+    callers: dict[int, list[int]] = {index: [] for index in range(len(module.functions))}
+    for caller, function in enumerate(module.functions):
+        for op in function.ops:
+            for index in callees(op):
+                callers[index].append(caller)
+    return list(TopologicalSorter(callers).static_order())
 
 
 def visit(module: Module) -> Iterator[tuple[Function, Device]]:
     """Each function, callers first, with the device that encloses it.
 
-    The functions of IF, WHILE and CALL_ONCE inherit the device of their first caller. Outlined
-    regions are their backends' own, and are not visited.
+    The functions of IF, WHILE and CALL_ONCE inherit the device of their first caller that has one.
+    Outlined regions are their backends' own, and are not visited.
     """
     enclosing: dict[int, Device] = {}
     for index in callers_first(module):
         function, device = module.functions[index], enclosing.get(index, UNCONSTRAINED)
         for op in function.ops:
             for callee in callees(op):
-                enclosing.setdefault(callee, _within(op.device, device))
+                earlier = enclosing.get(callee, UNCONSTRAINED)
+                enclosing[callee] = _within(earlier, _within(op.device, device))
         yield function, device
 
 

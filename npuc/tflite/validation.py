@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from graphlib import CycleError
 
 from npuc import limits
 from npuc.ir import Function, Module, Op, Rewriter, Value, callees
+from npuc.ir.analyses import is_compiled
 from npuc.ir.checks import check_operands, fit_output, infer_shapes
 from npuc.ir.operators import OPERATORS
 from npuc.ir.shapes import MalformedError, require, sized
@@ -21,9 +23,11 @@ def validate(module: Module) -> None:
     """Also fills in the sizes that a converter left as placeholders but that follow from others."""
     if not module.functions or not module.main.results:
         raise DamagedError("it has no outputs")
+    compiled = is_compiled(module)
     for index, function in enumerate(module.functions):
         with Rewriter(function) as rw:
-            _FunctionChecker(module, rw, f" of subgraph {index}" if index else "").check()
+            suffix = f" of subgraph {index}" if index else ""
+            _FunctionChecker(module, rw, suffix, compiled).check()
     _check_calls(module)
     for value, offset in module.offsets.items():
         if offset + value.type.size_bytes > limits.ARENA_BYTES:
@@ -31,7 +35,14 @@ def validate(module: Module) -> None:
 
 
 class _FunctionChecker:
-    def __init__(self, module: Module, rw: Rewriter, suffix: str) -> None:
+    """A `compiled` model is only ever run, so it may take the liberties that runtimes allow.
+
+    Vela lists state among a region's outputs, lets two regions write parts of one tensor, and drops
+    a reshape before a CPU operator without mending that operator's shapes.
+    """
+
+    def __init__(self, module: Module, rw: Rewriter, suffix: str, compiled: bool) -> None:
+        self._compiled = compiled
         self._module = module
         self._rw = rw
         self._suffix = suffix
@@ -70,8 +81,9 @@ class _FunctionChecker:
                 raise MalformedError(f"reads {value.name!r} before it is written, as in a cycle")
             # Compiled operators name the arena through operands that nothing writes.
             require(op.kind not in OPERATORS, f"reads {value.name!r}, which nothing writes")
+        may_rewrite = self._compiled and op.kind not in OPERATORS
         for value in op.outputs:
-            if self._is_defined(value):
+            if self._is_defined(value) and not (may_rewrite and value in self._module.offsets):
                 raise MalformedError(f"writes {value.name!r}, which has its contents already")
             self._defined.add(value)
 
@@ -84,7 +96,8 @@ class _FunctionChecker:
         if shapes is None:
             self._unsettled.update(value for value in op.outputs if value.type.open_axes)
         for value, shape in zip(op.outputs, shapes or (), strict=False):
-            if shape != value.shape:
+            is_reshaped = self._compiled and math.prod(shape) == value.type.elements
+            if shape != value.shape and not is_reshaped:
                 self._rw.set_type(value, replace(value.type, shape=fit_output(op, value, shape)))
 
 
@@ -124,11 +137,12 @@ def _check_passing(given: Sequence[Value], taken: Sequence[Value]) -> None:
 
 
 def _check_calls(module: Module) -> None:
-    order = callers_first(module)
-    if len(order) < len(module.functions):
+    try:
+        order = callers_first(module)
+    except CycleError:
         raise DamagedError(
             "its subgraphs call each other in a circle, and recursion is not allowed"
-        )
+        ) from None
     depths: dict[int, int] = {}
     lengths: dict[int, int] = {}
     for index in reversed(order):

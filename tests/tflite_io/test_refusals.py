@@ -217,6 +217,26 @@ def test_a_plan_cannot_reach_past_the_greatest_arena():
     assert "memory plan" in refusal(net.tflite(net.tanh(x)))
 
 
+def with_liberties(planned):
+    """What Vela does: state among the outputs, a tensor written twice, and a reshape left out."""
+    net = Net()
+    x, scratch, state = net.input((1, 4)), net.tensor((64,), "uint8"), net.variable((1, 4))
+    y = net.tensor((4,))
+    net.op("CUSTOM:npu", [scratch, x], [state, y])
+    net.op("CUSTOM:npu", [scratch, x], [y])
+    z = net.op("TANH", [y], (1, 1, 4))
+    net.model.offsets = {scratch: 0, x: 0, state: 16, y: 32, z: 48} if planned else {}
+    return net.tflite(z)
+
+
+def test_a_compiled_model_may_take_the_liberties_that_a_runtime_allows():
+    module = read_model(with_liberties(planned=True), "theirs")
+    assert module.main.results[0].shape == (1, 1, 4)
+    with pytest.raises(InputError, match="theirs is already compiled"):
+        npuc.compile(module, "reference-cpu")
+    assert "has its contents already" in refusal(with_liberties(planned=False))
+
+
 def test_what_converters_really_write_is_put_in_order():
     net = Net()
     x = net.input((1, 3, 3, 2))
