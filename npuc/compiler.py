@@ -14,6 +14,7 @@ from npuc.compilation import Compilation
 from npuc.emit import provenance
 from npuc.errors import InputError
 from npuc.ir import Module, Shape
+from npuc.ir.analyses import is_compiled
 from npuc.ir.operators import CUSTOM_PREFIX
 from npuc.ir.rewriter import clone
 from npuc.linking import link
@@ -22,7 +23,7 @@ from npuc.memory.choice import SRAM, Choice, WithdrawnError
 from npuc.memory.state import unplanned_state_bytes
 from npuc.partition import Partition, Partitioner
 from npuc.partition.packing import with_packs
-from npuc.partition.pins import apply_pins
+from npuc.partition.pins import apply_pins, settle_pins
 from npuc.pipeline import check, run_pipeline
 from npuc.target import Target, load_target
 from npuc.tflite import load, write_model
@@ -62,6 +63,7 @@ def compile(
     show("import", module)
     run_pipeline(module, target, input_shapes or {}, show)
 
+    settle_pins(module)
     partitioner = Partitioner(module, target, pins)
     while True:
         announce("partitioning")
@@ -109,7 +111,7 @@ def _refuse_compiled(module: Module) -> None:
     codes = (backend.custom_code for backend in registry.backends().values())
     compiled = {f"{CUSTOM_PREFIX}{code}" for code in codes if code}
     has_region = any(op.kind in compiled for function in module.functions for op in function.ops)
-    if has_region or provenance.KEY in dict(module.metadata):
+    if has_region or is_compiled(module) or provenance.KEY in dict(module.metadata):
         raise InputError(f"{module.name} is already compiled: give the model that it was made from")
 
 

@@ -9,6 +9,7 @@ from npuc.ir import attrs, movement, shapes
 from npuc.ir.graph import Op
 
 CUSTOM_PREFIX = "CUSTOM:"
+CALLING_KINDS = ("IF", "WHILE", "CALL_ONCE")
 
 # The host's own kinds, which never appear in a file.
 REGION = "REGION"
@@ -202,4 +203,4 @@ def has_effect(op: Op) -> bool:
 
 def callees(op: Op) -> tuple[int, ...]:
     """The positions in `Module.functions` of the functions that `op` runs."""
-    return tuple(op.attrs) if op.kind in ("IF", "WHILE", "CALL_ONCE") else ()
+    return tuple(op.attrs) if op.kind in CALLING_KINDS else ()

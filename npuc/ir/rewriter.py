@@ -57,8 +57,7 @@ class Rewriter:
         self._after: defaultdict[Op, list[Op]] = defaultdict(list)
         self._erased: set[Op] = set()
         self._result_positions: defaultdict[Value, list[int]] = defaultdict(list)
-        for position, value in enumerate(function.results):
-            self._result_positions[value].append(position)
+        self._index_results()
 
     def __enter__(self) -> Self:
         return self
@@ -125,11 +124,6 @@ class Rewriter:
         """Note that `op` now does the work of `other` too."""
         op.sources = tuple(dict.fromkeys(other.sources + op.sources))
 
-    def reorder(self, ops: Iterable[Op]) -> None:
-        """Give the function's operators, as they were on entering the block, another order."""
-        self.function.ops = list(ops)
-        self.changed = True
-
     def set_inputs(self, op: Op, inputs: Iterable[Value | None]) -> None:
         previous = op.operands
         op.inputs = tuple(inputs)
@@ -143,14 +137,6 @@ class Rewriter:
         inputs = list(op.inputs) + [None] * (index + 1 - len(op.inputs))
         inputs[index] = value
         self.set_inputs(op, inputs)
-
-    def set_outputs(self, op: Op, outputs: Iterable[Value]) -> None:
-        for value in op.outputs:
-            if value.producer is op:
-                value.producer = None
-        op.outputs = tuple(outputs)
-        link(op)
-        self.changed = True
 
     def set_attrs(self, op: Op, attrs: Any) -> None:
         self.changed |= attrs != op.attrs
@@ -167,15 +153,9 @@ class Rewriter:
         self.changed |= device != item.device
         item.device = device
 
-    def set_params(self, params: Iterable[Value]) -> None:
-        self.function.params = list(params)
-        self.changed = True
-
     def set_results(self, results: Iterable[Value]) -> None:
         self.function.results = list(results)
-        self._result_positions.clear()
-        for position, value in enumerate(self.function.results):
-            self._result_positions[value].append(position)
+        self._index_results()
         self.changed = True
 
     def replace_uses(self, old: Value, new: Value) -> None:
@@ -200,6 +180,11 @@ class Rewriter:
         for value, array in zip(op.outputs, arrays, strict=True):
             value.data = _frozen(array, value.dtype).reshape(value.shape)
             value.type = replace(value.type, open_axes=())
+
+    def _index_results(self) -> None:
+        self._result_positions.clear()
+        for position, value in enumerate(self.function.results):
+            self._result_positions[value].append(position)
 
 
 class _Twins(dict[Value, Value]):

@@ -8,7 +8,7 @@ from npuc.errors import InputError
 from npuc.ir import Device, Function, Op, Value
 from npuc.ir.operators import COPY
 from npuc.ir.rewriter import Rewriter
-from npuc.partition.pins import Pins, pins_of
+from npuc.partition.pins import Pins
 from npuc.partition.placement import Unit
 from npuc.stages import Stages, describe
 
@@ -21,9 +21,8 @@ def check_memory_pins(units: Iterable[Unit], pins: Pins, arena: str) -> None:
             allowed = _writable(backend)
         for op in ops:
             if op.device.memory not in (None, *allowed):
-                pin = pins_of(op, pins).memory
                 raise InputError(
-                    f"{pin.where if pin else 'placement'}: the output of {describe(op)} is pinned "
+                    f"{pins.where(op, 'memory')}: the output of {describe(op)} is pinned "
                     f"to {op.device.memory}, but {backend.name if backend else 'the interpreter'} "
                     f"can keep it only in {' or '.join(allowed)}"
                 )

@@ -10,18 +10,13 @@ then joined until no two can be.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
 
-Edges = Sequence[Collection[int]]
+from npuc.schedule.stages import dependants
+
+Edges = Sequence[Sequence[int]]
 Colours = Sequence[str | None]
-
-
-class CycleError(Exception):
-    """The graph is not acyclic: `nodes` form a cycle."""
-
-    def __init__(self, nodes: Sequence[int]) -> None:
-        super().__init__(f"nodes {list(nodes)} form a cycle")
-        self.nodes = nodes
 
 
 def group(predecessors: Edges, colours: Colours) -> list[list[int]]:
@@ -45,41 +40,13 @@ def contract(predecessors: Edges, groups: Sequence[Sequence[int]]) -> list[list[
     ]
 
 
-def successors_of(predecessors: Edges) -> list[list[int]]:
-    successors: list[list[int]] = [[] for _ in predecessors]
-    for node, earlier in enumerate(predecessors):
-        for before in earlier:
-            successors[before].append(node)
-    return successors
-
-
 def topological(predecessors: Edges) -> list[int]:
-    """The nodes, each after its predecessors. Raises `CycleError` if there is no such order."""
-    successors = successors_of(predecessors)
-    waiting = [len(earlier) for earlier in predecessors]
-    order = [node for node, count in enumerate(waiting) if not count]
-    for node in order:
-        for after in successors[node]:
-            waiting[after] -= 1
-            if not waiting[after]:
-                order.append(after)
-    if len(order) < len(predecessors):
-        raise CycleError(_cycle(predecessors, waiting))
-    return order
-
-
-def _cycle(predecessors: Edges, waiting: Sequence[int]) -> list[int]:
-    """Each node still waiting has a predecessor that is too, so a walk back must meet itself."""
-    seen: dict[int, int] = {}
-    node = next(node for node, count in enumerate(waiting) if count)
-    while node not in seen:
-        seen[node] = len(seen)
-        node = next(before for before in predecessors[node] if waiting[before])
-    return list(seen)[seen[node] :]
+    """The nodes, each after its predecessors. Raises `graphlib.CycleError` if that cannot be."""
+    return list(TopologicalSorter(dict(enumerate(predecessors))).static_order())
 
 
 def _greedy_groups(predecessors: Edges, colours: Colours) -> list[list[int]]:
-    successors = successors_of(predecessors)
+    successors = dependants(predecessors)
     changes = _changes_ahead(topological(predecessors), successors, colours)
     waiting = [len(earlier) for earlier in predecessors]
     ready: dict[str | None, list[int]] = {}

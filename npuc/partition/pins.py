@@ -1,68 +1,58 @@
-"""Applies a target's `placement:` to the devices of the user's operators, before any pass runs."""
+"""Applies a target's `placement:` to the devices of the user's operators."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from npuc.errors import InputError
-from npuc.ir import Device, Module, Op, SourceOp
-from npuc.ir.operators import callees
-from npuc.ir.visitor import callers_first
+from npuc.ir import Device, DeviceRewriter, Module, Op, SourceOp, callees, rewrite
+from npuc.ir.operators import CALLING_KINDS
 from npuc.target.model import Pin
 
 
-class Pinned(NamedTuple):
-    """The pins that decide an operator's backend, and the memory of its outputs."""
+class Pins(NamedTuple):
+    """The pins that match each of the user's operators, in the target's order."""
 
-    backend: Pin | None = None
-    memory: Pin | None = None
+    matching: Mapping[SourceOp, Sequence[Pin]]
 
-
-Pins = Mapping[SourceOp, Pinned]
+    def where(self, op: Op, key: Literal["backend", "memory"]) -> str:
+        """The file and line of the pin that gave `op` this half of its device."""
+        callers = [source for source in self.matching if source.kind in CALLING_KINDS]
+        pins = (pin for s in (*op.sources, *callers) for pin in self.matching.get(s, ())[::-1])
+        wanted = getattr(op.device, key)
+        return next((pin.where for pin in pins if getattr(pin, key) == wanted), "placement")
 
 
 def apply_pins(module: Module, placement: Sequence[Pin]) -> Pins:
-    """Set the device of each pinned operator and its outputs. The last matching pin wins.
-
-    The functions that an operator calls inherit its pins, where theirs say nothing. The interpreter
-    runs the calling operator itself wherever they point.
-    """
+    """Set the device of each pinned operator. The last matching pin wins."""
     ops = [op for function in module.functions for op in function.ops]
-    pinned: dict[Op, Pinned] = {}
+    matching: dict[SourceOp, list[Pin]] = {}
     for pin in placement:
         matches = [op for op in ops if _matches(pin, op)]
         if not matches:
             raise InputError(_no_match(pin, ops))
-        own = Pinned(pin if pin.backend else None, pin if pin.memory else None)
-        pinned.update({op: _over(own, pinned.get(op, Pinned())) for op in matches})
-    _inherit(module, pinned)
-    for op, (backend, memory) in pinned.items():
-        if not callees(op):
-            op.device = Device(backend and backend.backend, memory and memory.memory)
-            for value in op.outputs:
-                value.device = op.device
-    return {source: pins for op, pins in pinned.items() for source in op.sources}
+        for op in matches:
+            op.device = Device(pin.backend or op.device.backend, pin.memory or op.device.memory)
+            for source in op.sources:
+                matching.setdefault(source, []).append(pin)
+    return Pins(matching)
 
 
-def pins_of(op: Op, pins: Pins) -> Pinned:
-    """The pins on the user's operators that `op` stands for."""
-    found = Pinned()
-    for source in op.sources:
-        found = _over(found, pins.get(source, Pinned()))
-    return found
+def settle_pins(module: Module) -> None:
+    """Once the passes are done, give each operator and its outputs the device that they inherit.
 
+    A pin on IF, WHILE or CALL_ONCE is for the functions that it calls. The interpreter runs the
+    calling operator itself wherever that points.
+    """
 
-def _over(own: Pinned, other: Pinned) -> Pinned:
-    return Pinned(own.backend or other.backend, own.memory or other.memory)
+    def settle(op: Op, rw: DeviceRewriter) -> None:
+        rw.set_device(op, Device() if callees(op) else rw.device_of(op))
+        for value in () if callees(op) else op.outputs:
+            rw.set_device(value, rw.device_of(value))
 
-
-def _inherit(module: Module, pinned: dict[Op, Pinned]) -> None:
-    for caller in (op for index in callers_first(module) for op in module.functions[index].ops):
-        if caller in pinned:
-            for op in (op for index in callees(caller) for op in module.functions[index].ops):
-                pinned[op] = _over(pinned.get(op, Pinned()), pinned[caller])
+    rewrite(module, settle)
 
 
 def _matches(pin: Pin, op: Op) -> bool:

@@ -9,7 +9,7 @@ from npuc.backend import Claim, Refusal
 from npuc.errors import InputError
 from npuc.ir import Function, Op
 from npuc.ir.analyses import is_dynamic
-from npuc.partition.pins import Pins, pins_of
+from npuc.partition.pins import Pins
 from npuc.stages import Stages, describe
 
 
@@ -95,9 +95,9 @@ class Placer:
     def _check_unpinned(self, op: Op) -> None:
         for backend in self._backends:
             if backend.name == op.device.backend:
-                pin, refusal = pins_of(op, self._pins).backend, self._refusal(backend, op)
+                refusal = self._refusal(backend, op)
                 raise InputError(
-                    f"{pin.where if pin else 'placement'}: {describe(op)} is pinned to "
+                    f"{self._pins.where(op, 'backend')}: {describe(op)} is pinned to "
                     f"{backend.name}, which refuses it by the rule {refusal.rule}: {refusal.reason}"
                 )
 

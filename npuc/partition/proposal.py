@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from graphlib import CycleError
 from typing import NamedTuple
 
 from npuc.ir import Function, Op
-from npuc.ir.analyses import dependencies
-from npuc.partition import ordering
-from npuc.partition.grouping import CycleError, Edges, contract, group, topological
+from npuc.ir.analyses import bound_values, dependencies
+from npuc.partition.grouping import Edges, contract, group, topological
 from npuc.partition.placement import Placer, Unit
+from npuc.schedule.order import Task, lean_task_order
 from npuc.stages import Stages
 
 
@@ -38,7 +39,7 @@ def propose(placer: Placer) -> Proposal:
         try:
             parts = _merge(units, edges, position)
         except CycleError as cycle:
-            placer.drop(next(units[node] for node in cycle.nodes if len(units[node].ops) > 1))
+            placer.drop(next(units[node] for node in cycle.args[1] if len(units[node].ops) > 1))
             continue
         reviews = [_review(part, placer) for part in parts]
         if all(reviews):
@@ -83,22 +84,23 @@ def _order(
     try:
         topological(predecessors)
     except CycleError as cycle:
-        involved = (parts[node].backend for node in cycle.nodes)
+        involved = (parts[node].backend for node in cycle.args[1])
         backend = next(backend for backend in involved if backend and backend.is_accelerator)
         raise backend.broke("npuc_partition", "split a region into a cycle") from None
-    return [parts[node] for node in ordering.order(predecessors, _tensors(parts, function))]
+    return [parts[node] for node in _lean_order(parts, predecessors, function)]
 
 
-def _tensors(parts: Sequence[Part], function: Function) -> list[ordering.Tensor]:
-    """The tensors that pass from one part to another, or to or from the caller."""
-    node_of = {op: node for node, part in enumerate(parts) for op in part.ops}
-    results = set(function.results)
-    tensors = []
-    for value in (*function.params, *(value for op in function.ops for value in op.outputs)):
-        writer = node_of[value.producer] if value.producer else None
-        readers = sorted({node_of[op] for op in value.users} - {writer})
-        if readers or value in results:
-            tensors.append(
-                ordering.Tensor(value.type.size_bytes, writer, readers, value in results)
-            )
-    return tensors
+def _lean_order(parts: Sequence[Part], predecessors: Edges, function: Function) -> list[int]:
+    """Only the tensors that pass between parts count: those inside a region are its own affair."""
+    values = bound_values(function)
+    number = {value: index for index, value in enumerate(values)}
+    kept = {number[value] for value in function.results if value in number}
+    tasks = []
+    for part, before in zip(parts, predecessors, strict=True):
+        inside = set(part.ops)
+        read = [v for op in part.ops for v in op.operands if v.producer not in inside]
+        written = [value for op in part.ops for value in op.outputs]
+        leaving = [v for v in written if number[v] in kept or not inside.issuperset(v.users)]
+        reads = {number[value] for value in read if value in number}
+        tasks.append(Task(reads, [number[value] for value in leaving], before))
+    return lean_task_order(tasks, [value.type.size_bytes for value in values], kept)

@@ -67,7 +67,7 @@ def has_filter(op: Op) -> bool:
     return op.kind == "DEPTHWISE_CONV_2D" or weights.shape[3] == image.shape[3]
 
 
-def is_channelwise(op: Op) -> bool:
+def _is_channelwise(op: Op) -> bool:
     """Whether `op`, which has no filter, makes each channel from the same one of its input."""
     if op.kind not in (*_POOLS, *_POINTWISE, "PAD", "MEAN") or not _is_plain(op):
         return False
@@ -134,7 +134,7 @@ def channel_bounds(function: Function) -> dict[Value, Bounds]:
             bounds = found[op.input(0)]
             if is_reshape(op):
                 found[op.output] = bounds
-            elif is_channelwise(op) and bounds.channels == op.output.shape[-1]:
+            elif _is_channelwise(op) and bounds.channels == op.output.shape[-1]:
                 found[op.output] = _carried(op, bounds)
     return found
 
@@ -177,7 +177,7 @@ def _requantized(op: Op, least_sum: Array, greatest_sum: Array) -> Bounds:
     precision = 2.0**-14 if op.output.dtype is DType.INT16 else 2.0**-22
 
     def slack(real: Array) -> Array:
-        return 0.5 + np.minimum(scales, 0.5) + np.abs(real) * precision
+        return np.asarray(0.5 + np.minimum(scales, 0.5) + np.abs(real) * precision)
 
     least, greatest = least_sum * scales, greatest_sum * scales
     low = np.ceil(least - slack(least)) + op.output.zero_point

@@ -1,4 +1,4 @@
-"""Chooses an order of stages that keeps few bytes alive."""
+"""Chooses an order of work that keeps few bytes alive: of stages, or of regions and operators."""
 
 from __future__ import annotations
 
@@ -6,8 +6,17 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from npuc.schedule.stages import Stage, dependants, dependencies
+
+
+class Task(NamedTuple):
+    """The tensors that a piece of work touches, each once, and the tasks that it must follow."""
+
+    reads: Collection[int]
+    writes: Collection[int]
+    before: Sequence[int]
 
 
 def lean_order(stages: Sequence[Stage], sizes: Sequence[int], kept: Collection[int]) -> list[int]:
@@ -16,30 +25,41 @@ def lean_order(stages: Sequence[Stage], sizes: Sequence[int], kept: Collection[i
     `sizes` gives each tensor's bytes, and `kept` the tensors that must outlive the stages. The
     given order stays unless another does better.
     """
-    before = dependencies(stages)
-    given = list(range(len(stages)))
-    if all(index - 1 in before[index] for index in given[1:]):
-        return given
+    tasks = [
+        Task({access.tensor for access in stage.reads}, (stage.write.tensor,), before)
+        for stage, before in zip(stages, dependencies(stages), strict=True)
+    ]
+    return lean_task_order(tasks, sizes, kept)
+
+
+def lean_task_order(
+    tasks: Sequence[Task], sizes: Sequence[int], kept: Collection[int]
+) -> list[int]:
+    """As `lean_order`. The tasks' own order need not be one that works, but it breaks ties."""
+    before = [task.before for task in tasks]
+    if all(index - 1 in before[index] for index in range(1, len(tasks))):
+        return list(range(len(tasks)))
     orders = [
-        given,
+        _greedy(tasks, [0] * len(sizes), kept),
         _on_demand(before, latest_first=False),
         _on_demand(before, latest_first=True),
-        _greedy(stages, before, sizes, kept),
+        _greedy(tasks, sizes, kept),
     ]
-    return min(orders, key=lambda order: _fullness(stages, order, sizes, kept))
+    return min(orders, key=lambda order: _fullness(tasks, order, sizes, kept))
 
 
 def _fullness(
-    stages: Sequence[Stage], order: list[int], sizes: Sequence[int], kept: Collection[int]
+    tasks: Sequence[Task], order: list[int], sizes: Sequence[int], kept: Collection[int]
 ) -> list[int]:
     first: dict[int, int] = {}
     last: dict[int, int] = {}
     for step, index in enumerate(order):
-        for access in stages[index].reads:
-            first.setdefault(access.tensor, 0)
-            last[access.tensor] = step
-        first.setdefault(stages[index].write.tensor, step)
-        last[stages[index].write.tensor] = step
+        for tensor in tasks[index].reads:
+            first.setdefault(tensor, 0)
+            last[tensor] = step
+        for tensor in tasks[index].writes:
+            first.setdefault(tensor, step)
+            last[tensor] = step
     change = [0] * (len(order) + 1)
     for tensor, step in first.items():
         change[step] += sizes[tensor]
@@ -47,8 +67,8 @@ def _fullness(
     return sorted(accumulate(change), reverse=True)
 
 
-def _on_demand(before: list[list[int]], latest_first: bool) -> list[int]:
-    """Depth first from the last stages, so that nothing is computed long before it is needed."""
+def _on_demand(before: Sequence[Sequence[int]], latest_first: bool) -> list[int]:
+    """Depth first from the last tasks, so that nothing is computed long before it is needed."""
     needed = {other for earlier in before for other in earlier}
     stack = [(index, False) for index in range(len(before)) if index not in needed]
     if not latest_first:
@@ -65,28 +85,25 @@ def _on_demand(before: list[list[int]], latest_first: bool) -> list[int]:
     return order
 
 
-def _greedy(
-    stages: Sequence[Stage], before: list[list[int]], sizes: Sequence[int], kept: Collection[int]
-) -> list[int]:
-    """Of the stages that are ready, take the one that adds fewest bytes, as judged on arrival."""
-    inputs = [{access.tensor for access in stage.reads} for stage in stages]
-    uses = Counter(tensor for tensors in inputs for tensor in tensors)
+def _greedy(tasks: Sequence[Task], sizes: Sequence[int], kept: Collection[int]) -> list[int]:
+    """Of the tasks that are ready, take the one that adds fewest bytes, as judged on arrival."""
+    uses = Counter(tensor for task in tasks for tensor in task.reads)
     written: set[int] = set()
 
     def entry(index: int) -> tuple[int, int]:
-        output = stages[index].write.tensor
-        freed = sum(sizes[t] for t in inputs[index] if uses[t] == 1 and t not in kept)
-        return (0 if output in written else sizes[output]) - freed, index
+        reads, writes, _ = tasks[index]
+        freed = sum(sizes[t] for t in reads if uses[t] == 1 and t not in kept)
+        return sum(sizes[t] for t in writes if t not in written) - freed, index
 
-    after = dependants(before)
-    waiting = [len(earlier) for earlier in before]
+    after = dependants([task.before for task in tasks])
+    waiting = [len(task.before) for task in tasks]
     ready = sorted(entry(index) for index, count in enumerate(waiting) if not count)
     order = []
     while ready:
         _, index = heapq.heappop(ready)
         order.append(index)
-        written.add(stages[index].write.tensor)
-        uses.subtract(inputs[index])
+        written.update(tasks[index].writes)
+        uses.subtract(tasks[index].reads)
         for other in after[index]:
             waiting[other] -= 1
             if not waiting[other]:

@@ -80,6 +80,11 @@ def test_a_body_inherits_the_pin_of_its_loop_unless_it_has_its_own():
     assert placed == {"outer": "a", "inner0": CPU, "inner1": "b"}
 
 
+def test_an_inherited_pin_that_cannot_hold_names_the_line_of_the_loops_pin():
+    with pytest.raises(npuc.InputError, match=r"board.yaml:7: LESS .* is pinned to a, which"):
+        pinned(loop(), "{name: outer, backend: a},\n  {op: WHILE, backend: a}")
+
+
 @pytest.mark.parametrize(
     ("pins", "message"),
     [

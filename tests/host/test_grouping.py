@@ -1,12 +1,12 @@
+from graphlib import CycleError
 from itertools import combinations
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from npuc.partition import ordering
-from npuc.partition.grouping import CycleError, contract, group, topological
+from npuc.partition.grouping import contract, group, topological
 from npuc.partition.naming import RegionNames
+from npuc.schedule.order import Task, lean_task_order
 
 
 @st.composite
@@ -57,33 +57,28 @@ def test_one_accelerator_gets_as_few_groups_as_the_worst_path_demands(graph):
     assert sum(colours[nodes[0]] == "a" for nodes in group(edges, colours)) == max(entries)
 
 
-def test_a_cycle_is_named():
-    with pytest.raises(CycleError) as raised:
-        topological([[], [0, 3], [1], [2], [3]])
-    assert sorted(raised.value.nodes) == [1, 2, 3]
+def tasks_of(edges):
+    """Each task writes the tensor of its own number, and reads those of its predecessors."""
+    return [Task(before, [node], sorted(before)) for node, before in enumerate(edges)]
 
 
 def test_a_large_tensor_is_made_just_before_it_is_needed():
-    edges = [[], [], [1], [0, 2]]
-    tensors = [
-        ordering.Tensor(1000, 0, [3], False),
-        ordering.Tensor(900, 1, [2], False),
-        ordering.Tensor(10, 2, [3], False),
-    ]
-    assert ordering.order(edges, tensors) == [1, 2, 0, 3]
+    assert lean_task_order(tasks_of([[], [], [1], [0, 2]]), [1000, 900, 10, 1], {3}) == [1, 2, 0, 3]
 
 
 def test_a_large_tensor_is_used_up_before_another_is_made():
-    edges = [[], [], [0], [1], [2, 3]]
-    tensors = [ordering.Tensor(size, n, [reader], False) for size, n, reader in
-               [(1000, 0, 2), (1000, 1, 3), (10, 2, 4), (10, 3, 4)]]  # fmt: skip
-    assert ordering.peak_bytes(ordering.order(edges, tensors), tensors)[0] == 1020
+    tasks = tasks_of([[], [], [0], [1], [2, 3]])
+    assert lean_task_order(tasks, [1000, 1000, 10, 10, 1], {4}) == [0, 2, 1, 3, 4]
+
+
+def test_tasks_need_not_be_given_in_an_order_that_runs():
+    assert lean_task_order(tasks_of([[2], [], [1]]), [1, 1, 1], {0}) == [1, 2, 0]
 
 
 @given(graphs([None]))
 def test_the_models_own_order_stays_where_nothing_is_gained(graph):
     edges, _ = graph
-    assert ordering.order(edges, []) == list(range(len(edges)))
+    assert lean_task_order(tasks_of(edges), [0] * len(edges), ()) == list(range(len(edges)))
 
 
 def test_region_names_are_distinct_and_valid_in_c():
