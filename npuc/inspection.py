@@ -14,6 +14,7 @@ from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
 from npuc.target import Layout, Target, bundled_targets, load_target
+from npuc.target.loading import shared_sram_target
 from npuc.tflite import load
 
 __all__ = ["inspect"]
@@ -91,9 +92,10 @@ def _suited_target(regions: list[_Region]) -> Target | None:
         return None
     bundled = bundled_targets()
     name = regions[0].inspect(None).accelerator
-    if f"{name}-shared-sram" in bundled and not any(region.cache for region in regions):
-        name += "-shared-sram"
-    return load_target(bundled[name]) if name in bundled else None
+    if name not in bundled:
+        return None
+    has_cache = any(region.cache for region in regions)
+    return load_target(bundled[name]) if has_cache else shared_sram_target(name)
 
 
 def _memory(

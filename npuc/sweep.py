@@ -11,6 +11,7 @@ from npuc.compiler import compile
 from npuc.errors import JobError
 from npuc.ir import Shape
 from npuc.target import Target, bundled_targets, load_target
+from npuc.target.loading import shared_sram_target
 from npuc.tflite import load
 
 __all__ = ["sweep"]
@@ -69,8 +70,7 @@ def _accelerators() -> list[Target]:
     """Each bundled accelerator once, with its arena in SRAM so that their needs compare."""
     names = list(bundled_targets())
     plain = [name for name in names if not any(name.startswith(f"{other}-") for other in names)]
-    shared = [f"{name}-shared-sram" if f"{name}-shared-sram" in names else name for name in plain]
-    return [target for target in map(load_target, shared) if len(target.backends) > 1]
+    return [target for target in map(shared_sram_target, plain) if len(target.backends) > 1]
 
 
 def _points(

@@ -13,6 +13,14 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def short_name(name: str, most: int = 40) -> str:
+    """Converters join the names of fused operators with `;`, and put the telling part last."""
+    if len(name) <= most:
+        return name
+    last = name.rpartition(";")[2]
+    return "..." + (last if 8 < len(last) <= most - 3 else name[3 - most :])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -6,8 +6,8 @@ silence, and expand aliases without limit. So the tree is built here, from its p
 
 from __future__ import annotations
 
-import difflib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,8 +17,8 @@ import yaml
 from npuc.errors import InputError
 from npuc.limits import YAML_NODES
 
-MAX_FILE_BYTES = 1 << 20
-MAX_DEPTH = 16
+_MAX_FILE_BYTES = 1 << 20
+_MAX_DEPTH = 16
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -76,8 +76,8 @@ def choose(word: str, what: str, valid: Iterable[str], where: str = "") -> str:
     spellings = {name.lower(): name for name in valid}
     if word.lower() in spellings:
         return spellings[word.lower()]
-    if nearest := difflib.get_close_matches(word[:100].lower(), spellings, n=1, cutoff=0.5):
-        advice = f"did you mean {spellings[nearest[0]]!r}?"
+    if nearest := _nearest(word[:100].lower(), list(spellings)):
+        advice = f"did you mean {spellings[nearest]!r}?"
     elif spellings:
         advice = f"choose from {', '.join(spellings.values())}"
     else:
@@ -85,15 +85,26 @@ def choose(word: str, what: str, valid: Iterable[str], where: str = "") -> str:
     raise InputError(f"{where and where + ': '}unknown {what} {word[:100]!r}; {advice}")
 
 
+def _nearest(word: str, names: list[str]) -> str | None:
+    import difflib
+
+    close = difflib.get_close_matches(word, names, n=1, cutoff=0.6)
+    if close:
+        return close[0]
+    parts = set(re.split("[-_ ]", word))
+    related = [name for name in names if parts <= set(re.split("[-_ ]", name))]
+    return related[0] if len(related) == 1 else None
+
+
 def read_text(path: Path) -> str:
-    """A settings file's text. Only comments hold anything but ASCII, so stray bytes do no harm."""
+    """A settings file's text. Stray bytes are let through, as comments may hold them."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(_MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the {MAX_FILE_BYTES} bytes allowed for settings")
+    if len(data) > _MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than the {_MAX_FILE_BYTES} bytes allowed for settings")
     text = data.decode(json.detect_encoding(data), errors="replace")
     return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page or a PDF
 
@@ -102,13 +113,27 @@ def parse(text: str, file: str) -> Node:
     try:
         return _Builder(yaml.parse(text, _LOADER), file).document()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
-        typed = "".join(text.splitlines()[line : line + 1])
-        problem = "indent with spaces, not tabs" if "\t" in typed else error.problem
-        problem = f"{problem}, in {typed[:80]!a}" if typed else problem
+        line, problem = _syntax_fault(error, text.splitlines())
         raise InputError(f"{file}:{line + 1}: not valid YAML: {problem}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{file} is not a text file, so it cannot be a target") from error
+
+
+def _syntax_fault(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
+    """The line to mend and what is wrong with it. The parser often notices only further on."""
+    began_earlier = re.search("simple key|quoted scalar|flow (seq|map)", error.context or "")
+    mark = error.context_mark if began_earlier else error.problem_mark
+    line = mark.line if mark else 0
+    typed = "".join(lines[line : line + 1])
+    if "\t" in typed:
+        problem = "indent with spaces, not tabs"
+    elif error.context == "while scanning a simple key":
+        problem = "expected 'key: value', with a space after the colon"
+    elif error.context and "block mapping" in error.context:
+        problem = "the indentation does not match the lines above"
+    else:
+        problem = str(error.problem)
+    return line, f"{problem}, in {typed[:80]!a}" if typed else problem
 
 
 class _Anchored(NamedTuple):
@@ -159,8 +184,8 @@ class _Builder:
         self._nodes += nodes
         if self._nodes > YAML_NODES:
             raise InputError(f"{where}: more than {YAML_NODES} values once aliases are expanded")
-        if depth > MAX_DEPTH:
-            raise InputError(f"{where}: nested more than {MAX_DEPTH} levels deep")
+        if depth > _MAX_DEPTH:
+            raise InputError(f"{where}: nested more than {_MAX_DEPTH} levels deep")
 
     def _value(self, event: Any, key: str, depth: int) -> str | list[Node] | dict[str, Node] | None:
         if isinstance(event, yaml.ScalarEvent):

@@ -13,7 +13,13 @@ from npuc.target.model import Target
 from npuc.target.records import FORMAT_VERSION, KEYS, read_value
 from npuc.target.resolving import named_entry, resolve
 
-MAX_EXTENDS = 32
+_MAX_EXTENDS = 32
+
+# Keys that lose their indentation, or that people expect at the top.
+_HOMES = {
+    **{name: f"'memories: {{{name}: {{size: 1MiB}}}}'" for name in ("sram", "flash", "dram")},
+    "accelerator": "'backends', or else write 'extends: <the accelerator>'",
+}
 
 
 def bundled_targets() -> dict[str, Path]:
@@ -31,6 +37,14 @@ def load_target(name_or_path: str | os.PathLike[str]) -> Target:
     return parse_target(read_text(path), path)
 
 
+def shared_sram_target(accelerator: str) -> Target:
+    """The bundled target of this name, or its variant with the arena in SRAM if it needs one."""
+    bundled = bundled_targets()
+    target = load_target(bundled[accelerator])
+    variant = bundled.get(f"{accelerator}-shared-sram")
+    return load_target(variant) if variant and target.layout.arena != "sram" else target
+
+
 def parse_target(text: str, path: Path) -> Target:
     """The target that `text` would give if it were the file at `path`."""
     layers = [_checked(parse(text, str(path)))]
@@ -40,8 +54,8 @@ def parse_target(text: str, path: Path) -> Target:
         if os.path.realpath(parent) in map(os.path.realpath, paths):
             cycle = " -> ".join(path.name for path in (*paths, parent))
             raise extends.error(f"'extends' goes round in a cycle: {cycle}")
-        if len(paths) == MAX_EXTENDS:
-            raise extends.error(f"more than {MAX_EXTENDS} files extend each other")
+        if len(paths) == _MAX_EXTENDS:
+            raise extends.error(f"more than {_MAX_EXTENDS} files extend each other")
         layers.append(_checked(parse(read_text(parent), str(parent))))
         paths.append(parent)
 
@@ -49,14 +63,14 @@ def parse_target(text: str, path: Path) -> Target:
     merged = layers.pop()
     while layers:
         merged = _extended(merged, layers.pop())
-    return resolve(merged, name.text() if name else path.stem)
+    return resolve(merged, name.text() if name and name.value else path.stem)
 
 
 def _locate(name: str, folder: Path, where: str) -> Path:
     """A bare name is a bundled target; anything else is a path from `folder`."""
     prefix = where and f"{where}: "
     bundled = bundled_targets()
-    path = folder / name.replace("\\", "/")
+    path = folder / os.path.expanduser(name.replace("\\", "/"))
     if name.lower().endswith(".ini"):
         raise InputError(f"{prefix}{name} is for Vela; convert it with 'npuc targets --vela-ini'")
     if name.lower() not in bundled and os.path.exists(path) and not os.path.isdir(path):
@@ -66,6 +80,8 @@ def _locate(name: str, folder: Path, where: str) -> Path:
     if path.suffix.lower() in (".yaml", ".yml", ".json") or path.name != name:
         hint = f"; did you mean the bundled target {path.stem!r}?" if path.stem in bundled else ""
         raise InputError(f"{prefix}there is no target file {str(path)!r}{hint}")
+    if name.lower() not in bundled and os.path.isfile(f"{path}.yaml"):
+        raise InputError(f"{prefix}unknown target {name!r}; did you mean '{name}.yaml'?")
     return bundled[choose(name, "target", bundled, where)]
 
 
@@ -74,6 +90,8 @@ def _checked(root: Node) -> Node:
     if (version := entries.get("version")) and read_value(version, int) > FORMAT_VERSION:
         raise version.error(f"version {version.value} of the target format needs a newer npuc")
     for key, node in entries.items():
+        if key in _HOMES:
+            raise node.error(f"unknown key {key!r} at the top level; it goes in {_HOMES[key]}")
         choose(key, "key", KEYS, node.where)
     return root
 

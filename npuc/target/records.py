@@ -5,15 +5,15 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Mapping
-from types import NoneType
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta, Struct
 
 from npuc.errors import InputError
 from npuc.target.document import Node, choose
-from npuc.target.units import parse_frequency, parse_size
+from npuc.target.units import parse_frequency, parse_number, parse_size
 
 FORMAT_VERSION = 1
 KEYS = (
@@ -67,6 +67,16 @@ class PinEntry(Struct):
 
 
 _UNITS = {Size: parse_size, Frequency: parse_frequency}
+_PLAIN_WORDS = {
+    "Expected": "expected",
+    "Object missing required field": "missing",
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`str`": "one word",
+    "`array`": "a list",
+    "`object`": "a mapping",
+    "`": "'",
+}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -79,6 +89,8 @@ def read_record(
         hints = {field.name: hints[field.name] for field in dataclasses.fields(record)}
     fields = {}
     for key, node in entries.items():
+        if node.value is None and (slip := _flow_slip(key)):
+            raise node.error(slip)
         name = choose(key, what, hints, node.where)
         fields[name] = read_value(node, hints[name])
     try:
@@ -97,13 +109,33 @@ def read_value(node: Node, hint: Any) -> Any:
     if get_origin(hint) is Literal:
         choices = {str(choice): choice for choice in get_args(hint)}
         return choices[node.choice(f"value of {node.key}", choices)]
+    value = node.plain()
+    if isinstance(value, str) and _is_number(hint) and (number := parse_number(value)) is not None:
+        value = number  # msgspec would take only the spellings that JSON has
     try:
-        return msgspec.convert(node.plain(), hint, strict=False, dec_hook=_with_units)
+        return msgspec.convert(value, hint, strict=False, dec_hook=_with_units)
     except InputError as error:
         raise node.error(f"{node.key}: {error}") from error
     except msgspec.ValidationError as error:
         found = repr(node.plain())[:60]
         raise node.error(f"{node.key} cannot be {found}: {_reworded(error)}") from error
+
+
+def _flow_slip(key: str) -> str | None:
+    """Between braces, YAML takes `size:1K`, and the `144` of `262,144`, for keys with no value."""
+    if ":" in key:
+        return f"{key!r} needs a space after its colon"
+    if key[:1].isdigit():
+        return f"the comma before {key!r} ends the value; write the number without commas"
+    return None
+
+
+def _is_number(hint: Any) -> bool:
+    if get_origin(hint) is Annotated:
+        return _is_number(get_args(hint)[0])
+    if get_origin(hint) in (Union, UnionType):
+        return all(member is NoneType or _is_number(member) for member in get_args(hint))
+    return hint in (int, float)
 
 
 def _with_units(kind: type, value: Any) -> Any:
@@ -114,7 +146,7 @@ def _with_units(kind: type, value: Any) -> Any:
 
 def _reworded(error: Exception) -> str:
     # Every scalar reaches msgspec as text, so its "got `str`" says nothing.
-    message = re.sub(r", got `\w+`", "", str(error)).replace("`", "'")
-    return message.replace("Expected", "expected").replace(
-        "Object missing required field", "missing"
-    )
+    message = re.sub(r", got `\w+`", "", str(error))
+    for jargon, plain in _PLAIN_WORDS.items():
+        message = message.replace(jargon, plain)
+    return message

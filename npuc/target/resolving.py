@@ -55,7 +55,7 @@ def _memories(node: Node) -> dict[str, Memory]:
     memories = {}
     for name, child in node.mapping().items():
         if isinstance(child.value, str):
-            raise child.error(f"write the size of {name!r} as '{name}: {{size: {child.value!r}}}'")
+            raise child.error(f"a memory's size is written as '{name}: {{size: {child.value}}}'")
         entry = read_record(child.mapping(), MemoryEntry, child)
         memories[name] = Memory(
             name=name,
@@ -77,6 +77,8 @@ def _layout(node: Node, memories: Mapping[str, Memory]) -> Layout:
             choose(name, "memory", memories, node.where) for name in (entry.arena, entry.constants)
         )
         cache = entry.cache and choose(entry.cache, "memory", memories, node.where)
+        if "flash" in (arena, cache):
+            raise node.error("flash is read-only, so it can hold the constants alone")
         return Layout(arena, constants, cache if cache and cache != arena else None)
 
     mode = choose(node.value.replace("_", "-"), "memory mode", MEMORY_MODES, node.where)

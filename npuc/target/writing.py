@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict, is_dataclass
 from typing import Any
 
 import msgspec
@@ -47,4 +48,7 @@ def dump(data: dict[str, Any]) -> str:
 
 
 def _entry(use: BackendUse | PassUse) -> dict[str, Any]:
-    return {"name": use.name, **(msgspec.to_builtins(use.options) or {})}
+    """Defaults are spelt out, so that the build repeats even after a plugin has changed them."""
+    # msgspec would leave out a dataclass's fields that it left at their defaults.
+    options: Any = asdict(use.options) if is_dataclass(type(use.options)) else use.options
+    return {"name": use.name, **(msgspec.to_builtins(options) or {})}

@@ -50,6 +50,12 @@ def test_u65_has_dedicated_sram_unless_asked(name):
     assert load_target(f"{name}-shared-sram").layout == Layout("sram", "dram")
 
 
+@pytest.mark.parametrize("name", U55 + U65)
+def test_the_default_memory_mode_may_be_named(name):
+    named = load_target(f"{name}-{'shared' if name in U55 else 'dedicated'}-sram")
+    assert describe(named) | {"name": name} == describe(load_target(name))
+
+
 def test_mappings_merge_with_what_they_extend(load):
     target = load(BOARD_YAML)
     assert (target.name, target.clock_hz) == ("board", 400_000_000)
@@ -105,6 +111,18 @@ def test_anchors_and_merge_keys_work(load):
     assert target.memories["flash"].bytes_per_cycle == 2
     assert target.memories["flash"].size_bytes == 4 << 20
     assert target.layout == Layout("dram", "dram", "sram")
+
+
+def test_numbers_are_read_as_people_write_them(load):
+    flash = "{bytes_per_cycle: .5, burst_bytes: 0x80, read_latency: 010, write_latency: 1_000}"
+    target = load(EXTENDS + f"memories: {{flash: {flash}}}")
+    assert target.memories["flash"] == Memory("flash", None, 0.5, 10, 1000, 128)
+
+
+def test_the_resolved_form_spells_out_default_options(load, tuning_pass):
+    resolved = describe(load(EXTENDS + "pipeline: [tune]"))
+    assert resolved["backends"][0]["pack_io"] is True
+    assert resolved["pipeline"][0].keys() == {"name", "on", "rounds", "order", "skip"}
 
 
 def test_a_plugins_pass_gets_its_options(load, tuning_pass):
@@ -165,7 +183,18 @@ def test_a_resolved_target_loads_back_from_yaml_and_from_json(load, name):
         ("placement:\n- {name: *conv, backend: ethosu}", 3, "in quotes"),
         ("version: 2", 2, "newer npuc"),
         ("---\nclock: 1MHz", 3, "second YAML document"),
-        ("name: [a", 3, "not valid YAML"),
+        ("name: [a\n\nclock: 1MHz", 2, "not valid YAML"),
+        ("name: 'a\n\nclock: 1MHz", 2, "not valid YAML"),
+        ("clock:1MHz\nname: a", 2, "a space after the colon"),
+        ("clock = 1MHz", 2, "expected 'key: value'"),
+        ("memories:\n    sram: {}\n  flash: {}", 4, "indentation"),
+        ("memories:\n  sram: {size:1K}", 3, "a space after its colon"),
+        ("memories:\n  sram: {size: 262,144}", 3, "without commas"),
+        ("memories:\nsram: {size: 1K}", 3, "it goes in 'memories"),
+        ("accelerator: ethos-u55-64", 2, "it goes in 'backends'"),
+        ("description: a board", 2, "choose from version, name"),
+        ("memories:\n  sram: {burst_bytes: 1.5}", 3, "expected a whole number"),
+        ("memory_mode: {arena: flash, constants: flash}", 2, "flash is read-only"),
     ],
 )
 def test_a_mistake_is_reported_with_its_line(refusal, text, line, words):
@@ -216,9 +245,12 @@ def test_what_cannot_be_a_target_is_refused(refusal, content, words):
         ("vela.ini", "npuc targets --vela-ini"),
         ("zzz", "choose from ethos-u55-32, "),
         ("", "unknown target"),
+        ("cpu", "did you mean 'reference-cpu'"),
+        ("board", "did you mean 'board.yaml'"),
     ],
 )
 def test_a_name_that_is_no_target_is_explained(name, words):
+    Path("board.yaml").write_text(EXTENDS)
     with pytest.raises(InputError, match=words):
         load_target(name)
 

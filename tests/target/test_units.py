@@ -6,7 +6,10 @@ from npuc.target.units import format_frequency, parse_frequency, parse_size
 
 @pytest.mark.parametrize(
     "text",
-    ["262144", "262_144", "0x40000", "0X40000", "256KiB", "256 kib", "256KB", "256k", "0.25 MiB"],
+    [
+        *["262144", "262_144", "262,144", "262,144 bytes", "0x40000", "0X40000"],
+        *["256KiB", "256 kib", "256KB", "256k", "256 KBytes", "0.25 MiB"],
+    ],
 )
 def test_sizes_are_read_as_meant(text):
     assert parse_size(text) == 262144
@@ -17,14 +20,20 @@ def test_a_last_hex_digit_b_is_not_a_unit():
 
 
 @pytest.mark.parametrize(
-    "text", ["plenty", "", "-1", "1,024", "256.144", "256MHz", "1e99", "nan", "9" * 5000]
+    "text",
+    [
+        *["plenty", "", "-1", "256MHz", "2 Mbit", "1e99", "nan", "9" * 5000],
+        *["1,024 MiB", "1,5", "256.144", "256.000"],  # a decimal point, or thousands?
+    ],
 )
 def test_what_is_not_plainly_a_size_is_refused(text):
     with pytest.raises(InputError):
         parse_size(text)
 
 
-@pytest.mark.parametrize("text", ["500000000", "500e6", "5.0E+8", "500MHz", "500 mhz", "0.5GHz"])
+@pytest.mark.parametrize(
+    "text", ["500000000", "500e6", "5.0E+8", "500MHz", "500 mhz", "500M", "0.5GHz"]
+)
 def test_frequencies_are_read_as_meant(text):
     assert parse_frequency(text) == 500_000_000
 

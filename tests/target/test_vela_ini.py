@@ -89,6 +89,11 @@ def test_indentation_spaces_and_trailing_comments_change_nothing():
     assert imported(typed) == imported(BOARD_INI)
 
 
+def test_numbers_may_be_spelt_in_any_way_that_vela_reads():
+    typed = BOARD_INI.replace("=0.0625", "=.0625").replace("=1.0", "=1.").replace("=64", "=064")
+    assert imported(typed) == imported(BOARD_INI)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [

@@ -1,0 +1,2 @@
+# The arena is in SRAM and the constants are in flash, as without the suffix.
+extends: ethos-u55-64
