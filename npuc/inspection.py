@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from npuc import registry
 from npuc.backend import Backend, Inspection
+from npuc.errors import NpucError
 from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
 from npuc.target import Layout, Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
 from npuc.tflite import load
+from npuc.wording import memory_title
 
 __all__ = ["inspect"]
 
@@ -48,8 +50,9 @@ def inspect(
 ) -> dict[str, Any]:
     """The facts of a source or compiled model, as JSON values. docs/cli.md describes each.
 
-    Cycles are estimated for `target`, by default the bundled one that suits the file. With
-    `listing`, each region also has its disassembled commands.
+    Cycles are estimated for `target`, by default the bundled one that suits the file. A source
+    model is compiled for `target`, if given, to tell what it would need. With `listing`, each
+    region also has its disassembled commands.
     """
     module = load(model)
     owners = {f"CUSTOM:{b.custom_code}": b for b in registry.backends().values() if b.inspect}
@@ -64,17 +67,33 @@ def inspect(
     found = [region.inspect(target) for region in regions]
     estimates = [item.cycles for item in found if item.cycles is not None]
     cycles = sum(estimates) if found and len(estimates) == len(found) else None
+    compiled = bool(regions or module.offsets)
+    memory = _memory(module, regions, target, Path(model).stat().st_size)
+    warnings = list(dict.fromkeys(text for item in found for text in item.warnings))
+    if_compiled = None
+    if target and compiled:
+        warnings += _overflows(memory, target)
+    elif target:
+        from npuc.compiler import compile
+
+        try:
+            if_compiled = compile(module, target).report["summary"]
+        except NpucError as error:
+            warnings.append(f"it cannot be compiled for {target.name}: {error}")
     return {
         "schema_version": SCHEMA_VERSION,
         "model": module.name,
-        "compiled": bool(regions or module.offsets),
+        "compiled": compiled,
         "accelerators": sorted({item.accelerator for item in found}),
         "target": target and target.name,
-        "inputs": [_tensor(value) for value in module.main.params],
-        "outputs": [_tensor(value) for value in module.main.results],
+        **_ports(module.main),
+        "signatures": [
+            {"key": signature.key, **_ports(module.functions[signature.function])}
+            for signature in module.signatures
+        ],
         "cpu_operators": cpu_kinds.total(),
         "cpu_operator_kinds": dict(cpu_kinds.most_common()),
-        **_memory(module, regions, target, Path(model).stat().st_size),
+        **memory,
         "cycles": cycles,
         "milliseconds": cycles * 1000 / target.clock_hz if cycles is not None and target else None,
         "regions": [
@@ -82,7 +101,8 @@ def inspect(
             | ({"listing": list(item.listing())} if listing else {})
             for region, item in zip(regions, found, strict=True)
         ],
-        "warnings": list(dict.fromkeys(text for item in found for text in item.warnings)),
+        "if_compiled": if_compiled,
+        "warnings": warnings,
     }
 
 
@@ -128,6 +148,19 @@ def _memory(
     }
 
 
+def _overflows(memory: Mapping[str, int], target: Target) -> Iterator[str]:
+    needs: Counter[str | None] = Counter()
+    needs[target.layout.arena] += memory["arena_bytes"] + memory["state_bytes"]
+    needs[target.layout.constants] += memory["flash_bytes"]
+    needs[target.layout.cache] += memory["cache_bytes"]
+    for name, present in target.memories.items():
+        if present.size_bytes is not None and needs[name] > present.size_bytes:
+            yield (
+                f"the model needs {needs[name]:,} bytes of {memory_title(name)}, "
+                f"but the target {target.name} has {present.size_bytes:,}"
+            )
+
+
 def _peak_bytes(function: Function, placed: Container[Value]) -> int:
     """The most bytes alive at once among the tensors that are left to the interpreter to place."""
     lifetimes: dict[Value, tuple[int, int]] = {}
@@ -148,6 +181,13 @@ def _uses(function: Function) -> Iterator[tuple[Value, int]]:
 
 def _aligned(size_bytes: int) -> int:
     return size_bytes + -size_bytes % 16
+
+
+def _ports(function: Function) -> dict[str, Any]:
+    return {
+        "inputs": [_tensor(value) for value in function.params],
+        "outputs": [_tensor(value) for value in function.results],
+    }
 
 
 def _tensor(value: Value) -> dict[str, Any]:

@@ -66,15 +66,19 @@ def _remove(temporaries: Iterable[Path], folders: list[Path]) -> None:
 
 @contextmanager
 def _interrupts_deferred() -> Iterator[None]:
-    """Hold Ctrl-C back, so that it cannot leave a new model beside an old report."""
+    """Hold Ctrl-C and `kill` back, so that neither can leave a new model beside an old report."""
     if threading.current_thread() is not threading.main_thread():
         yield  # Python delivers signals to the main thread alone.
         return
     received: list[int] = []
-    previous = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    previous = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
         if received:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(received[0])

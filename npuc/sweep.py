@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+from npuc.backend import Goal
 from npuc.compiler import compile
 from npuc.errors import JobError
 from npuc.ir import Shape
@@ -22,6 +23,7 @@ _MOST_BUDGETS = 5
 _FIGURES = ("sram_bytes", "arena_bytes", "flash_bytes", "cycles", "milliseconds", "cpu_operators")
 
 _Point = dict[str, Any]
+_Measure = Callable[[Goal, int | None], _Point]
 
 
 def sweep(
@@ -40,8 +42,9 @@ def sweep(
     loaded = [load_target(target) for target in targets] or _accelerators()
     module = load(model)
 
-    def measure(target: Target, optimize: Any, budget: int | None) -> _Point:
-        progress(f"{target.name}: " + (f"{budget:,} bytes" if budget else f"for {optimize}"))
+    def measure(number: int, target: Target, optimize: Goal, budget: int | None) -> _Point:
+        job = f"for {optimize}" if budget is None else f"in {budget:,} bytes"
+        progress(f"Target {number} of {len(loaded)}: compiling {target.name} {job}")
         point = {"optimize": optimize, "budget_bytes": budget}
         try:
             summary = compile(
@@ -55,14 +58,21 @@ def sweep(
         "schema_version": SCHEMA_VERSION,
         "model": module.name,
         "targets": [
-            {
-                "name": target.name,
-                "clock": target.clock_hz,
-                "arena_memory": target.layout.arena,
-                "points": list(_points(partial(measure, target), budgets)),
-            }
-            for target in loaded
+            _line(target, cache(partial(measure, number, target)), budgets)
+            for number, target in enumerate(loaded, start=1)
         ],
+    }
+
+
+def _line(target: Target, measure: _Measure, budgets: Sequence[int]) -> dict[str, Any]:
+    points = list(_points(measure, budgets))
+    worth_knowing = not budgets or not all(point["fits"] for point in points)
+    return {
+        "name": target.name,
+        "clock": target.clock_hz,
+        "arena_memory": target.layout.arena,
+        "least_sram_bytes": measure("size", None)["sram_bytes"] if worth_knowing else None,
+        "points": points,
     }
 
 
@@ -73,9 +83,7 @@ def _accelerators() -> list[Target]:
     return [target for target in map(shared_sram_target, plain) if len(target.backends) > 1]
 
 
-def _points(
-    measure: Callable[[str, int | None], _Point], budgets: Sequence[int]
-) -> Iterator[_Point]:
+def _points(measure: _Measure, budgets: Sequence[int]) -> Iterator[_Point]:
     if budgets:
         yield from (measure("speed", budget) for budget in sorted(set(budgets)))
         return

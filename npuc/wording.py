@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 def printable(text: str) -> str:
@@ -39,15 +40,28 @@ def exact_size(size_bytes: int) -> str:
 
 
 def duration(milliseconds: float) -> str:
-    return f"{milliseconds:,.{3 if milliseconds < 1 else 2}f} ms"
+    decimals = 4 if milliseconds < 0.01 else 3 if milliseconds < 1 else 2
+    return f"{milliseconds:,.{decimals}f} ms"
 
 
 def frequency(hertz: int) -> str:
-    return f"{hertz / 1e6:g} MHz"
+    return f"{hertz / 1e6:g} MHz" if hertz < 1e9 else f"{hertz / 1e9:g} GHz"
 
 
 def memory_title(name: str) -> str:
     return name.upper() if name.endswith("ram") else name.capitalize()
+
+
+def target_title(target: Mapping[str, Any]) -> str:
+    """A described target's name, with its accelerators where the name does not give them."""
+    named = [use["accelerator"] for use in target["backends"] if "accelerator" in use]
+    unsaid = [str(accelerator) for accelerator in named if str(accelerator) not in target["name"]]
+    return f"{target['name']} ({', '.join(unsaid)})" if unsaid else str(target["name"])
+
+
+def operator_number(op: Mapping[str, Any]) -> str:
+    """`#7` in the main subgraph, and `#2.7` in subgraph 2."""
+    return f"#{op['subgraph']}.{op['position']}" if op["subgraph"] else f"#{op['position']}"
 
 
 def tally(kinds: Iterable[str], most: int = 6) -> str:

@@ -19,6 +19,17 @@ from npuc.errors import InputError, NpucError
 
 _FAILED, _BAD_INPUT, _BUG, _INTERRUPTED = 1, 2, 70, 130
 
+_IMPORT_INI = "a target file, which 'npuc targets --vela-ini' writes"
+_VELA_OPTIONS = {
+    "--accelerator-config": "-t",
+    "--arena-cache-size": "--sram",
+    "--config": _IMPORT_INI,
+    "--memory-mode": f"a name from 'npuc targets', or {_IMPORT_INI}",
+    "--optimise": "--optimize speed or --optimize size",
+    "--output-dir": "-o",
+    "--system-config": _IMPORT_INI,
+}
+
 
 def _print_completion(context: click.Context, _: click.Parameter, shell: str | None) -> None:
     from click.shell_completion import shell_complete
@@ -70,8 +81,7 @@ def execute(arguments: Sequence[str] | None = None) -> int:
         error.show()
         return _BAD_INPUT
     except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "npuc"
-        complain("error", f"{' '.join(error.format_message().split())} See '{command} --help'.")
+        complain("error", _usage_message(error))
         return _BAD_INPUT
     except NpucError as error:
         complain("error", str(error))
@@ -79,7 +89,7 @@ def execute(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         complain("error", "this computer ran out of memory")
         return _FAILED
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         complain("error", "interrupted")
         return _INTERRUPTED
 
@@ -95,6 +105,14 @@ def main() -> NoReturn:
     status = execute()
     gc.freeze()
     sys.exit(status)
+
+
+def _usage_message(error: click.UsageError) -> str:
+    if isinstance(error, click.NoSuchOption) and error.option_name in _VELA_OPTIONS:
+        return f"{error.option_name} is Vela's option; use {_VELA_OPTIONS[error.option_name]}"
+    message = " ".join(error.format_message().split())
+    stop = "" if message.rstrip(")").endswith((".", "?")) else "."
+    return f"{message}{stop} See '{error.ctx.command_path if error.ctx else 'npuc'} --help'."
 
 
 def _report_bug(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -72,6 +73,10 @@ def compile(
     from npuc.target.document import choose
 
     kinds = [choose(k, "kind", registry.emitters(), "--emit") for k in options.split_commas(emit)]
+    if not kinds:
+        raise npuc.InputError(f"--emit: name at least one of {', '.join(registry.emitters())}")
+    if folder.suffix.lower() == ".tflite" and not os.path.isdir(folder):
+        raise npuc.InputError(f"-o takes a folder, not a file such as {folder}")
     with status_line() as progress:
         compilation = npuc.compile(
             model,

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from npuc.cli import options
+from npuc.cli import options, summary
 from npuc.cli.terminal import complain, heading, show, show_json, table
 from npuc.wording import count, duration, exact_size, printable, tally
 
@@ -33,6 +33,7 @@ def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> No
     \b
     Examples:
       npuc inspect model.tflite
+      npuc inspect model.tflite -t ethos-u55-128
       npuc inspect build/model_npuc.tflite --listing
       npuc inspect build/model_npuc.tflite -t ethos-u55-128 --json
     """
@@ -46,6 +47,11 @@ def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> No
         if facts["accelerators"]:
             kind = f"compiled for {' and '.join(facts['accelerators'])}"
         show(heading(f"{facts['model']}: {kind}"), *table(_rows(facts)))
+        for signature in facts["signatures"] if len(facts["signatures"]) > 1 else ():
+            show("", heading(f"Signature {signature['key']!r}"), *table(_ports(signature)))
+        if facts["if_compiled"]:
+            title = f"If compiled for {facts['target']}"
+            show("", heading(title), *table(_forecast(facts["if_compiled"])))
         for number, region in enumerate(facts["regions"] if listing else ()):
             show("", heading(f"Region {number}"), *map(printable, region["listing"]))
     for warning in facts["warnings"]:
@@ -53,9 +59,7 @@ def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> No
 
 
 def _rows(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for side in ("input", "output"):
-        for number, tensor in enumerate(facts[f"{side}s"]):
-            yield f"{side}_{number}", _tensor(tensor)
+    yield from _ports(facts)
     kinds = tally(Counter(facts["cpu_operator_kinds"]).elements(), most=30)
     operators = count(facts["cpu_operators"], "operator") + (kinds and f": {kinds}")
     if facts["compiled"]:
@@ -72,7 +76,22 @@ def _rows(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Flash", exact_size(facts["flash_bytes"])
     if facts["milliseconds"] is not None:
         time = duration(facts["milliseconds"])
-        yield "NPU cycles", f"{facts['cycles']:,} estimated, {time} on {facts['target']}"
+        board = f"with the clock and memories of {facts['target']}"
+        yield "NPU cycles", f"{facts['cycles']:,} estimated, {time} {board}"
+
+
+def _forecast(figures: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "Operators", summary.operators(figures)
+    yield "SRAM", exact_size(figures["sram_bytes"])
+    yield "Flash", exact_size(figures["flash_bytes"])
+    if figures["regions"]:
+        yield "NPU cycles", f"{figures['cycles']:,} estimated, {duration(figures['milliseconds'])}"
+
+
+def _ports(owner: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for side in ("input", "output"):
+        for number, tensor in enumerate(owner[f"{side}s"]):
+            yield f"{side}_{number}", _tensor(tensor)
 
 
 def _tensor(tensor: Mapping[str, Any]) -> str:

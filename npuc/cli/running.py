@@ -69,6 +69,8 @@ def run(
     """
     from npuc.outputs import write_files
 
+    if output and output.suffix.lower() not in ("", ".npy", ".npz"):
+        raise npuc.InputError(f"-o writes NumPy's formats, so {output} must end in .npz or .npy")
     with status_line() as status:
         results = npuc.run(
             model,

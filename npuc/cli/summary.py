@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from npuc.cli.terminal import heading, table
+from npuc.cli.terminal import heading, labelled, table
 from npuc.wording import (
     count,
     duration,
     exact_size,
     frequency,
     memory_title,
+    operator_number,
     printable,
+    short_name,
     some,
     tally,
+    target_title,
 )
 
 _Report = Mapping[str, Any]
@@ -26,34 +29,31 @@ _MOST_CAUSES = 12
 
 def figures(report: _Report) -> list[str]:
     summary, target = report["summary"], report["target"]
-    rows = [("Operators", _operators(report))]
-    rows += [
-        (memory_title(name), _usage(memory))
-        for name, memory in report["memory"]["memories"].items()
-        if memory["used_bytes"] or name == "sram"
-    ]
-    if summary.get("tflm_arena_bytes"):
-        arena = exact_size(summary["tflm_arena_bytes"])
-        rows.append(("TFLM arena", f"{arena}, with TFLite Micro's own overhead"))
+    rows = [("Operators", operators(summary) + _removed(report)), *_memories(report)]
     if summary["regions"]:
-        cycles = f"{summary['cycles']:,} estimated"
         time = f"{duration(summary['milliseconds'])} at {frequency(target['clock'])}"
         uncounted = ", not counting the CPU's operators" if summary["cpu_operators"] else ""
-        rows.append(("Cycles", f"{cycles}, {time}{uncounted}"))
-    title = f"{report['model']} for {target['name']}, optimized for {report['optimize']}"
+        rows.append(("Cycles", f"{summary['cycles']:,} estimated, {time}{uncounted}"))
+    title = f"{report['model']} for {target_title(target)}, optimized for {report['optimize']}"
     return [heading(title), *table(rows)]
+
+
+def operators(summary: _Report) -> str:
+    regions = f" in {count(summary['regions'], 'region')}" if summary["regions"] else ""
+    return (
+        f"{summary['npu_operators']:,} on the NPU{regions}, {summary['cpu_operators']:,} on the CPU"
+    )
 
 
 def fallbacks(report: _Report) -> list[str]:
     causes = report["fallbacks"]
     lines = ["", heading("Why operators fell back")] if causes else []
     for cause in causes[:_MOST_CAUSES]:
-        ops = cause["operators"]
-        names = some([f"#{op['position']} {_short(op['name'])}" for op in ops], 3)
-        lines.append(printable(f"  {tally(op['kind'] for op in ops)}: {names}"))
-        lines.append(printable(f"    Why: {cause['reason']} [{cause['backend']}: {cause['rule']}]"))
-        if cause["remedy"]:
-            lines.append(printable(f"    Fix: {cause['remedy']}"))
+        kinds = tally(op["kind"] for op in cause["operators"])
+        lines.append(printable(f"  {kinds} [{cause['backend']}: {cause['rule']}]"))
+        lines += labelled("    Where: ", some([_mention(op) for op in cause["operators"]], 3))
+        lines += labelled("    Why:   ", cause["reason"])
+        lines += labelled("    Fix:   ", cause["remedy"]) if cause["remedy"] else []
     if len(causes) > _MOST_CAUSES:
         lines.append(f"  The report has {count(len(causes) - _MOST_CAUSES, 'more cause')}.")
     return lines
@@ -74,14 +74,41 @@ def written(paths: Iterable[Path], folder: Path) -> list[str]:
     return ["", heading("Wrote"), *lines]
 
 
-def _operators(report: _Report) -> str:
-    summary = report["summary"]
-    regions = f" in {count(summary['regions'], 'region')}" if summary["regions"] else ""
+def _removed(report: _Report) -> str:
     removed = sum(op["on"] == "removed" for op in report["operators"])
-    return (
-        f"{summary['npu_operators']:,} on the NPU{regions}, {summary['cpu_operators']:,} on the CPU"
-        + (f", {removed:,} optimized away" if removed else "")
-    )
+    return f", {removed:,} optimized away" if removed else ""
+
+
+def _memories(report: _Report) -> Iterator[tuple[str, str]]:
+    summary, layout = report["summary"], report["memory"]["layout"]
+    memories = report["memory"]["memories"]
+    for name, memory in memories.items():
+        if not memory["used_bytes"] and name != "sram":
+            continue
+        text = _usage(memory)
+        if name == layout["cache"]:
+            text += ", as the NPU's cache"
+        elif name == layout["arena"] == layout["constants"]:
+            text += f", of which the arena is {summary['arena_bytes']:,}"
+        yield memory_title(name), text
+    if layout["constants"] != "flash":
+        home = memory_title(layout["constants"])
+        yield "Flash", f"{exact_size(summary['flash_bytes'])}, to be loaded into {home}"
+    if summary["tflm_arena_bytes"]:
+        text = f"{exact_size(summary['tflm_arena_bytes'])}, with TFLite Micro's own overhead"
+        yield "TFLM arena", text + _tflm_excess(report)
+
+
+def _tflm_excess(report: _Report) -> str:
+    """A limit holds for the model's own needs, and the interpreter's come on top."""
+    summary, layout = report["summary"], report["memory"]["layout"]
+    limit = report["memory"]["memories"][layout["arena"]]["size_bytes"]
+    needed = summary["tflm_arena_bytes"]
+    if layout["constants"] == layout["arena"]:
+        needed += summary["flash_bytes"]
+    if limit is None or needed <= limit:
+        return ""
+    return f", which puts {memory_title(layout['arena'])} {count(needed - limit, 'byte')} over"
 
 
 def _usage(memory: _Report) -> str:
@@ -89,6 +116,5 @@ def _usage(memory: _Report) -> str:
     return exact_size(used) + (f", {used / size:.0%} of {count(size, 'byte')}" if size else "")
 
 
-def _short(name: str) -> str:
-    """Converters put the telling part of a long name at its end."""
-    return name if len(name) <= 28 else f"...{name[-25:]}"
+def _mention(op: _Report) -> str:
+    return f"{operator_number(op)} {short_name(op['name'])}".rstrip()

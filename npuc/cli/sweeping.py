@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import click
 
 from npuc.cli import options, summary
 from npuc.cli.terminal import heading, say, show, status_line, table
-from npuc.errors import JobError
+from npuc.errors import InputError, JobError
 from npuc.wording import duration, exact_size, frequency, memory_title, rounded_size
 
 _Data = Mapping[str, Any]
@@ -70,6 +71,8 @@ def sweep(
     from npuc.views.sweep_plot import plot
 
     names = options.split_commas(targets)
+    if grouped := re.search(r"(?<![\w.])\d{1,3}(,\d{3})+(?![\w.])", " ".join(budgets)):
+        raise InputError(f"--sram: commas separate budgets here, so write {grouped[0]} without any")
     sizes = [options.read_sram(text) for text in options.split_commas(budgets)]
     with status_line() as progress:
         result = sweeping.sweep(model, names, sizes, input_shapes=input_shapes, progress=progress)
@@ -99,6 +102,8 @@ def _tables(result: _Data) -> Iterator[str]:
         title = f"{target['name']} at {frequency(target['clock'])}"
         if target["arena_memory"] != "sram":
             title += f", with the arena in {memory_title(target['arena_memory'])}"
+        if target["least_sram_bytes"] and not all(point["fits"] for point in target["points"]):
+            title += f", needs at least {exact_size(target['least_sram_bytes'])}"
         yield heading(title)
         yield from lines[: len(target["points"])]
         del lines[: len(target["points"])]
@@ -118,8 +123,8 @@ def _rows(points: list[_Data]) -> Iterator[tuple[str, ...]]:
             budget,
             f"{point['sram_bytes']:,}",
             f"{point['flash_bytes']:,}",
-            f"{point['cycles']:,}",
-            duration(point["milliseconds"]),
+            f"{point['cycles']:,}" if point["cycles"] else "-",
+            duration(point["milliseconds"]) if point["cycles"] else "-",
             f"{point['cycles'] / previous - 1:+.1%}" if previous else "",
             str(point["cpu_operators"]),
         )
@@ -137,6 +142,8 @@ def _verdict(target: _Data, deadline: float) -> str:
     fitting = [point for point in target["points"] if point["fits"]]
     if not fitting:
         return "does not fit"
+    if not any(point["cycles"] for point in fitting):
+        return "unknown: nothing runs on an NPU, and the CPU's time is not estimated"
     timely = [point for point in fitting if point["milliseconds"] <= deadline]
     if not timely:
         return f"too slow: {duration(min(point['milliseconds'] for point in fitting))} at best"
@@ -145,4 +152,11 @@ def _verdict(target: _Data, deadline: float) -> str:
     if target["arena_memory"] != "sram":
         needs += f" and {exact_size(best['arena_bytes'])} of {memory_title(target['arena_memory'])}"
     uncounted = ", but the CPU's operators are not counted" if best["cpu_operators"] else ""
-    return f"{needs} will do{uncounted}"
+    return f"{needs} will do{_flag(best)}{uncounted}"
+
+
+def _flag(point: _Data) -> str:
+    """What to tell `npuc compile` to get this point."""
+    if point["budget_bytes"] is not None:
+        return f", with --sram {point['budget_bytes']}"
+    return ", with --optimize size" if point["optimize"] == "size" else ""

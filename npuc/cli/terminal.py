@@ -19,7 +19,7 @@ _CLEAR_LINE = "\r\033[K"
 
 def say(*lines: str) -> None:
     """Print what a person may like to know, unless --quiet."""
-    if not click.get_current_context().meta.get(QUIET):
+    if lines and not click.get_current_context().meta.get(QUIET):
         show(*lines)
 
 
@@ -46,6 +46,17 @@ def complain(label: str, message: str) -> None:
 
 def heading(text: str) -> str:
     return click.style(printable(text), bold=True)
+
+
+def labelled(label: str, text: str) -> list[str]:
+    """Text after its label. A terminal gets it wrapped, and a log gets one line to search."""
+    if not sys.stdout.isatty():
+        return [label + printable(text)]
+    import textwrap
+
+    width = max(os.get_terminal_size(sys.stdout.fileno()).columns or 80, 40)
+    wrapper = textwrap.TextWrapper(width, label, " " * len(label), break_on_hyphens=False)
+    return wrapper.wrap(printable(text))
 
 
 def table(rows: Iterable[Sequence[str]], align: str = "") -> list[str]:

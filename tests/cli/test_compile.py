@@ -26,11 +26,31 @@ def test_the_summary_agrees_with_the_report_and_lists_the_files():
     assert {"model_npuc.tflite", "model.commands.json"} < contents("out/deep").keys()
 
 
+def test_the_summary_names_a_boards_accelerator_and_says_what_each_memory_holds():
+    Path("board.yaml").write_text("extends: ethos-u65-512")
+    out = npuc("compile", "model.tflite", "-t", "board.yaml").out
+    summary = json.loads(Path("build/model.report.json").read_text())["summary"]
+    assert "model for board (ethos-u65-512)" in out
+    assert re.search(r"SRAM .*the NPU's cache", out)
+    assert re.search(rf"DRAM .*the arena is {summary['arena_bytes']:,}", out)
+    assert re.search(rf"Flash +{summary['flash_bytes']:,} bytes.*into DRAM", out)
+
+
+def test_the_summary_says_when_the_interpreters_overhead_breaks_the_budget():
+    compiled("--optimize", "size")
+    summary = json.loads(Path("build/model.report.json").read_text())["summary"]
+    needed = summary["tflm_arena_bytes"]
+    assert "puts SRAM 16 bytes over" in compiled("--optimize", "size", "--sram", needed - 16).out
+    assert "bytes over" not in compiled("--optimize", "size", "--sram", needed).out
+
+
 def test_a_fallback_is_explained_and_its_name_cannot_steer_the_terminal():
     out = compiled(model="mixed.tflite").out
     (cause,) = json.loads(Path("build/mixed.report.json").read_text())["fallbacks"]
-    assert "1 L2_NORMALIZATION: #1 odd\\x1b[31m\\nname" in out
+    assert f"1 L2_NORMALIZATION [ethosu: {cause['rule']}]" in out
+    assert "Where: #1 odd\\x1b[31m\\nname" in out
     assert cause["reason"] in out
+    assert cause["remedy"] in out
     assert "not counting the CPU's operators" in out
 
 

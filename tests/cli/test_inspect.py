@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from npuc.inspection import inspect
+from npuc.ir.graph import Signature
+from npuc.tflite import load, write_model
 from support.commands import npuc
 
 
@@ -64,3 +66,42 @@ def test_listing_disassembles():
     npuc("compile", "model.tflite", "-t", "ethos-u55-128")
     out = npuc("inspect", "build/model_npuc.tflite", "--listing").out
     assert "CONV" in out.split("Region 0")[1]
+
+
+def test_a_file_too_large_for_the_board_is_pointed_out():
+    npuc("compile", "model.tflite", "-t", "ethos-u55-128")
+    facts = inspect("build/model_npuc.tflite")
+
+    def warnings(sram, flash):
+        sizes = f"memories: {{sram: {{size: {sram}}}, flash: {{size: {flash}}}}}"
+        Path("board.yaml").write_text(f"extends: ethos-u55-128\n{sizes}")
+        return inspect("build/model_npuc.tflite", "board.yaml")["warnings"]
+
+    assert warnings(facts["arena_bytes"], facts["flash_bytes"]) == []
+    sram, flash = warnings(facts["arena_bytes"] - 1, facts["flash_bytes"] - 1)
+    assert f"needs {facts['arena_bytes']:,} bytes of SRAM" in sram
+    assert f"needs {facts['flash_bytes']:,} bytes of Flash" in flash
+
+
+def test_a_source_model_with_a_target_shows_what_compile_would_give():
+    out = npuc("inspect", "mixed.tflite", "-t", "ethos-u55-64").out
+    assert not Path("build").exists()
+    npuc("compile", "mixed.tflite", "-t", "ethos-u55-64")
+    summary = json.loads(Path("build/mixed.report.json").read_text())["summary"]
+    assert inspect("mixed.tflite", "ethos-u55-64")["if_compiled"] == summary
+    assert f"{summary['cycles']:,} estimated" in out.split("If compiled for ethos-u55-64")[1]
+
+    Path("tiny.yaml").write_text("extends: ethos-u55-64\nmemories: {sram: {size: 16}}")
+    status, _, err = npuc("inspect", "mixed.tflite", "-t", "tiny.yaml")
+    assert status == 0
+    assert "does not fit in SRAM" in err
+
+
+def test_each_signature_is_shown_when_there_are_several():
+    module = load("model.tflite")
+    module.functions.append(load("mixed.tflite").main)
+    module.signatures = [Signature(key, n, (("x", 0),), (("y", 0),)) for n, key in enumerate("ab")]
+    Path("two.tflite").write_bytes(write_model(module))
+    first, second = npuc("inspect", "two.tflite").out.split("Signature 'a'")[1].split("'b'")
+    assert "int8 [1,24,24,4]" in first
+    assert "int8 [1,8,8,4]" in second

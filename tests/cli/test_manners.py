@@ -60,6 +60,12 @@ def test_a_plain_compile_imports_only_what_it_needs():
         (["compile"], "MODEL"),
         (["compile", "model.tflite"], "--target"),
         ([*COMPILE, "--optimise", "size"], "--optimize"),
+        ([*COMPILE, "--accelerator-config", "ethos-u55-64"], "is Vela's option; use -t"),
+        ([*COMPILE, "mixed.tflite"], "(mixed.tflite). See"),
+        ([*COMPILE, "--emit", ""], "at least one of tflite"),
+        ([*COMPILE, "-o", "out.tflite"], "takes a folder"),
+        (["run", "model.tflite", "-o", "out.csv"], ".npz or .npy"),
+        (["sweep", "model.tflite", "--sram", "32K,40,000"], "write 40,000 without"),
         ([*COMPILE, "--optimize", "fast"], "'speed', 'size'"),
         ([*COMPILE, "--sram", "plenty"], "--sram: 'plenty' is not a size"),
         ([*COMPILE, "--emit", "tflite,htm"], "did you mean 'html'"),
@@ -95,6 +101,13 @@ def test_progress_and_colour_are_for_terminals():
     assert "\r\033[K" in shown
     assert "\033[1m" in shown
     assert "\033[1m" not in on_a_terminal(*COMPILE, NO_COLOR="1")
+
+
+def test_reasons_are_wrapped_on_a_terminal():
+    shown = on_a_terminal("compile", "mixed.tflite", "-t", "ethos-u55-128")
+    reasons = shown[shown.index("    Where:") : shown.index("Wrote")].splitlines()
+    assert max(map(len, reasons)) <= 80
+    assert any(line.startswith(" " * len("    Why:   ")) for line in reasons)
 
 
 def test_a_bug_says_that_it_is_one():

@@ -57,12 +57,19 @@ def test_a_failure_part_way_leaves_no_trace(monkeypatch, error, reported):
     assert tree() == OLD
 
 
-def test_ctrl_c_between_two_renames_waits_for_the_last(monkeypatch):
+@pytest.fixture(params=[signal.SIGINT, signal.SIGTERM])
+def stop_signal(request):
+    previous = signal.signal(request.param, signal.default_int_handler)
+    yield request.param
+    signal.signal(request.param, previous)
+
+
+def test_a_signal_between_two_renames_waits_for_the_last(monkeypatch, stop_signal):
     replace = Path.replace
 
     def interrupted(path, final):
         replace(path, final)
-        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(stop_signal)
 
     monkeypatch.setattr(Path, "replace", interrupted)
     with pytest.raises(KeyboardInterrupt):

@@ -45,7 +45,7 @@ def test_a_deadline_picks_out_the_chips_that_meet_it():
     options = ["-t", ",".join(targets), "--sram", "64K", "--deadline", (slow + fast) / 2]
     verdicts = npuc("sweep", "model.tflite", *options).out.split("To run in")[1].splitlines()
     assert "too slow" in verdicts[1]
-    assert "of SRAM will do" in verdicts[2]
+    assert "of SRAM will do, with --sram 65536" in verdicts[2]
 
 
 def test_a_sweep_in_which_nothing_fits_fails():
@@ -58,3 +58,15 @@ def test_a_sweep_in_which_nothing_fits_fails():
 )
 def test_budgets_are_round_and_strictly_between(low, high, kib):
     assert [size // 1024 for size in round_sizes(low, high)] == kib
+
+
+def test_a_budget_that_is_too_small_comes_with_the_least_that_would_do():
+    least = package.compile("model.tflite", "ethos-u55-32", optimize="size").report["summary"]
+    out = npuc("sweep", "model.tflite", "-t", "ethos-u55-32", "--sram", "1K,1M").out
+    assert f"needs at least {least['sram_bytes']:,} bytes" in out
+
+
+def test_a_target_with_no_npu_is_not_said_to_meet_a_deadline():
+    out = npuc("sweep", "model.tflite", "-t", "reference-cpu", "--deadline", "1").out
+    assert "0.000" not in out
+    assert "unknown" in out.split("To run in")[1]
