@@ -2,7 +2,7 @@
 
 MODEL_BYTES = 512 * 2**20
 TENSOR_BYTES = 256 * 2**20
-ARENA_BYTES = 2**30
+ARENA_BYTES = TENSOR_BYTES  # an accelerator's scratch is one tensor that spans the arena
 RANK = 8
 OPERATORS = 200_000
 TENSORS = 1_000_000

@@ -38,9 +38,10 @@ def check(module: Module, culprit: str) -> None:
 
 def _uses(target: Target, input_shapes: Mapping[str, Shape]) -> list[PassUse]:
     uses = list(target.pipeline)
+    # Converters leave the batch size open, and no plan or region can be made until it is bound.
+    if all(use.name != _BIND_SHAPES for use in uses):
+        uses.insert(0, _with_defaults(_BIND_SHAPES))
     if input_shapes:
-        if all(use.name != _BIND_SHAPES for use in uses):
-            uses.insert(0, _with_defaults(_BIND_SHAPES))
         uses = [
             PassUse(name, replace(options, input_shapes={**options.input_shapes, **input_shapes}))
             if name == _BIND_SHAPES

@@ -10,34 +10,22 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pluggy
 
 from npuc import hookspecs
 from npuc.backend import API_VERSION, Backend, Emitter, Executor, Pass
 
-__all__ = [
-    "Plugin",
-    "backends",
-    "emitters",
-    "executors",
-    "passes",
-    "plugin_of",
-    "plugins",
-    "targets",
-    "using",
-]
+__all__ = ["using"]
 
 _ENTRY_POINT_GROUP = "npuc"
 
 
-@dataclass(frozen=True)
-class Plugin:
+class Plugin(NamedTuple):
     """A plugin and what it registers. One that failed to load has an `error` and offers nothing.
 
     `hooks` names the hooks that it implements, and `call` calls them on this plugin alone.
@@ -49,9 +37,9 @@ class Plugin:
     hooks: tuple[str, ...] = ()
     call: Any = None
     backend: Backend | None = None
-    passes: Mapping[str, Pass] = field(default_factory=dict)
-    emitters: Mapping[str, Emitter] = field(default_factory=dict)
-    targets: Mapping[str, Path] = field(default_factory=dict)
+    passes: Mapping[str, Pass] = {}
+    emitters: Mapping[str, Emitter] = {}
+    targets: Mapping[str, Path] = {}
 
 
 class _UnusableError(Exception):
@@ -101,7 +89,7 @@ def executors() -> dict[str, Executor]:
         if "npuc_executors" in plugin.hooks:
             try:
                 found.update(*plugin.call.npuc_executors())
-            except ImportError as error:
+            except Exception as error:  # Someone else's import may raise anything.
                 warnings.warn(f"the plugin {plugin.name} gives no executors: {error}", stacklevel=2)
     return found
 
@@ -129,16 +117,13 @@ def _installed() -> tuple[Plugin, ...]:
 
     found: tuple[Plugin, ...] = (_register("npuc", __version__, import_module("npuc.builtin")),)
     entries = metadata.entry_points(group=_ENTRY_POINT_GROUP)
-    versions = {entry.dist: entry.dist.version for entry in entries if entry.dist}
-    for entry in sorted(entries, key=lambda entry: (_is_outside(entry), entry.name)):
-        version = versions[entry.dist] if entry.dist else ""
+    about = {dist: dist.metadata for dist in {entry.dist for entry in entries} if dist}
+    # Outside plugins load last, so that a clash of names is theirs.
+    own = {dist for dist in about if about[dist]["Name"] == "npuc"}
+    for entry in sorted(entries, key=lambda entry: (entry.dist not in own, entry.name)):
+        version = about[entry.dist]["Version"] if entry.dist else ""
         found += (_load(entry.name, version, entry.load, found),)
     return found
-
-
-def _is_outside(entry: metadata.EntryPoint) -> bool:
-    """Outside plugins load last, so that a clash of names is theirs."""
-    return entry.dist is None or entry.dist.name != "npuc"
 
 
 def _load(

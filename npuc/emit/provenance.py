@@ -4,12 +4,14 @@ It is a version byte, then JSON under zlib. The JSON has `sources`, rows of subg
 channel list; `channels`, those lists, from 1 as 0 means all; `tensors`, for each tensor written in
 the compiled file its row of `sources` or -1; and `probes`, rows of operator, observation, source,
 offset and strides. Operators and tensors are counted through the file in order. A table is stored
-as columns of differences, which repeat and so compress to almost nothing.
+as columns of differences, which repeat and so compress to almost nothing. An optional `checksum`
+covers the constants, since no input need show that one of them has changed.
 """
 
 from __future__ import annotations
 
 import json
+import struct
 import zlib
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
@@ -18,6 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from npuc.backend import Probe
 from npuc.errors import InputError
 from npuc.ir import Module, Op, SourceTensor, Value
+from npuc.ir.operators import OPERATORS
 
 if TYPE_CHECKING:
     from npuc.compilation import Region
@@ -29,10 +32,14 @@ _MOST_BYTES = 64 << 20
 
 
 class Provenance(NamedTuple):
-    """The source tensor that a tensor of the compiled file equals, and each region's probes."""
+    """The source tensor that a tensor of the compiled file equals, and each region's probes.
+
+    The file is `intact` unless its constants differ from those that npuc wrote.
+    """
 
     tensors: dict[Value, SourceTensor]
     probes: dict[Op, tuple[Probe, ...]]
+    intact: bool
 
 
 def encode(module: Module, regions: Iterable[Region]) -> bytes:
@@ -56,6 +63,7 @@ def encode(module: Module, regions: Iterable[Region]) -> bytes:
         "channels": [_differences(kept) for kept in channels if kept is not None],
         "tensors": _columns(tensors),
         "probes": _columns(probes),
+        "checksum": _checksum(module),
     }
     return _VERSION + zlib.compress(json.dumps(document, separators=(",", ":")).encode(), 9)
 
@@ -81,7 +89,16 @@ def _decode(document: Any, module: Module) -> Provenance:
     probes: dict[Op, list[Probe]] = {}
     for op, observation, row, *view in _rows(document["probes"]):
         probes.setdefault(ops[op], []).append(Probe(observation, sources[row], *view))
-    return Provenance(tensors, {op: tuple(found) for op, found in probes.items()})
+    intact = "checksum" not in document or document["checksum"] == _checksum(module)
+    return Provenance(tensors, {op: tuple(found) for op, found in probes.items()}, intact)
+
+
+def _checksum(module: Module) -> int:
+    """Of the constants that operators read. Payloads are left out: a simulator judges those."""
+    operands = (v for op in _operators(module) for v in op.inputs[op.kind not in OPERATORS :] if v)
+    arrays = (value.data for value in dict.fromkeys(operands))
+    sums = [zlib.crc32(data.tobytes()) for data in arrays if data is not None and data.size]
+    return zlib.crc32(struct.pack(f"<{len(sums)}I", *sums))
 
 
 def _operators(module: Module) -> list[Op]:

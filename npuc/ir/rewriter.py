@@ -120,10 +120,6 @@ class Rewriter:
             op.sources = op.sources or sources
             self.insert(op, before=old[-1])
 
-    def absorb(self, op: Op, other: Op) -> None:
-        """Note that `op` now does the work of `other` too."""
-        op.sources = tuple(dict.fromkeys(other.sources + op.sources))
-
     def set_inputs(self, op: Op, inputs: Iterable[Value | None]) -> None:
         previous = op.operands
         op.inputs = tuple(inputs)

@@ -13,6 +13,7 @@ from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer
 from npuc.partition import Partition
 from npuc.target.model import Target
+from npuc.wording import short_name
 
 # Each round makes room for the constants of the one before, which differ little between schedules.
 _ROUNDS = 4
@@ -71,9 +72,8 @@ def _smallest(partition: Partition, target: Target, build: Build) -> Compilation
         if _sram_bytes(choices[-1]) <= _TIGHT * peak(choices[-1].timeline.buffers, SRAM)[1] + 16:
             break
     compilations = [build(min(choices, key=_sram_bytes))]
-    if (
-        target.layout.constants == SRAM
-    ):  # The commands for many stripes may cost more than they save.
+    if target.layout.constants == SRAM:
+        # The commands for many stripes may cost more than they save.
         compilations.append(build(choose("speed", Slack.SPEND)))
     return min(compilations, key=lambda compilation: compilation.sizes.get(SRAM, 0))
 
@@ -129,7 +129,11 @@ def _explain(least: Compilation, tried: Sequence[Compilation]) -> str:
     if memory == target.layout.constants and memory in least.plan.sizes:
         message += f"; the compiled file takes {len(least.tflite)} of them"
     if alive := alive_at(least.buffers, memory, peak(least.buffers, memory)[0]):
-        named = [f"{name!r} ({size_bytes} bytes)" for name, size_bytes in alive[:_TENSORS_NAMED]]
+        # Converters' names run to hundreds of letters, so only the largest has its own in full.
+        named = [
+            f"{short_name(name) if rank else name!r} ({size_bytes} bytes)"
+            for rank, (name, size_bytes) in enumerate(alive[:_TENSORS_NAMED])
+        ]
         rest = f" and {len(alive) - len(named)} more" if len(alive) > len(named) else ""
         message += f"; tensors alive at the peak: {', '.join(named)}{rest}"
     return message + "".join(f"; {name} needs {least.sizes[name]} bytes too" for name in others)

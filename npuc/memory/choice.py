@@ -7,7 +7,9 @@ from enum import Enum
 from itertools import accumulate
 from typing import NamedTuple
 
+from npuc import limits
 from npuc.backend import Candidate, Goal, LateRefusalError, Request
+from npuc.errors import InputError
 from npuc.ir import Op
 from npuc.memory.checker import violations
 from npuc.memory.footprints import peak
@@ -22,8 +24,6 @@ SRAM = "sram"
 
 # TFLite Micro rounds each tensor up to this, so a plan really ends on a multiple of it.
 _GRAIN_BYTES = 16
-
-Limits = Mapping[str, int | None]
 
 
 class WithdrawnError(Exception):
@@ -79,19 +79,19 @@ class _Offers:
 class Chooser:
     """Draws each region's best schedule, and further ones only while the plan does not fit.
 
-    `limits` is the room for buffers in each of the target's memories.
+    `room` is the bytes for buffers in each of the target's memories.
     """
 
     def __init__(
         self,
         partition: Partition,
         goal: Goal,
-        limits: Limits,
+        room: Mapping[str, int | None],
         arena: str,
         slack: Slack = Slack.SPEND,
     ) -> None:
         self._module = partition.module
-        self._limits = {name: n and n - n % _GRAIN_BYTES for name, n in limits.items()}
+        self._limits = {name: n and n - n % _GRAIN_BYTES for name, n in room.items()}
         self._arena = arena
         self._slack = slack
         self._offers: list[_Offers] = []
@@ -166,6 +166,11 @@ class Chooser:
         for violation in violations(line.buffers, found):
             raise ContractError(f"the memory plan is unsound: {violation}")
         sizes = {name: size + -size % _GRAIN_BYTES for name, size in found.sizes.items()}
+        if (most := max(sizes.values(), default=0)) > limits.ARENA_BYTES:
+            raise InputError(
+                f"cannot compile {self._module.name}: its tensors need {most:,} bytes at once, "
+                f"over the limit of {limits.ARENA_BYTES:,}"
+            )
         return Choice(schedules, line, found._replace(sizes=sizes))
 
     def _exceeds(self, memory: str, size_bytes: int) -> bool:

@@ -25,7 +25,7 @@ from npuc.ir.operators import OPERATORS
 from npuc.ir.printer import format_type
 from npuc.ir.rewriter import twin
 from npuc.ir.shapes import MalformedError, require
-from npuc.passes.folding import constant_outputs
+from npuc.passes.folding import FlashRoom, constant_outputs
 
 # Builtins outside the operator table whose first axis counts what they find, and is no batch.
 _COUNTING = ("WHERE", "UNIQUE", "RANGE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
@@ -37,7 +37,7 @@ def bind_shapes(module: Module, input_shapes: Mapping[str, Sequence[int]]) -> bo
     given = _given_sizes(module, input_shapes)
     if not any(free_dimensions(all_values(function)) for function in module.functions):
         return False
-    binder = _Binder(module.functions)
+    binder = _Binder(module)
     for index in entries:
         params = module.functions[index].params
         batches = {d: d.value.shape[0] or 1 for d in free_dimensions(params) if d.axis == 0}
@@ -93,8 +93,9 @@ class _Binding(NamedTuple):
 
 
 class _Binder:
-    def __init__(self, functions: Sequence[Function]) -> None:
-        self._functions = functions
+    def __init__(self, module: Module) -> None:
+        self._functions = module.functions
+        self._room = FlashRoom(module)
         self.bindings: dict[int, _Binding] = {}
 
     def call(self, index: int, arguments: Sequence[TensorType]) -> list[TensorType]:
@@ -136,7 +137,8 @@ class _Binder:
             new.data is not old.data for old, new in zip(op.operands, trial.operands, strict=True)
         )
         if is_shape_arithmetic:
-            for value, array in zip(trial.outputs, constant_outputs(trial) or (), strict=False):
+            arrays = constant_outputs(trial, self._room)
+            for value, array in zip(trial.outputs, arrays or (), strict=False):
                 value.data = array.reshape(value.shape)
 
     def _shapes(self, op: Op, trial: Op) -> Sequence[Shape | None]:

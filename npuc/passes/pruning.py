@@ -168,4 +168,4 @@ def _narrow_value(value: Value, mask: Array, rw: Rewriter) -> None:
         rw.set_source(value, value.source._replace(channels=tuple(kept.tolist())))
     producer = value.producer
     if producer is not None and channels.is_reshape(producer):
-        reshape_afresh(producer, producer.input(0), rw)
+        reshape_afresh([producer], producer.input(0), rw)

@@ -28,9 +28,12 @@ _LOOKALIKES = (
         rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",
         "is an ONNX model: convert it to an int8 .tflite first, for example with onnx2tf",
     ),
+    (rb".{4}ORTM", "is an ONNX Runtime model: convert the ONNX model to an int8 .tflite first"),
+    (rb".{4}ET\d\d", "is an ExecuTorch program: export the model as an int8 .tflite instead"),
     (rb"\x89HDF", f"is a Keras HDF5 file: {_CONVERT}"),
     (rb"\x08\x01\x12", f"is a TensorFlow SavedModel: {_CONVERT}"),
     (rb"\x1f\x8b", "is a gzip archive: unpack it, and give the .tflite inside"),
+    (rb".{257}ustar", "is a tar archive: unpack it, and give the .tflite inside"),
     (
         rb"(?i).*0x54,\s*0x46,\s*0x4c,\s*0x33",
         "is a model written as a C array: give the .tflite that it was made from",

@@ -31,11 +31,16 @@ class Field(NamedTuple):
 
 
 @cache
-def _generated(name: str) -> ModuleType:
-    """Load one generated module. `import tflite` would load all 190, for 40 ms of every start."""
+def _package_path() -> list[str] | None:
     package = find_spec("tflite")
     assert package is not None
-    spec = PathFinder.find_spec(f"tflite.{name}", package.submodule_search_locations)
+    return package.submodule_search_locations
+
+
+@cache
+def _generated(name: str) -> ModuleType:
+    """Load one generated module. `import tflite` would load all 190, for 40 ms of every start."""
+    spec = PathFinder.find_spec(f"tflite.{name}", _package_path())
     assert spec is not None and spec.loader is not None
     module = module_from_spec(spec)
     spec.loader.exec_module(module)

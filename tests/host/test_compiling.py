@@ -76,13 +76,21 @@ def test_the_ir_is_dumped_after_each_pass():
     assert all("SOFTMAX" in text for text in dumps.values())
 
 
-def test_input_shapes_are_bound_even_if_the_pipeline_is_empty():
+def test_shapes_are_bound_even_if_the_pipeline_is_empty():
     net = Net()
     x = net.input((1, 4), name="x", open_axes=[0])
     module = net.module(net.op("RELU", [x], net.like(x, open_axes=[0])))
     board = replace(npuc.target.load_target("reference-cpu"), pipeline=())
     compilation = npuc.compile(module, board, input_shapes={"x": (3, 4)})
     assert compilation.module.main.results[0].shape == (3, 4)
+    assert npuc.compile(module, board).module.main.results[0].type.open_axes == ()
+
+
+def test_a_plan_past_the_greatest_arena_is_refused():
+    net = Net()
+    module = net.module(*(net.tanh(net.input((2**13, 2**14))) for _ in range(20)))
+    with pytest.raises(npuc.InputError, match="at once, over the limit of 268,435,456"):
+        npuc.compile(module, "reference-cpu")
 
 
 def test_a_pass_that_breaks_the_graph_is_named():

@@ -250,7 +250,7 @@ def test_an_operator_that_no_backend_knows_passes_through():
 
 def test_what_is_still_dynamic_stays_on_the_cpu():
     net = Net()
-    x = net.input((1, 8), open_axes=[0])
-    module = net.module(net.op("RELU", [x], net.like(x, open_axes=[0])))
+    x = net.input((1, 8), open_axes=[1])
+    module = net.module(net.op("RELU", [x], net.like(x, open_axes=[1])))
     (cause,) = compile_with(module, Accelerator("a", "RELU")).report["fallbacks"]
     assert cause["rule"] == "dynamic-shape" and "--input-shape" in cause["remedy"]

@@ -59,6 +59,24 @@ def test_folding_leaves_alone(why):
     assert_left_alone(module, "fold-constants")
 
 
+def test_small_growths_may_not_multiply_along_a_chain():
+    net = Net()
+    tiled = net.random((1, 64))
+    for _ in range(8):
+        tiled = net.op("TILE", [tiled, [4, 1]], (4 * tiled.shape[0], 64))
+    module = after(net.module(net.add(net.input((1, 64)), tiled)), "fold-constants")
+    assert module.main.ops[0].kind == "TILE"
+    assert module.main.ops[0].input(0).type.size_bytes < 2**16
+
+
+def test_reshapes_of_state_are_not_merged_across_its_update():
+    net = Net()
+    state = net.variable((1, 6))
+    before = net.reshape(state, (2, 3))
+    updated = net.op("CUSTOM:update", [state])
+    assert_left_alone(net.module(net.reshape(before, (3, 2)), updated), "simplify")
+
+
 def test_a_chain_of_reshapes_becomes_one_that_stands_for_them_all():
     net = Net()
     x = net.op("SQUEEZE", [net.reshape(net.input((2, 6)), (1, 3, 4))], (3, 4))
