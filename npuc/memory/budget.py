@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from npuc.backend import Goal
 from npuc.compilation import Compilation
@@ -17,6 +16,7 @@ from npuc.wording import short_name
 
 # Each round makes room for the constants of the one before, which differ little between schedules.
 _ROUNDS = 4
+_BISECTIONS = 4
 _TIGHT = 1.02  # a plan this close to the bytes alive at once has no gap worth another search
 _TENSORS_NAMED = 8
 
@@ -29,18 +29,36 @@ def within_budget(partition: Partition, target: Target, goal: Goal, build: Build
     The smallest compilation does not depend on any limit, and is always tried. So the size that a
     failure quotes fits when it is given back.
     """
-    smallest = _smallest(partition, target, build) if goal == "size" else None
-    if smallest and not _overflows(smallest):
+    tried: list[Compilation] = []
+
+    def first_fit(goal: Goal, most_sram_bytes: int | None = None) -> Compilation | None:
+        room = {name: memory.size_bytes for name, memory in target.memories.items()}
+        if most_sram_bytes is not None:
+            room[SRAM] = most_sram_bytes
+        for compilation in _within_room(partition, target.layout.arena, room, goal, build):
+            if not _overflows(compilation):
+                return compilation
+            tried.append(compilation)
+        return None
+
+    if goal == "speed" and (found := first_fit(goal)):
+        return found
+    smallest = _smallest(partition, target, build)
+    if not _overflows(smallest):
         return smallest
-    tried = []
-    for compilation in _within_limits(partition, target, goal, build):
-        if not _overflows(compilation):
-            return compilation
-        tried.append(compilation)
-    smallest = smallest or _smallest(partition, target, build)
-    if _overflows(smallest):
-        raise JobError(_explain(smallest, tried))
-    return smallest
+    if goal == "size" and (found := first_fit(goal)):
+        return found
+    # The commands for many stripes take flash. Where that is what is short, SRAM must give way.
+    if goal == "size" and SRAM not in _overflows(smallest) and (found := first_fit("speed")):
+        too_little = smallest.sizes.get(SRAM, 0)
+        for _ in range(_BISECTIONS if SRAM in found.sizes else 0):
+            middle = (too_little + found.sizes[SRAM]) // 2
+            if leaner := first_fit("speed", middle):
+                found = leaner
+            else:
+                too_little = middle
+        return found
+    raise JobError(_explain(smallest, tried))
 
 
 def alive_at(buffers: Sequence[Buffer], memory: str, step: int) -> list[tuple[str, int]]:
@@ -60,8 +78,8 @@ def _smallest(partition: Partition, target: Target, build: Build) -> Compilation
     """Regions may spend SRAM that the model needs anyway, unless that leaves gaps in the plan."""
 
     def choose(goal: Goal, slack: Slack) -> Choice:
-        limits = dict.fromkeys(target.memories)
-        choice = Chooser(partition, goal, limits, target.layout.arena, slack).fit()
+        unlimited = dict.fromkeys(target.memories)
+        choice = Chooser(partition, goal, unlimited, target.layout.arena, slack).fit()
         assert choice is not None
         return choice
 
@@ -82,26 +100,22 @@ def _sram_bytes(choice: Choice) -> int:
     return choice.plan.sizes.get(SRAM, 0)
 
 
-def _within_limits(
-    partition: Partition, target: Target, goal: Goal, build: Build
+def _within_room(
+    partition: Partition, arena: str, room: Mapping[str, int | None], goal: Goal, build: Build
 ) -> Iterator[Compilation]:
     """Compilations whose buffers fit, though the file and the state may not fit beside them."""
-    layout = target.layout
-    unplanned: Counter[str] = Counter()
+    left = dict(room)
     for _ in range(_ROUNDS):
-        limits = {
-            name: None if memory.size_bytes is None else max(memory.size_bytes - unplanned[name], 0)
-            for name, memory in target.memories.items()
-        }
-        chooser = Chooser(partition, goal, limits, layout.arena)
+        chooser = Chooser(partition, goal, left, arena)
         while choice := chooser.fit():
             yield (compilation := build(choice))
             over = _overflows(compilation)
-            if layout.arena in over or not chooser.spare_flash():
+            if arena in over or not chooser.spare_flash():
                 break
-        if choice is None or layout.arena not in over:
+        if choice is None or arena not in over:
             break
-        unplanned[layout.arena] = compilation.sizes[layout.arena] - compilation.arena_bytes
+        unplanned_bytes = compilation.sizes[arena] - compilation.arena_bytes
+        left[arena] = max((room[arena] or 0) - unplanned_bytes, 0)
 
 
 def _overflows(compilation: Compilation) -> list[str]:

@@ -24,6 +24,8 @@ SRAM = "sram"
 
 # TFLite Micro rounds each tensor up to this, so a plan really ends on a multiple of it.
 _GRAIN_BYTES = 16
+# Later schedules save SRAM with more commands, so flash soon stops falling.
+_FLASH_TRIES = 4
 
 
 class WithdrawnError(Exception):
@@ -111,10 +113,10 @@ class Chooser:
         return None
 
     def spare_flash(self) -> bool:
-        """Move on to schedules with less flash, if there are any."""
+        """Move on to schedules with less flash, if one of the next few has less."""
         before = self._flash_bytes()
-        while self._advance(self._offers):
-            if self._flash_bytes() < before:
+        for _ in range(_FLASH_TRIES):
+            if self._advance(self._offers) and self._flash_bytes() < before:
                 return True
         return False
 

@@ -131,7 +131,8 @@ def _add(line: Timeline, value: Value, arena: str, times: Iterable[Steps]) -> No
     size_bytes = value.type.size_bytes
     spans = tuple(Span(start, end, 0, size_bytes) for start, end in times if start < end)
     line.tensors[value] = len(line.buffers)
-    line.buffers.append(Buffer(value.name, size_bytes, arena, spans if size_bytes else ()))
+    name = value.name or (f"tensor {value.source.position}" if value.source else "")
+    line.buffers.append(Buffer(name, size_bytes, arena, spans if size_bytes else ()))
 
 
 def _splice(call: Op, schedule: Candidate, line: Timeline, spans: list[list[Span]]) -> None:

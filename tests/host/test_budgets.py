@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 import npuc
+from npuc.backend import Artifact
 from npuc.hookspecs import hookimpl
 from npuc.memory.problem import Span
 from npuc.runtime import sample_inputs
@@ -138,6 +139,31 @@ def test_flash_is_a_budget_too():
         npuc.compile(chain(), target)
     with installed(Accelerator("a", DENSE, LADDER), flash=f"{{size: {least_in(error)}}}") as target:
         assert len(npuc.compile(chain(), target).tflite) == least_in(error)
+
+
+def test_size_gives_up_only_as_much_sram_as_the_flash_demands():
+    class Wordy(Accelerator):
+        """The less SRAM a schedule has, the more flash it takes."""
+
+        @hookimpl
+        def npuc_optimize(self, region, request, context):
+            offered = list(super().npuc_optimize(region, request, context))
+            offered = [replace(each, flash_bytes=4096 - each.flash_bytes) for each in offered]
+            return offered[-1:] if request.goal == "size" else offered
+
+        @hookimpl
+        def npuc_codegen(self, region, candidate, offsets, constants):
+            return Artifact(bytes(10 * candidate.flash_bytes + 16))
+
+    with installed(Wordy("a", DENSE, LADDER), flash="{size: 25000}") as target:
+        assert npuc.compile(chain(), target, optimize="size").arena_bytes == 2048 + 256
+
+
+def test_a_tensor_with_no_name_is_named_by_its_position():
+    module = chain()
+    module.main.params[0].name = ""
+    with pytest.raises(npuc.JobError, match=r"peak: 'tensor 0' \(256 bytes\)"):
+        npuc.compile(module, "reference-cpu", sram=16)
 
 
 def test_the_budget_holds_with_no_accelerator_at_all():

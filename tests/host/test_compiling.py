@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import npuc
@@ -173,6 +174,14 @@ def test_provenance_survives_the_file(on_matrix_engine):
     assert [found.tensors[op.output] for op in compiled.main.ops] == sources[1:]
     assert found.probes == {compiled.main.ops[0]: on_matrix_engine.regions[0].artifact.probes}
     assert [probe.tensor for probe in found.probes[compiled.main.ops[0]]] == sources[:2]
+
+
+def test_provenance_tells_if_a_constant_has_changed(on_matrix_engine):
+    compiled = read_model(on_matrix_engine.tflite, "compiled")
+    assert provenance.read(compiled).intact
+    pool = compiled.main.ops[0].input(1)
+    pool.data = pool.data ^ (np.arange(pool.data.size) == 5)
+    assert not provenance.read(compiled).intact
 
 
 def test_provenance_of_a_later_version_is_ignored_and_a_damaged_one_refused(on_matrix_engine):

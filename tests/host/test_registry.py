@@ -73,3 +73,6 @@ def test_executors_that_do_not_import_spoil_only_themselves():
     broken = plugin(npuc_executors=lambda: __import__("no_such_module"))
     with registry.using(broken=broken), pytest.warns(UserWarning, match="broken.*no_such_module"):
         assert "CONV_2D" in registry.executors()
+    crashing = plugin(npuc_executors=lambda: 1 / 0)
+    with registry.using(crashing=crashing), pytest.warns(UserWarning, match="crashing.*by zero"):
+        assert "CONV_2D" in registry.executors()
