@@ -108,7 +108,7 @@ def _tflm_excess(report: _Report) -> str:
         needed += summary["flash_bytes"]
     if limit is None or needed <= limit:
         return ""
-    return f", which puts {memory_title(layout['arena'])} {count(needed - limit, 'byte')} over"
+    return f"; that is {count(needed - limit, 'byte')} over the limit, so leave room for it"
 
 
 def _usage(memory: _Report) -> str:

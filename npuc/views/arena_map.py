@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from npuc.views.axes import Axis
+from npuc.wording import operator_number
 
 _Data = Mapping[str, Any]
 
 _CHARACTER_WIDTH, _LINE_HEIGHT = 6.2, 13
 _MOST_SHAPES = 3000  # the largest buffers; the rest could not be seen
+
+# Backends name their own buffers after a tensor: `weights of <tensor>`, or `<tensor>/<number>`.
+_DERIVED_NAME = re.compile(r"(?:(?P<role>\w+) of )?(?P<tensor>.*?)(?:/\d+)?", re.DOTALL)
 
 
 class Label(NamedTuple):
@@ -20,9 +25,15 @@ class Label(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """A buffer's outline as an SVG path. `peak_bytes` is how much of it is in use at the peak."""
+    """A buffer's outline as an SVG path. `peak_bytes` is how much of it is in use at the peak.
+
+    `operator` is the one that it serves, if that is known. A `working` buffer holds no tensor of
+    the model's, but something of the backend's own.
+    """
 
     buffer: _Data
+    operator: _Data | None
+    working: bool
     path: str
     label: Label | None
     peak_bytes: int
@@ -38,8 +49,11 @@ class ArenaMap(NamedTuple):
     left_out: int
 
 
-def arena_maps(plan: _Data) -> list[ArenaMap]:
-    """A map for each memory that has buffers, from the `memory` part of the report."""
+def arena_maps(plan: _Data, makers: Mapping[str, _Data]) -> list[ArenaMap]:
+    """A map for each memory that has buffers, from the `memory` part of the report.
+
+    `makers` has the operator that makes each tensor, by the tensor's name.
+    """
     maps = []
     for name, memory in plan["memories"].items():
         buffers = [b for b in plan["buffers"] if b["memory"] == name and b["spans"]]
@@ -47,16 +61,27 @@ def arena_maps(plan: _Data) -> list[ArenaMap]:
             continue
         steps = max(end for buffer in buffers for _, end, _, _ in buffer["spans"])
         time = Axis(max(steps, plan["steps"]), origin=70, end=1140)
-        address = Axis(memory["planned_bytes"], origin=384, end=24)
+        address = Axis(_top_bytes(memory), origin=384, end=24)
         buffers.sort(key=lambda buffer: -buffer["size_bytes"])
-        shapes = [_shape(buffer, time, address, memory["peak"]) for buffer in buffers]
+        shapes = [_shape(buffer, makers, time, address, memory["peak"]) for buffer in buffers]
         at_peak = sorted((s for s in shapes if s.peak_bytes), key=lambda s: -s.peak_bytes)
         left_out = len(shapes[_MOST_SHAPES:])
         maps.append(ArenaMap(name, memory, time, address, shapes[:_MOST_SHAPES], at_peak, left_out))
     return maps
 
 
-def _shape(buffer: _Data, time: Axis, address: Axis, peak: _Data) -> Shape:
+def _top_bytes(memory: _Data) -> int:
+    """Up to the limit if that is near, so that the room left shows."""
+    planned: int = memory["planned_bytes"]
+    if memory["size_bytes"] is None:
+        return planned
+    free: int = memory["size_bytes"] - memory["used_bytes"]
+    return planned + free if free <= planned / 2 else planned
+
+
+def _shape(
+    buffer: _Data, makers: Mapping[str, _Data], time: Axis, address: Axis, peak: _Data
+) -> Shape:
     offset = buffer["offset"]
     boxes = [
         (time.at(start), time.at(end), address.at(offset + high), address.at(offset + low))
@@ -66,12 +91,35 @@ def _shape(buffer: _Data, time: Axis, address: Axis, peak: _Data) -> Shape:
         high - low for start, end, low, high in buffer["spans"] if start <= peak["step"] < end
     ]
     runs = _runs(boxes)
+    operator, role = _served(buffer["name"], makers)
     return Shape(
         buffer,
+        operator,
+        bool(role),
         "".join(map(_outline, runs)),
-        _label(buffer["name"], [box for run in runs for box in _inscribed(run)]),
+        _label(
+            _captions(buffer["name"], operator, role),
+            [box for run in runs for box in _inscribed(run)],
+        ),
         peak_bytes=sum(in_use) if buffer["name"] in peak["buffers"] else 0,
     )
+
+
+def _served(name: str, makers: Mapping[str, _Data]) -> tuple[_Data | None, str]:
+    """The operator that a buffer is named after, and its role if it is not that one's output."""
+    derived = _DERIVED_NAME.fullmatch(name)
+    if name in makers or derived is None or derived["tensor"] not in makers:
+        return makers.get(name), ""
+    return makers[derived["tensor"]], derived["role"] or "work"
+
+
+def _captions(name: str, operator: _Data | None, role: str) -> list[str]:
+    """Ways to label a buffer, the longest first. Converters' names are too long to say much."""
+    if operator is None:
+        return [name, *(f"…{name[-length:]}" for length in (30, 16, 8))]
+    number = operator_number(operator)
+    short = f"{number} {role or operator['short_kind']}"
+    return [short, number] if role else [f"{short}: {name}", short, number]
 
 
 _Box = tuple[float, float, float, float]  # left, right, top, bottom
@@ -105,14 +153,11 @@ def _inscribed(run: Sequence[_Box]) -> Iterator[_Box]:
             yield left, box[1], top, bottom
 
 
-def _label(name: str, boxes: Sequence[_Box]) -> Label | None:
-    """The end of the name, where converters put what tells tensors apart, if there is room."""
+def _label(captions: Sequence[str], boxes: Sequence[_Box]) -> Label | None:
+    """The first caption for which there is room, in the largest box that holds it."""
     tall = [box for box in boxes if box[3] - box[2] >= _LINE_HEIGHT]
-    if not tall:
-        return None
-    left, right, top, bottom = max(tall, key=lambda box: (box[1] - box[0]) * (box[3] - box[2]))
-    room = int((right - left - 6) / _CHARACTER_WIDTH)
-    if room < min(len(name), 9):
-        return None
-    text = name if len(name) <= room else f"…{name[1 - room :]}"
-    return Label(text, (left + right) / 2, (top + bottom) / 2 + 4)
+    for text in captions:
+        if wide := [box for box in tall if box[1] - box[0] >= len(text) * _CHARACTER_WIDTH + 4]:
+            left, right, top, bottom = max(wide, key=lambda b: (b[1] - b[0]) * (b[3] - b[2]))
+            return Label(text, (left + right) / 2, (top + bottom) / 2 + 4)
+    return None

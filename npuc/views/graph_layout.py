@@ -30,16 +30,17 @@ class Port(NamedTuple):
 
 
 class Box(NamedTuple):
+    """`wires` is an SVG path from the node to its readers, and `reads` numbers its feeders."""
+
     node: Op | Port
     x: float
     y: float
+    wires: str
+    reads: list[int]
 
 
 class Drawing(NamedTuple):
-    """`wires` is an SVG path."""
-
     boxes: list[Box]
-    wires: str
     height: float
 
 
@@ -59,8 +60,8 @@ def draw(function: Function) -> Drawing | None:
         return None
 
     columns = _columns(feeders, ranks, reach)
-    boxes: list[Box] = []
-    wires: list[str] = []
+    places: dict[_Node, tuple[float, float]] = {}
+    segments: list[tuple[_Node, str]] = []
     top = 0.0
     for first in range(0, len(columns), _COLUMNS):
         row = columns[first : first + _COLUMNS]
@@ -68,14 +69,23 @@ def draw(function: Function) -> Drawing | None:
             x = _GAP + (rank - first) * _PITCH
             for node, y in column.items():
                 if ranks[node] == rank:
-                    boxes.append(Box(node, x, top + y - NODE_HEIGHT / 2))
+                    places[node] = x, top + y - NODE_HEIGHT / 2
                 else:
-                    wires.append(f"M{x} {top + y:g}h{NODE_WIDTH}")
-            wires += _curves(columns, rank, feeders, ranks, x - _GAP, top)
-        wires += _curves(columns, first + _COLUMNS, feeders, ranks, WIDTH - _GAP, top)
+                    segments.append((node, f"M{x} {top + y:g}h{NODE_WIDTH}"))
+            segments += _curves(columns, rank, feeders, ranks, x - _GAP, top)
+        segments += _curves(columns, first + _COLUMNS, feeders, ranks, WIDTH - _GAP, top)
         bordering = columns[max(first - 1, 0) : first + _COLUMNS + 1]
         top += max(max(column.values()) for column in bordering) + NODE_HEIGHT / 2 + _ROW_GAP
-    return Drawing(boxes, "".join(wires), top - _ROW_GAP + 2)
+
+    wires: dict[_Node, list[str]] = defaultdict(list)
+    for node, segment in segments:
+        wires[node].append(segment)
+    numbers = {node: number for number, node in enumerate(places)}
+    boxes = [
+        Box(node, x, y, "".join(wires[node]), [numbers[source] for source in feeders[node]])
+        for node, (x, y) in places.items()
+    ]
+    return Drawing(boxes, top - _ROW_GAP + 2)
 
 
 def _feeders(function: Function) -> dict[_Node, list[_Node]]:
@@ -140,7 +150,7 @@ def _curves(
     ranks: dict[_Node, int],
     x: float,
     top: float,
-) -> Iterator[str]:
+) -> Iterator[tuple[_Node, str]]:
     """The wires across the gap before a column. At a row's end they are drawn in both rows."""
     if not 0 < rank < len(columns):
         return
@@ -148,4 +158,5 @@ def _curves(
         for source in feeders[node] if ranks[node] == rank else [node]:
             start = columns[rank - 1][source]
             drop = end - start
-            yield f"M{x} {top + start:g}c{_GAP / 2:g} 0 {_GAP / 2:g} {drop:g} {_GAP} {drop:g}"
+            bend = f"c{_GAP / 2:g} 0 {_GAP / 2:g} {drop:g} {_GAP} {drop:g}"
+            yield source, f"M{x} {top + start:g}{bend}"

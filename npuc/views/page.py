@@ -13,6 +13,7 @@ from npuc.ir import Function, Op, SourceOp, Value
 from npuc.views import graph_layout
 from npuc.views.arena_map import arena_maps
 from npuc.views.rendering import render
+from npuc.wording import memory_title
 
 _Data = Mapping[str, Any]
 
@@ -66,9 +67,10 @@ def page(compilation: Compilation) -> str:
         most_cycles=max((row["cycles"] or 0 for row in rows), default=0) or 1,
         cycles_by_bound=cycles_by_bound.most_common(),
         bound_colours={bound: f"bound{min(index, _COLOURS)}" for index, bound in enumerate(bounds)},
+        bound_titles={bound: _bound_title(bound, compilation) for bound in bounds},
         graphs=[(function, graph_layout.draw(function)) for function in _functions(compilation)],
         layout=graph_layout,
-        arena_maps=arena_maps(report["memory"]),
+        arena_maps=arena_maps(report["memory"], _makers(operators)),
         flash_parts=_flash_parts(report["flash"]),
         listings=listings,
         shape_text=_shape_text,
@@ -107,9 +109,21 @@ def _operators(
             "shape": _shape_text(op.output) if op.outputs else "",
             "dtype": str(op.output.dtype) if op.outputs else "",
             "flash_bytes": _constant_bytes(op) if entry["on"] == "cpu" else entry["flash_bytes"],
+            "bound_title": _bound_title(entry["bound"] or "", compilation),
             "commands": first_runs.get(key),
         }
     return operators
+
+
+def _makers(operators: Mapping[Op, _Data]) -> dict[str, _Data]:
+    """The operator that makes each tensor, by the tensor's name where that is its alone."""
+    made = [(value.name, row) for op, row in operators.items() for value in op.outputs]
+    counts = Counter(name for name, _ in made)
+    return {name: row for name, row in made if counts[name] == 1}
+
+
+def _bound_title(bound: str, compilation: Compilation) -> str:
+    return memory_title(bound) if bound in compilation.target.memories else bound
 
 
 def _runs(region: Region) -> Iterator[Run]:

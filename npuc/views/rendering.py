@@ -26,9 +26,11 @@ def render(template: str, **values: Any) -> str:
         frequency=wording.frequency,
         grouped="{:,}".format,
         memory_title=wording.memory_title,
+        operator_number=wording.operator_number,
         percent="{:.1%}".format,
         rounded_size=wording.rounded_size,
         tally=wording.tally,
+        target_title=wording.target_title,
     )
     return environment.get_template(template).render(values)
 

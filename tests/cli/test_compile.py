@@ -40,7 +40,7 @@ def test_the_summary_says_when_the_interpreters_overhead_breaks_the_budget():
     compiled("--optimize", "size")
     summary = json.loads(Path("build/model.report.json").read_text())["summary"]
     needed = summary["tflm_arena_bytes"]
-    assert "puts SRAM 16 bytes over" in compiled("--optimize", "size", "--sram", needed - 16).out
+    assert "16 bytes over the limit" in compiled("--optimize", "size", "--sram", needed - 16).out
     assert "bytes over" not in compiled("--optimize", "size", "--sram", needed).out
 
 

@@ -1,8 +1,10 @@
 from itertools import combinations
 
+import pytest
+
 from npuc.views import graph_layout
 from npuc.views.arena_map import arena_maps
-from npuc.views.axes import Axis
+from npuc.views.axes import Axis, LogAxis
 from npuc.views.graph_layout import NODE_HEIGHT, NODE_WIDTH, WIDTH, draw
 from support.builder import Net
 
@@ -46,6 +48,13 @@ def test_ticks_are_round():
     assert [label for _, label in Axis(74480, 0, 1).byte_ticks()][-2:] == ["48 KiB", "64 KiB"]
 
 
+def test_an_axis_need_not_start_at_zero_or_be_linear():
+    assert Axis(39 * 1024, 0, 8, start=31 * 1024).byte_ticks()[:2] == [(0, "31 KiB"), (1, "32 KiB")]
+    ticks = {label: position for position, label in LogAxis(10, 0, 100, start=0.1).ticks()}
+    assert list(ticks) == ["0.1", "0.2", "0.5", "1", "2", "5", "10"]
+    assert ticks["1"] == pytest.approx(50)
+
+
 def test_only_the_rows_in_use_at_the_peak_count_there():
     def buffer(name, offset, *spans):
         return {"name": name, "memory": "sram", "offset": offset, "size_bytes": 64, "spans": spans}
@@ -54,13 +63,17 @@ def test_only_the_rows_in_use_at_the_peak_count_there():
     (found,) = arena_maps(
         {
             "steps": 3,
-            "memories": {"sram": {"planned_bytes": 128, "peak": peak}, "flash": {}},
+            "memories": {
+                "sram": {"planned_bytes": 128, "peak": peak, "size_bytes": None},
+                "flash": {},
+            },
             "buffers": [
                 buffer("draining", 0, (0, 1, 0, 64), (1, 2, 32, 64)),
                 buffer("whole", 64, (1, 3, 0, 64)),
                 buffer("late", 0, (2, 3, 0, 64)),
             ],
-        }
+        },
+        makers={},
     )
     at_peak = [(shape.buffer["name"], shape.peak_bytes) for shape in found.at_peak]
     assert at_peak == [("whole", 64), ("draining", 32)]

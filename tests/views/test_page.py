@@ -83,13 +83,33 @@ def test_the_peak_is_marked_and_its_tensors_named(visit, mixed):
     expect(page.locator(".peak-text")).to_contain_text(f"{peak['live_bytes']:,}")
 
 
+def test_a_buffer_is_labelled_with_its_operator_and_leads_to_it(visit, mixed):
+    page = visit(mixed)
+    assert "#2 Conv: heavy" in page.locator(".arena .label").all_text_contents()
+    page.click(".buffer[data-tip^='#2 CONV_2D\\a heavy']")
+    expect(page.locator(":target")).to_have_id("op-0-2")
+
+
+def test_the_room_left_under_a_near_limit_is_shown(visit, mixed):
+    least = npuc.compile(mixed.source, "ethos-u55-128", optimize="size").arena_bytes
+    limited = npuc.compile(mixed.source, "ethos-u55-128", optimize="size", sram=least + 48)
+    expect(visit(limited).locator(".arena")).to_contain_text("the limit leaves 48 bytes")
+
+
+def test_pointing_at_an_operator_traces_its_wires_alone(visit, mixed):
+    page = visit(mixed)
+    page.hover("a.node.cpu")
+    traced = "wires => wires.map(wire => wire.classList.contains('traced'))"
+    assert page.eval_on_selector_all(".wires path", traced) == [False, True, True, False, False]
+
+
 def test_operators_sort_and_filter(visit, mixed):
     page = visit(mixed)
     rows = page.locator("#operators tbody tr:visible")
     page.click("[data-sort=cycles]")
     heavy = mixed.report["operators"][2]
     for text in ("heavy", f"{heavy['cycles']:,}", heavy["bound"]):
-        expect(rows.first).to_contain_text(text)
+        expect(rows.first).to_contain_text(text, ignore_case=True)
     page.fill("#filter", "l2_norm")
     expect(rows).to_have_count(1)
 

@@ -8,11 +8,18 @@ document.addEventListener("pointermove", ({ target, clientX, clientY }) => {
   tip.textContent = target.closest?.("[data-tip]")?.dataset.tip ?? "";
   tip.hidden = !tip.textContent;
   tip.style.left = "0"; // so that its width does not depend on where it was
-  const above = clientY + 18 + tip.offsetHeight > innerHeight;
-  tip.style.top = `${above ? clientY - 10 - tip.offsetHeight : clientY + 18}px`;
+  const above = clientY + 36 + tip.offsetHeight > innerHeight;
+  tip.style.top = `${above ? clientY - 28 - tip.offsetHeight : clientY + 36}px`;
   tip.style.left = `${Math.max(0, Math.min(clientX + 12, innerWidth - tip.offsetWidth - 24))}px`;
 });
 document.addEventListener("scroll", () => (tip.hidden = true), true);
+
+document.addEventListener("pointerover", ({ target }) => {
+  for (const wire of document.querySelectorAll(".traced")) wire.classList.remove("traced");
+  const node = target.closest("[data-wires]");
+  const wires = node?.closest("svg").querySelector(".wires").children;
+  for (const number of node?.dataset.wires.split(" ") ?? []) wires[number].classList.add("traced");
+});
 
 function applyFilter() {
   const wanted = filter.value.trim().toLowerCase();
