@@ -33,6 +33,14 @@ def test_comparison(kind, dtype):
     assert_equals(tflm, net, net.op(kind, [net.input(SHAPE), other], net.tensor(SHAPE, "bool")))
 
 
+@pytest.mark.parametrize("kind", COMPARISONS)
+def test_comparison_of_neighbouring_int16_values(kind):
+    net = Net(0, "int16")
+    y = net.op(kind, [net.input((60, 1)), net.input((60,))], net.tensor((60, 60), "bool"))
+    near = np.arange(-30, 30, dtype=np.int16)
+    assert_equals(litert, net, y, calls=[[near[:, None], near]])
+
+
 def test_logic():
     net = Net(0, "bool")
     a, b = net.input(SHAPE), net.input(SHAPE[2:])

@@ -125,16 +125,15 @@ def prelu(d, x):
 
 
 @layer("RELU", "RELU6")
-@layer("ABS", "EXP", dtypes=SIGNED)
+@layer("ABS", "EXP", "NEG", dtypes=SIGNED)
 @layer("ELU", dtypes=(INT8, FLOAT))
 @layer("HARD_SWISH", "RELU_N1_TO_1", "RELU_0_TO_1", dtypes=(INT8, UINT8, FLOAT))
-@layer("CEIL", "COS", "FLOOR", "NEG", "ROUND", "SIN", "SQUARE", dtypes=(FLOAT,))
+@layer("CEIL", "COS", "FLOOR", "ROUND", "SIN", "SQUARE", dtypes=(FLOAT,))
 def _unary(d, x, kind):
     return d.net.op(kind, [x], d.net.like(x, **(d.near(x) if d.flag() else {})))
 
 
-@layer("LOG", "RSQRT", dtypes=SIGNED)
-@layer("SQRT", dtypes=(FLOAT,))
+@layer("LOG", "RSQRT", "SQRT", dtypes=SIGNED)
 def _of_positive(d, x, kind):
     # One step above zero, and no less.
     floor = min(x.zero_point + 1, x.dtype.limits[1]) if x.scale else 0.01

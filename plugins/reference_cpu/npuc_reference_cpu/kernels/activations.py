@@ -17,7 +17,7 @@ from npuc_reference_cpu.checks import BYTES, INDICES, QUANTIZED, is_float, requi
 from npuc_reference_cpu.kernels.common import Kernels, centred, clamped_result, quantized_result
 from npuc_reference_cpu.parameters import activations as parameters
 from npuc_reference_cpu.parameters import tables
-from npuc_reference_cpu.parameters.scaling import rescale
+from npuc_reference_cpu.parameters.scaling import rescale, single
 from npuc_reference_cpu.parameters.tables import RealFunction, in_double
 
 _CLAMPS = {
@@ -129,6 +129,18 @@ def _rsqrt(op: Op, x: Array) -> Array:
     return quantized_result(op, np.where(x > 0, scaled, fixed.INT32_MAX))
 
 
+def _sqrt(op: Op, x: Array) -> Array:
+    """LiteRT rounds towards zero. A negative input, on which it stops, counts as zero."""
+    source = op.input(0)
+    real = single(source) * np.maximum(centred(source, x), 0).astype(np.float32)
+    return quantized_result(op, np.trunc(np.sqrt(real) / single(op.output)).astype(np.float64))
+
+
+def _negate(op: Op, x: Array) -> Array:
+    """LiteRT negates the stored value, whatever the scales, and lets the least one wrap."""
+    return np.negative(x).astype(op.output.dtype.numpy)
+
+
 def _hard_swish(op: Op, x: Array) -> Array:
     output, gate = parameters.hard_swish_scales(op)
     require(op, output.shift <= 0, "an output scale below 1/128 of the input's")
@@ -196,7 +208,9 @@ _QUANTIZED: dict[str, tuple[Callable[[Op, Array], Array], Collection[DType]]] = 
     "LEAKY_RELU": (_leaky_relu, QUANTIZED),
     "LOG": (_tabulated, _SIGNED),
     "LOGISTIC": (_logistic_or_tanh, QUANTIZED),
+    "NEG": (_negate, _SIGNED),
     "RSQRT": (_rsqrt, _SIGNED),
+    "SQRT": (_sqrt, _SIGNED),
     "TANH": (_logistic_or_tanh, QUANTIZED),
 } | dict.fromkeys(_CLAMPS, (_clamp, QUANTIZED))
 

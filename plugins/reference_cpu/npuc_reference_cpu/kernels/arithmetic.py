@@ -18,6 +18,7 @@ from npuc_reference_cpu.checks import (
 )
 from npuc_reference_cpu.kernels.common import (
     Kernels,
+    aligned,
     centred,
     ordered_sum,
     quantized_result,
@@ -40,19 +41,12 @@ def _is_quantized(op: Op) -> bool:
     return True
 
 
-def _aligned(op: Op, alignment: scaling.Alignment, a: Array, b: Array) -> tuple[Array, Array]:
-    return (
-        fixed.multiply(centred(op.input(0), a) << alignment.headroom, *alignment.left),
-        fixed.multiply(centred(op.input(1), b) << alignment.headroom, *alignment.right),
-    )
-
-
 def add_or_sub(op: Op, a: Array, b: Array) -> Array:
     combine = np.add if op.kind == "ADD" else np.subtract
     if not _is_quantized(op):
         return unquantized_result(op, combine(a, b))
     alignment = scaling.sum_alignment(op)
-    total = combine(*_aligned(op, alignment, a, b))
+    total = combine(*aligned(op, alignment, a, b))
     return quantized_result(op, fixed.multiply(total, *alignment.result))
 
 
@@ -70,7 +64,7 @@ def squared_difference(op: Op, a: Array, b: Array) -> Array:
     if not _is_quantized(op):
         return np.asarray(np.square(a - b))
     alignment = scaling.squared_difference_alignment(op)
-    square = np.square(np.subtract(*_aligned(op, alignment, a, b)))
+    square = np.square(np.subtract(*aligned(op, alignment, a, b)))
     return quantized_result(op, fixed.multiply(square, *alignment.result))
 
 

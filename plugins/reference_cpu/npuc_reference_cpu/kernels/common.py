@@ -8,8 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from npuc.ir import Array, Op, Value
+from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import require
-from npuc_reference_cpu.parameters.scaling import output_range, unquantized_range
+from npuc_reference_cpu.parameters.scaling import Alignment, output_range, unquantized_range
 
 Kernels: TypeAlias = Mapping[str, Callable[..., Array | list[Array]]]
 
@@ -17,6 +18,14 @@ Kernels: TypeAlias = Mapping[str, Callable[..., Array | list[Array]]]
 def centred(value: Value, array: Array) -> Array:
     """`array` without its zero point, in int64."""
     return np.asarray(array.astype(np.int64) - value.zero_point)
+
+
+def aligned(op: Op, alignment: Alignment, a: Array, b: Array) -> tuple[Array, Array]:
+    """Both operands, in one scale."""
+    return (
+        fixed.multiply(centred(op.input(0), a) << alignment.headroom, *alignment.left),
+        fixed.multiply(centred(op.input(1), b) << alignment.headroom, *alignment.right),
+    )
 
 
 def quantized_result(op: Op, scaled: Array) -> Array:

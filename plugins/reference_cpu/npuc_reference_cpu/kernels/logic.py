@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op, Value
-from npuc_reference_cpu import fixed
+from npuc.ir import Array, DType, Op
 from npuc_reference_cpu.checks import FLOAT, INDICES, QUANTIZED, require_broadcast, require_type
-from npuc_reference_cpu.kernels.common import Kernels, centred
+from npuc_reference_cpu.kernels.common import Kernels, aligned
 from npuc_reference_cpu.parameters import scaling
 
 _BOOL = {DType.BOOL}
@@ -26,17 +25,12 @@ _CONNECTIVES = {
 }
 
 
-def _comparable(value: Value, array: Array) -> Array:
-    """Quantized operands are compared as real values with 8 bits after the point."""
-    if value.dtype not in QUANTIZED or not value.scale:
-        return array
-    return fixed.multiply(centred(value, array) << 8, *scaling.fixed(value.scale))
-
-
 def compare(op: Op, a: Array, b: Array) -> Array:
     require_broadcast(op)
-    require_type(op, FLOAT | INDICES | QUANTIZED | _BOOL, *op.operands)
-    return np.asarray(_COMPARISONS[op.kind](*map(_comparable, op.operands, (a, b))))
+    dtype = require_type(op, FLOAT | INDICES | QUANTIZED | _BOOL, *op.operands)
+    if dtype in QUANTIZED and all(value.scale for value in op.operands):
+        a, b = aligned(op, scaling.comparison_alignment(op), a, b)
+    return np.asarray(_COMPARISONS[op.kind](a, b))
 
 
 def connect(op: Op, *operands: Array) -> Array:

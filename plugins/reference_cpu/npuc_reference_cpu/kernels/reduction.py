@@ -22,8 +22,8 @@ _NUMBERS = FLOAT | INDICES | QUANTIZED
 _FOLDS: dict[str, tuple[np.ufunc, frozenset[DType]]] = {
     "REDUCE_ALL": (np.logical_and, frozenset({DType.BOOL})),
     "REDUCE_ANY": (np.logical_or, frozenset({DType.BOOL})),
-    "REDUCE_MAX": (np.fmax, _NUMBERS),
-    "REDUCE_MIN": (np.fmin, _NUMBERS),
+    "REDUCE_MAX": (np.fmax, _NUMBERS | {DType.BOOL}),
+    "REDUCE_MIN": (np.fmin, _NUMBERS | {DType.BOOL}),
     "REDUCE_PROD": (np.multiply, FLOAT | INDICES),
 }
 

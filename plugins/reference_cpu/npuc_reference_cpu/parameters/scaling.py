@@ -120,6 +120,16 @@ def squared_difference_alignment(op: Op) -> Alignment:
     return Alignment(headroom, fixed(left / common), fixed(right / common), fixed(result))
 
 
+def comparison_alignment(op: Op) -> Alignment:
+    """Quantized operands are compared as real values with 8 bits after the point.
+
+    But LiteRT orders int16 by stored values, and TFLite Micro never sets its scales for that type.
+    """
+    if op.input(0).dtype is DType.INT16 and op.kind not in ("EQUAL", "NOT_EQUAL"):
+        return Alignment(0, fixed(1), fixed(1), fixed(1))
+    return Alignment(8, fixed(op.input(0).scale), fixed(op.input(1).scale), fixed(1))
+
+
 def rescale(op: Op) -> Scale:
     """From the first input's scale to the output's."""
     return fixed(op.input(0).scale / op.output.scale)
