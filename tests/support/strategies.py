@@ -3,6 +3,7 @@
 from hypothesis import strategies as st
 
 from npuc.ir.printer import format_module
+from support.blocks import BLOCKS, classifier, convolution
 from support.compare import sampled_calls
 from support.drafts import Draft
 from support.layers import LAYERS
@@ -38,15 +39,31 @@ def single_operators(draw, name, dtype):
 def graphs(draw, dtype):
     """Up to eight layers, half of them a CNN's, with branches, joins and several outputs."""
     draft = Draft(draw, dtype)
-    values = [draft.input((1, draft.number(4, 32), draft.number(4, 32), draft.depth()))]
+    source = draft.input((1, draft.number(4, 32), draft.number(4, 32), draft.depth()))
+    made = []
     for _ in range(draft.number(2, 8)):
-        usable = [x for x in values if str(x.dtype) == dtype and x.type.elements < _MOST_ELEMENTS]
-        if not usable:
-            break
+        small = (x for x in made if str(x.dtype) == dtype and x.type.elements < _MOST_ELEMENTS)
+        usable = [source, *small]
         x = usable[-1] if draft.number(0, 3) < 3 else draft.choice(*usable)
-        values += _listed(_next_layer(draft, x, usable))
-    ends = [value for value in values[1:] if not value.users]
-    return Case(draft.net, ends + [x for x in values[1:] if x.users and draft.number(0, 7) == 7])
+        made += _listed(_next_layer(draft, x, usable))
+    return Case(draft.net, [x for x in made if not x.users or draft.number(0, 7) == 7])
+
+
+@st.composite
+def networks(draw, dtype):
+    """A CNN of up to ten blocks, on an image large enough to be worth running in stripes."""
+    draft = Draft(draw, dtype)
+    shape = 1, draft.number(9, 72), draft.number(3, 56), draft.choice(1, 3, 3, 4, 8, 16)
+    x = convolution(draft, draft.input(shape))
+    taps = []
+    for _ in range(draft.number(2, 9)):
+        if draft.number(0, 11) == 11:
+            taps.append(x)
+        x = draft.choice(*BLOCKS)(draft, x)
+    if draft.flag():
+        classifier(draft, x)
+    ends = [y for op in draft.net.function.ops for y in op.outputs if not y.users]
+    return Case(draft.net, list(dict.fromkeys(ends + taps)))
 
 
 def _next_layer(draft, x, earlier):
