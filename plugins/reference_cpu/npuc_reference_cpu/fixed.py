@@ -19,13 +19,19 @@ def wrap(x: Array) -> Array:
 
 def high_product(a: Array | int, b: Array | int) -> Array:
     """a * b / 2**31, rounding halves up."""
-    return np.asarray((np.multiply(a, b, dtype=np.int64) + (1 << 30)) >> 31)
+    product = np.asarray(np.multiply(a, b, dtype=np.int64))
+    product += 1 << 30
+    product >>= 31
+    return product
 
 
 def shift_right(x: Array, bits: Array | int) -> Array:
     """x / 2**bits, rounding halves away from zero."""
     half = np.left_shift(1, bits, dtype=np.int64) >> 1
-    return np.asarray((x + half - ((x < 0) & (half > 0))) >> bits)
+    rounded = np.asarray(x + half)
+    rounded -= (x < 0) & (half > 0)
+    rounded >>= bits
+    return rounded
 
 
 def shift_left(x: Array, bits: Array | int) -> Array:

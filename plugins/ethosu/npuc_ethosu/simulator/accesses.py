@@ -70,7 +70,10 @@ def _in_place(op: Kernel, ifm: FeatureMap, space: AddressSpace) -> bool:
         and op.window == Window()
         and ifm.size == op.ofm.size
         and ifm.element.size_bytes == op.ofm.element.size_bytes
-        and np.array_equal(_addresses(ifm, space), _addresses(op.ofm, space))
+        and (
+            list(ifm.pieces()) == list(op.ofm.pieces())
+            or np.array_equal(_addresses(ifm, space), _addresses(op.ofm, space))
+        )
     )
 
 

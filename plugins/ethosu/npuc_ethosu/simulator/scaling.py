@@ -36,10 +36,12 @@ def _rescale(
 ) -> Integers:
     scaled = values * multiplier
     half = 1 << shift >> 1
-    if rounding is Rounding.DOUBLE:
+    if rounding is Rounding.DOUBLE and np.any(shift > 31):
         # As if rounded at bit 31 first, and then half away from zero.
         nudge = (shift > 31) * (1 << 30)
-        scaled -= (values < 0) * (2 * nudge)
+        negative = values >> 127 if values.dtype == object else values >> 63
+        negative &= -2 * nudge
+        scaled += negative
         half = half + nudge
     scaled += half
     scaled >>= shift
