@@ -10,8 +10,8 @@ default models, or if a model that is wholly on the NPU has 1 KiB of code or mor
 
 import argparse
 import sys
-import tempfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -35,7 +35,7 @@ class Sizes(NamedTuple):
 
 def sizes(compilation, platform):
     """Of the model's own object file, so without the self-test, the driver and memmove."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch:
         folder, name = write_c(Path(scratch), compilation), model_name(compilation.name)
         run(*platform.compiler, *STRICT, "-c", f"{name}.c", cwd=folder)
         listing = run("arm-none-eabi-size", "-A", folder / f"{name}.o")
@@ -50,9 +50,8 @@ def sizes(compilation, platform):
 
 def instructions(compilation, platform):
     calls = sampled_calls(compilation.source, 1)
-    with tempfile.TemporaryDirectory() as folder:
-        with Board(Path(folder), [compilation], platform) as board:
-            call = board.call(calls[0])
+    with TemporaryDirectory() as folder, Board(Path(folder), [compilation], platform) as board:
+        call = board.call(calls[0])
     assert_same([call.outputs], run_calls(compilation.source, calls))
     return call.instructions
 

@@ -13,9 +13,11 @@ import numpy as np
 from npuc.ir import Array
 
 # A model's header would hide these from anything that is built with its folder on the path.
-_TAKEN_HEADERS = """alloca arm_mve assert complex ctype endian errno ethosu_driver ethosu_types
-    fcntl features fenv float inttypes limits locale malloc math memory newlib pthread reent sched
-    setjmp signal stdarg stdbool stddef stdint stdio stdlib string strings time unistd wchar"""
+_TAKEN_HEADERS = """alloca arm_mve assert complex ctype endian errno fcntl features fenv float
+    inttypes limits locale malloc math memory newlib pthread reent sched setjmp signal stdarg
+    stdbool stddef stdint stdio stdlib string strings time unistd wchar"""
+# The kernels' own names start with the first, and the NPU driver's with the second.
+_TAKEN_PREFIXES = ("npuc", "ethosu")
 _LONGEST_NAME = 80
 _LINE_COLUMNS = 96
 
@@ -31,7 +33,7 @@ def model_name(stem: str) -> str:
     Otherwise a checksum is added, so that stems which differ only in the rest stay distinct.
     """
     name = _words(stem)
-    taken = name.lower() in _TAKEN_HEADERS.split() or name.lower().split("_")[0] == "npuc"
+    taken = name.lower() in _TAKEN_HEADERS.split() or name.lower().split("_")[0] in _TAKEN_PREFIXES
     if taken or not name[:1].isalpha():
         name = f"model_{name}".rstrip("_")
     return name if name == stem else f"{name}_{zlib.crc32(_encoded(stem)) & 0xFFFF:04x}"

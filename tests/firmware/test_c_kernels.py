@@ -85,7 +85,15 @@ def test_vector_loops_at_every_length(tmp_path, platform):
                 net.depthwise(x, (3, 5), stride=(1, 2), dilation=(depth % 3 + 1, 1)),
                 net.dense(x, depth % 7 + 1, keep_dims=True),
                 net.add(x, net.random(x.shape, dtype, scale=x.scale * 0.7)),
+                net.mul(net.random((5, 1, 1), dtype), x),
+                net.op("MAXIMUM", [x, net.random((), dtype, scale=x.scale)]),
+                net.max_pool(x, 3),
+                net.average_pool(x, 2),
+                net.logistic(x),
             ]
+        # More channels than a run of sums, and more terms than 32 bits hold for int16.
+        x = net.input((1, 2, 4, 75), dtype)
+        results += [net.depthwise(x, activation="RELU"), net.conv(x, 70, 1), net.conv(x, 6, 4)]
         x = net.input((1, 3, 3, 6), dtype)
         results += [net.conv(x, 10, groups=2), net.depthwise(x, multiplier=3)]
         # An output finer than the products, so that the multiplier is above 1.
@@ -112,9 +120,18 @@ def plain_arithmetic(net):
             yield net.op(kind, [x, divisors], (41, 6))
         for kind in ("MEAN", "SUM", "REDUCE_MAX"):
             yield net.op(kind, [x, [0]], (1,))
+        for kind in ("ABS", "NEG", "SIGN"):
+            yield net.op(kind, [x])
         for result in ("int8", "float32", "bool"):
             yield net.op("CAST", [x], net.tensor(x.shape, result))
-    yield net.op("ADD_N", [net.input(SHAPE, "float32") for _ in range(3)])
+    for dtype in ("int8", "int32", "float32"):
+        terms = [net.input(SHAPE, dtype) for _ in range(3)]
+        yield net.op("ADD_N", terms)
+        for axis, flag in ((1, False), (-1, True)):
+            yield net.op("CUMSUM", [terms[0], axis], exclusive=flag, reverse=not flag)
+    yield from (net.op(kind, [net.input((300,), "int16")]) for kind in ("NEG", "SQRT"))
+    pooling = {"filter_height": 2, "filter_width": 3, "stride_h": 1, "stride_w": 1}
+    yield net.op("L2_POOL_2D", [net.input(SHAPE, "float32")], padding="SAME", **pooling)
     for dtype in ("int8", "uint8"):
         divisors = net.constant(np.arange(10, 127), dtype, scale=0.031, zero_point=9)
         yield net.op("DIV", [net.input((50, 1), dtype), divisors], (50, 117))
@@ -199,5 +216,8 @@ def test_real_functions_over_their_range(tmp_path, platform):
     x = net.input(samples.shape)
     kinds = "CEIL COS ELU EXP FLOOR GELU LOG LOGISTIC ROUND RSQRT SIGN SIN SQRT TANH"
     results = [net.op(kind, [x]) for kind in kinds.split()]
+    results += [
+        net.op("POW", [x, net.constant(exponent, "float32")]) for exponent in (0, 0.5, -1, 2, 3)
+    ]
     module = net.module(*results, net.quantize(x, "int8", scale=0.5))
     assert_c_equals_numpy(tmp_path, platform, module, [[samples]])

@@ -1,19 +1,27 @@
 """How the generated C calls the Ethos-U driver, against a stand-in with the driver's rules."""
 
-from pathlib import Path
-
 import pytest
 
 import npuc
-from npuc.target.loading import parse_target
 from support.builder import Net
 from support.compare import assert_same, run_calls, sampled_calls
-from support.firmware import FAST_MEMORY, HELIUM, HOST, NULL_DRIVER, STRICT, Board, run, write_c
+from support.firmware import (
+    FAST_MEMORY,
+    HELIUM,
+    HOST,
+    NULL_DRIVER,
+    STRICT,
+    Board,
+    run,
+    unpacked_target,
+    write_c,
+)
 
 ERROR_ACCELERATOR = 2
-UNPACKED = """
-extends: ethos-u55-128
-backends: [{name: ethosu, accelerator: ethos-u55-128, pack_io: false}, {name: reference_cpu}]
+DRIVER_HEADER = """
+struct ethosu_driver *ethosu_reserve_driver(void);
+void ethosu_release_driver(struct ethosu_driver *);
+int ethosu_invoke_v3(struct ethosu_driver *, const void *, int, {bases}, const size_t *, int{user});
 """
 
 
@@ -66,7 +74,7 @@ def test_a_packed_region_passes_one_input_and_one_output(tmp_path):
 
 def test_an_unpacked_region_stays_within_the_drivers_eight_bases(tmp_path):
     module = many_operands()
-    with Board(tmp_path, [npuc.compile(module, parse_target(UNPACKED, Path("x.yaml")))]) as board:
+    with Board(tmp_path, [npuc.compile(module, unpacked_target())]) as board:
         (bases,) = exact_call(board, module).jobs
     assert [size for _, size in bases[3:]] == [15] * 5
 
@@ -84,8 +92,11 @@ def test_a_driver_header_on_the_path_is_checked_against(tmp_path):
     folder = write_c(tmp_path, npuc.compile(many_operands(), "ethos-u55-128"))
     header = tmp_path / "ethosu_driver.h"
     build = "gcc", *STRICT, f"-I{tmp_path}", "-fsyntax-only", folder / "model.c"
-    header.write_text("struct ethosu_driver { int a; } *ethosu_reserve_driver(void);\n")
+    header.write_text(DRIVER_HEADER.format(bases="uint64_t *const", user=", void *"))
     run(*build)
-    header.write_text("int ethosu_reserve_driver(void);\n")
-    with pytest.raises(AssertionError, match="conflicting types"):
+    # Older drivers do not write to the addresses, and the oldest take no argument for the user.
+    header.write_text(DRIVER_HEADER.format(bases="const uint64_t *", user=", void *"))
+    run(*build)
+    header.write_text(DRIVER_HEADER.format(bases="const uint64_t *", user=""))
+    with pytest.raises(AssertionError, match="too many arguments"):
         run(*build)

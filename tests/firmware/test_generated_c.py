@@ -207,7 +207,7 @@ def test_open_dimensions_take_the_compiled_shape(tmp_path):
     ("kind", "dtype", "cause"),
     [
         ("CUSTOM:Mine", "int8", "'Mine'.*no C kernel for this operator"),
-        ("NEG", "int64", "'NEG'.*no C kernel for tensors of type int64"),
+        ("NEG", "float64", "'NEG'.*float64"),
         ("SIN", "int8", "'SIN'.*cannot run SIN .* with tensors of type int8"),
     ],
 )

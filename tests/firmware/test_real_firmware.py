@@ -5,7 +5,7 @@ import pytest
 import npuc
 from npuc.emit.tflm.arena import arena_bytes
 from support.compare import assert_same, run_calls, sampled_calls
-from support.firmware import HELIUM, HOST, Board
+from support.firmware import HELIUM, HOST, Board, unpacked_target
 from support.oracles import tflm
 from support.shared import each, shared_path
 from support.tflm_client import tflm_with_npu
@@ -50,12 +50,22 @@ def test_each_client_of_the_npu(tmp_path, stem, client):
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("target", ["reference-cpu", "ethos-u55-128"])
+@pytest.mark.parametrize(
+    ("target", "goal"),
+    [
+        ("reference-cpu", "speed"),
+        ("ethos-u55-128", "speed"),
+        ("ethos-u55-128", "size"),
+        pytest.param(unpacked_target(), "speed", id="unpacked-speed"),
+        ("ethos-u65-256", "speed"),  # with dedicated SRAM
+    ],
+)
 @pytest.mark.parametrize("path", each("models/*.tflite", "models/single_op/*", "cases/*.tflite"))
-def test_c_for_the_whole_corpus(tmp_path, path, target):
-    compilation = npuc.compile(path, target)
+def test_c_for_the_whole_corpus(tmp_path, path, target, goal):
+    compilation = npuc.compile(path, target, optimize=goal)
     large = path.stat().st_size > 500_000
     calls = sampled_calls(compilation.source, 1 if large else 4)
-    platform = HOST._replace(compiler=[*HOST.compiler, "-O2"]) if large else HOST
+    slow = large and not compilation.regions
+    platform = HOST._replace(compiler=[*HOST.compiler, "-O2"]) if slow else HOST
     found = run_on_board(tmp_path, compilation, platform, calls)
     assert_same(found, run_calls(compilation.source, calls))

@@ -20,6 +20,7 @@ import pytest
 
 from npuc.emit.spelling import model_name
 from npuc.outputs import write_files
+from npuc.target.loading import parse_target
 from npuc_ethosu.simulator import run_payload
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wshadow", "-Wundef"]
@@ -69,6 +70,13 @@ def run(*command, cwd=None):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, f"{command[0]} failed:\n{(done.stdout + done.stderr)[:4000]}"
     return done.stdout
+
+
+def unpacked_target():
+    """An Ethos-U55 whose regions take each input and output by itself."""
+    npu = "{name: ethosu, accelerator: ethos-u55-128, pack_io: false}"
+    text = f"extends: ethos-u55-128\nbackends: [{npu}, {{name: reference_cpu}}]"
+    return parse_target(text, Path("unpacked.yaml"))
 
 
 def write_c(folder, compilation):

@@ -18,10 +18,9 @@ __all__ = ["emit"]
 
 
 class _Port(NamedTuple):
-    """An input or output. `word` is its name as part of a macro's."""
+    """An input or output."""
 
     value: Value
-    word: str
     address: str
 
 
@@ -78,10 +77,7 @@ def _entries(compilation: Compilation, translation: Translation) -> list[_Entry]
     for position, suffix in suffixes.items():
         body, function = translation.translate(position), module.functions[position]
         ports = {
-            side: [
-                _Port(value, word.upper(), body.text(value))
-                for value, word in zip(values, distinct_words(v.name for v in values), strict=True)
-            ]
+            side: [_Port(value, body.text(value)) for value in values]
             for side, values in (("input", function.params), ("output", function.results))
         }
         entries.append(_Entry(suffix, position, ports))

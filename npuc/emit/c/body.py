@@ -39,7 +39,7 @@ class Body:
         return self._compilation.module.offsets.get(value)
 
     def shared(self, data: Array) -> str:
-        return self._unit.constant(data, "NPUC_SHARED")
+        return self._unit.constant(data, "ALIGNED IN_MODEL_SECTION")
 
     def record(self, struct: str, **fields: Argument) -> str:
         return self._unit.record(struct, {name: self.text(item) for name, item in fields.items()})

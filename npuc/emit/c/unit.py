@@ -47,7 +47,7 @@ class Unit:
             elif self.headers[path.name] != path:
                 raise JobError(f"two backends each bring a C header called {path.name}")
 
-    def constant(self, data: Array, attributes: str = "NPUC_CONSTANT") -> str:
+    def constant(self, data: Array, attributes: str = "IN_MODEL_SECTION") -> str:
         key = attributes, data.dtype, data.tobytes()
         if key not in self._names:
             name = self._names[key] = f"constant_{len(self.definitions)}"

@@ -5,19 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Where Arm's header is at hand, the compiler checks the declarations below against it. */
-#if defined(__has_include)
+/* Arm's header where it is at hand, so that the compiler checks the calls against that driver. */
 #if __has_include(<ethosu_driver.h>)
 #include <ethosu_driver.h>
-#endif
-#endif
-
+#else
 struct ethosu_driver;
 struct ethosu_driver *ethosu_reserve_driver(void);
 void ethosu_release_driver(struct ethosu_driver *drv);
 int ethosu_invoke_v3(struct ethosu_driver *drv, const void *payload, const int payload_bytes,
                      uint64_t *const base_addr, const size_t *base_addr_size,
                      const int num_base_addr, void *user_arg);
+#endif
 
 /* What the driver hands to ethosu_inference_begin and ethosu_inference_end. */
 #ifndef NPUC_ETHOSU_USER_ARG

@@ -8,6 +8,7 @@ from __future__ import annotations
 from npuc.c import Code, NoKernelError
 from npuc.ir import Op
 from npuc_reference_cpu.c import (
+    accumulation,
     binary,
     convolution,
     detection,
@@ -24,6 +25,7 @@ from npuc_reference_cpu.c.common import check
 __all__ = ["write"]
 
 _FAMILIES = (
+    accumulation,
     binary,
     convolution,
     detection,

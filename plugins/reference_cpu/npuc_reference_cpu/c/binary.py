@@ -1,9 +1,9 @@
-"""Elementwise operators on two or more operands, with broadcasting."""
+"""Elementwise operators on two or three operands, with broadcasting."""
 
 from __future__ import annotations
 
 from npuc.c import Argument, Code
-from npuc.ir import DType, Op, Value
+from npuc.ir import DType, Op
 from npuc_reference_cpu.c.common import (
     Bindings,
     broadcast_walk,
@@ -21,6 +21,13 @@ _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_
 _RESCALING = ("ADD", "SUB", "MUL", "DIV", "PRELU", "SQUARED_DIFFERENCE")
 _ON_STORED_VALUES = ("FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "LOGICAL_AND", "LOGICAL_OR")
 _UNUSED = Scale(0, 0)
+# Quicker kernels that take the same records.
+_FOR_INT8 = {
+    ("quantized", "ADD"): "npuc_add_int8",
+    ("quantized", "MUL"): "npuc_mul_int8",
+    ("integer", "MAXIMUM"): "npuc_extreme_int8",
+    ("integer", "MINIMUM"): "npuc_extreme_int8",
+}
 
 
 def binary(op: Op, code: Code) -> None:
@@ -33,23 +40,18 @@ def binary(op: Op, code: Code) -> None:
         family, fields = "float", {"low": low, "high": high}
         if not is_float(a):
             family, fields["type"] = "integer", c_type(a)
-    _call(code, family, op.kind, a, b, op.output, **fields)
-
-
-def _call(
-    code: Code, family: str, kind: str, left: Value, right: Value, result: Value, **fields: Argument
-) -> None:
     use(code, f"binary_{family}")
     record = code.record(
         f"npuc_binary_{family}_params",
-        walk=broadcast_walk(left.shape, right.shape),
-        operation=f"NPUC_{kind}",
+        walk=broadcast_walk(a.shape, b.shape),
+        operation=f"NPUC_{op.kind}",
         **fields,
     )
-    divides = family != "float" and kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD")
-    code.call(
-        f"npuc_binary_{family}", record, left, right, result, failure="DATA" if divides else None
-    )
+    divides = family != "float" and op.kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD")
+    function = f"npuc_binary_{family}"
+    if a.dtype is DType.INT8:
+        function = _FOR_INT8.get((family, op.kind), function)
+    code.call(function, record, a, b, op.output, failure="DATA" if divides else None)
 
 
 def _quantized(op: Op) -> dict[str, Argument]:
@@ -72,18 +74,16 @@ def _alignment(op: Op) -> Alignment:
     if op.kind == "DIV":
         return Alignment(0, _UNUSED, _UNUSED, scaling.div_scale(op))
     if op.kind in _COMPARISONS:
-        left, right = (scaling.fixed(value.scale) for value in op.operands)
-        return Alignment(8, left, right, _UNUSED)
+        return scaling.comparison_alignment(op)
     return Alignment(0, scaling.rescale(op), _UNUSED, scaling.mul_scale(op))
 
 
-def add_n(op: Op, code: Code) -> None:
-    total, *terms = op.operands
-    require(is_float(total) and terms, "anything but a sum of several floats")
-    low, high = scaling.unquantized_range(op)
-    for term in terms:
-        _call(code, "float", "ADD", total, term, op.output, low=low, high=high)
-        total = op.output
+def power(op: Op, code: Code) -> None:
+    a, b = op.operands
+    require(is_float(a), f"tensors of type {a.dtype}")
+    use(code, "power")
+    record = code.record("npuc_pow_params", walk=broadcast_walk(a.shape, b.shape))
+    code.call("npuc_pow", record, a, b, op.output)
 
 
 def select(op: Op, code: Code) -> None:
@@ -104,7 +104,7 @@ def select(op: Op, code: Code) -> None:
 
 BINDINGS: Bindings = {
     **dict.fromkeys((*_COMPARISONS, *_RESCALING, *_ON_STORED_VALUES), binary),
-    "ADD_N": add_n,
+    "POW": power,
     "SELECT": select,
     "SELECT_V2": select,
 }

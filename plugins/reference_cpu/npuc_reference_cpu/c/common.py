@@ -53,7 +53,7 @@ def check(op: Op) -> None:
         return np.full(value.shape, divides and not value.zero_point, value.dtype.numpy)
 
     try:
-        evaluate(op, [value and stand_in(value) for value in op.inputs])
+        evaluate(op, [stand_in(value) if value else None for value in op.inputs])
     except InputError as error:
         raise NoKernelError(f"it, since {error}") from error
 

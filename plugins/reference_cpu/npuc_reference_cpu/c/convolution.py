@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,11 @@ class _Layer(NamedTuple):
     def biases(self, dtype: DTypeLike) -> Array:
         return biases(self.op.optional(2), len(self.filters), dtype)
 
+    def in_fours(self, array: Array) -> Array:
+        """An entry or a row for each channel, with zeros to fill each group's last four."""
+        grouped = array.reshape(self.groups, len(self.filters) // self.groups, -1)
+        return np.pad(grouped, [(0, 0), (0, -grouped.shape[1] % 4), (0, 0)]).ravel()
+
     def scaling(self) -> Accumulation:
         return accumulation(self.op, self.op.input(0), self.op.input(1), self.op.optional(2))
 
@@ -64,11 +70,11 @@ def _signed(layer: _Layer, scaling: Accumulation) -> tuple[Array, int]:
 def _over_patches(layer: _Layer, code: Code, kernel: str, fill: int, **fields: Argument) -> None:
     source = layer.op.input(0)
     size, length = source.dtype.size_bytes, layer.filters.shape[1]
-    flip = source.dtype is DType.UINT8
+    flip = 128 if source.dtype is DType.UINT8 else 0
     use(code, kernel)
     record = code.record(
         f"npuc_{kernel}_params",
-        patches=(layer.window, size, layer.groups, layer.depth // layer.groups * size, fill, flip),
+        patches=(layer.window, size, layer.groups, layer.depth // layer.groups * size, flip, fill),
         channels=len(layer.filters) // layer.groups,
         length=length,
         **fields,
@@ -82,12 +88,24 @@ def _is_one_tap_inside(axis: Axis) -> bool:
     return axis.taps == 1 and (axis.windows - 1) * axis.stride < axis.elements
 
 
-def _interleaved(fours: Array) -> Array:
-    """Weights of shape [fours, 4, length] in the order that conv_8.h describes."""
-    count, _, length = fours.shape
+def _interleaved(layer: _Layer, filters: Array) -> Array:
+    """The weights in the order that rows.h describes."""
+    length = filters.shape[1]
+    fours = layer.in_fours(filters).reshape(-1, 4, length)
     whole, rest = np.split(fours, [length - length % 16], axis=2)
-    blocks = whole.reshape(count, 4, -1, 16).swapaxes(1, 2)
-    return np.pad(np.hstack([blocks.reshape(count, -1), rest.reshape(count, -1)]).ravel(), (0, 16))
+    blocks = whole.reshape(len(fours), 4, -1, 16).swapaxes(1, 2)
+    joined = np.hstack([part.reshape(len(fours), -1) for part in (blocks, rest)])
+    return np.pad(joined.ravel(), (0, 16))
+
+
+def _scales_8(layer: _Layer, pad: Callable[[Array], Array]) -> Argument:
+    """An `npuc_scales_8`."""
+    multipliers, shifts = channel_scales(layer.scaling(), len(layer.filters))
+    zero_point, low, high = result_range(layer.op)
+    # A channel whose weights are all zero may have no multiplier, and then any shift serves.
+    shifts[multipliers == 0] = -2
+    plain = low >= zero_point and bool(shifts.max() <= -2)
+    return pad(multipliers), pad(shifts), plain, (zero_point, low, high)
 
 
 def _conv_8(layer: _Layer, code: Code) -> None:
@@ -98,23 +116,15 @@ def _conv_8(layer: _Layer, code: Code) -> None:
     zero_point = scaling.input_zero_point - (128 if layer.filters.dtype == np.uint8 else 0)
     totals = filters.sum(axis=1, dtype=np.int64) + weight_offset * filters.shape[1]
     bias = (layer.biases(np.int64) - zero_point * totals).astype(np.int32)
-
-    def in_fours(array: Array) -> Array:
-        grouped = array.reshape(layer.groups, len(filters) // layer.groups, -1)
-        return np.pad(grouped, [(0, 0), (0, -grouped.shape[1] % 4), (0, 0)]).ravel()
-
-    multipliers, shifts = channel_scales(scaling, len(filters))
     _over_patches(
         layer,
         code,
         "conv_8",
-        scaling.input_zero_point,
+        zero_point,
         weight_offset=weight_offset,
-        weights=_interleaved(in_fours(filters).reshape(-1, 4, filters.shape[1])),
-        biases=in_fours(bias),
-        multipliers=in_fours(multipliers),
-        shifts=in_fours(shifts),
-        range=result_range(layer.op),
+        weights=_interleaved(layer, filters),
+        biases=layer.in_fours(bias),
+        scales=_scales_8(layer, layer.in_fours),
     )
 
 
@@ -131,14 +141,24 @@ def _convolve(layer: _Layer, code: Code) -> None:
         totals = layer.filters.sum(axis=1, dtype=np.int64)
         bias = layer.biases(np.int64) - scaling.input_zero_point * totals
         finish = channel_finish(layer.op, scaling, bias)
-        _over_patches(layer, code, "conv_16", 0, weights=layer.filters, finish=finish)
+        weights = _interleaved(layer, layer.filters)
+        _over_patches(layer, code, "conv_16", 0, weights=weights, finish=finish)
     else:
         _conv_8(layer, code)
 
 
 def _image_layer(op: Op, filters: Array) -> _Layer:
     batches, _, _, depth = op.input(0).shape
-    return _Layer(op, batches, depth, *window_axes(op), filters.reshape(len(filters), -1))
+    axes, filters = window_axes(op), filters.reshape(len(filters), -1)
+    if all(axis.taps == axis.stride == 1 for axis in axes):
+        return _pointwise_layer(op, depth, filters)
+    return _Layer(op, batches, depth, *axes, filters)
+
+
+def _pointwise_layer(op: Op, depth: int, filters: Array) -> _Layer:
+    """All the pixels as one row, which spares the kernel the work at the start of each."""
+    count = op.input(0).type.elements // depth
+    return _Layer(op, 1, depth, Axis(1, 1, 1, 1, 1, 0), Axis(count, count, 1, 1, 1, 0), filters)
 
 
 def conv_2d(op: Op, code: Code) -> None:
@@ -152,10 +172,13 @@ def fully_connected(op: Op, code: Code) -> None:
     unusual = asymmetric_16 or source.dtype is DType.UINT8 or depth > _MOST_8_BIT_TERMS
     if weights.data is None or unusual:
         dense_as_matmul(op, code)
-        return
-    count = source.type.elements // depth
-    rows, columns = Axis(1, 1, 1, 1, 1, 0), Axis(count, count, 1, 1, 1, 0)
-    _convolve(_Layer(op, 1, depth, rows, columns, weights.data), code)
+    else:
+        _convolve(_pointwise_layer(op, depth, weights.data), code)
+
+
+def _with_spares(array: Array) -> Array:
+    """So that a whole vector may be loaded from any entry."""
+    return np.pad(array.ravel(), (0, 8))
 
 
 def depthwise_conv_2d(op: Op, code: Code) -> None:
@@ -165,39 +188,24 @@ def depthwise_conv_2d(op: Op, code: Code) -> None:
     too_long = source.dtype is DType.INT16 and taps > _MOST_16_BIT_TAPS
     if channels != layer.depth or is_float(source) or too_long:
         _convolve(layer, code)
-    elif source.dtype is DType.INT16:
-        use(code, "depthwise_16")
-        record = code.record(
-            "npuc_depthwise_16_params",
-            window=layer.window,
-            weights=layer.filters.T,
-            finish=channel_finish(op, layer.scaling(), layer.biases(np.int64)),
-        )
-        code.call("npuc_depthwise_16", record, source, op.output)
-    else:
-        _depthwise_8(layer, code)
-
-
-def _depthwise_8(layer: _Layer, code: Code) -> None:
-    op, scaling = layer.op, layer.scaling()
+        return
+    scaling = layer.scaling()
     filters, weight_offset = _signed(layer, scaling)
-    multipliers, shifts = channel_scales(scaling, len(filters))
-    arrays = {
-        "weights": filters.T,
-        "biases": layer.biases(np.int32),
-        "multipliers": multipliers,
-        "shifts": shifts,
-    }
-    use(code, "depthwise_8")
+    fields: dict[str, Argument]
+    if source.dtype is DType.INT16:
+        fields = {"finish": channel_finish(op, scaling, layer.biases(np.int64))}
+    else:
+        fields = {
+            "input_offset": -scaling.input_zero_point,
+            "weight_offset": weight_offset,
+            "biases": _with_spares(layer.biases(np.int32)),
+            "scales": _scales_8(layer, _with_spares),
+        }
+    use(code, "depthwise")
     record = code.record(
-        "npuc_depthwise_8_params",
-        window=layer.window,
-        input_offset=-scaling.input_zero_point,
-        weight_offset=weight_offset,
-        **{name: np.pad(array.ravel(), (0, 8)) for name, array in arrays.items()},
-        range=result_range(op),
+        "npuc_depthwise_params", window=layer.window, weights=_with_spares(filters.T), **fields
     )
-    code.call(f"npuc_depthwise_{op.output.dtype}", record, op.input(0), op.output)
+    code.call(f"npuc_depthwise_{op.output.dtype}", record, source, op.output)
 
 
 BINDINGS: Bindings = {

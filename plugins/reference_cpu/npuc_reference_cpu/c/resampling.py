@@ -17,18 +17,19 @@ from npuc_reference_cpu.parameters.windows import window_axes
 def pool(op: Op, code: Code) -> None:
     source = op.input(0)
     batches, _, _, depth = source.shape
-    kernel = "pool_float" if is_float(source) else "pool"
-    low, high = unquantized_range(op) if is_float(source) else output_range(op)
-    use(code, kernel)
-    record = code.record(
-        f"npuc_{kernel}_params",
-        window=window(batches, depth, *window_axes(op)),
-        **({} if is_float(source) else {"type": c_type(source)}),
-        average=op.kind == "AVERAGE_POOL_2D",
-        low=low,
-        high=high,
-    )
-    code.call(f"npuc_{kernel}", record, source, op.output)
+    slide = window(batches, depth, *window_axes(op))
+    if is_float(source):
+        low, high = unquantized_range(op)
+        use(code, "pool_float")
+        record = code.record(
+            "npuc_pool_float_params", window=slide, pooling=f"NPUC_{op.kind}", low=low, high=high
+        )
+        code.call("npuc_pool_float", record, source, op.output)
+    else:
+        low, high = output_range(op)
+        use(code, "pool")
+        record = code.record("npuc_pool_params", window=slide, low=low, high=high)
+        code.call(f"npuc_{op.kind.lower()}_{source.dtype}", record, source, op.output)
 
 
 def _neighbours(op: Op, axis: int, step: int) -> Argument:
@@ -63,6 +64,7 @@ def resize(op: Op, code: Code) -> None:
 
 BINDINGS: Bindings = {
     "AVERAGE_POOL_2D": pool,
+    "L2_POOL_2D": pool,
     "MAX_POOL_2D": pool,
     "RESIZE_BILINEAR": resize,
     "RESIZE_NEAREST_NEIGHBOR": resize,

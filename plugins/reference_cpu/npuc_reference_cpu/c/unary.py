@@ -110,11 +110,24 @@ def _interpolate(op: Op, code: Code) -> None:
     code.call("npuc_lookup_16", table, op.input(0), op.output, op.output.type.elements)
 
 
+def _sqrt_16(op: Op, code: Code) -> None:
+    tensors = [(value, value.scale, value.zero_point) for value in (op.input(0), op.output)]
+    use(code, "unary_integer")
+    code.call("npuc_sqrt_16", *tensors[0], *tensors[1], op.output.type.elements)
+
+
+def _change_sign(op: Op, code: Code) -> None:
+    source, count = op.input(0), op.output.type.elements
+    use(code, "unary_integer")
+    code.call("npuc_change_sign", f"NPUC_{op.kind}", c_type(source), source, op.output, count)
+
+
 _ON_INT16 = {
     **dict.fromkeys(("ABS", "LEAKY_RELU", *_CLAMPS), _requantize),
     **dict.fromkeys(("LOGISTIC", "TANH"), _sigmoid_16),
     **dict.fromkeys(("EXP", "GELU", "LOG"), _interpolate),
     "RSQRT": _rsqrt_16,
+    "SQRT": _sqrt_16,
 }
 
 
@@ -126,6 +139,8 @@ def function(op: Op, code: Code) -> None:
         _map(op, code)
     elif source.dtype is DType.INT16 and source.scale and op.kind in _ON_INT16:
         _ON_INT16[op.kind](op, code)
+    elif op.kind in ("ABS", "NEG", "SIGN"):
+        _change_sign(op, code)
     else:
         raise NoKernelError(f"tensors of type {source.dtype}")
 
@@ -147,7 +162,9 @@ def _convert(op: Op, code: Code, stored: Value) -> None:
         low=stored.dtype.limits[0],
         high=stored.dtype.limits[1],
     )
-    code.call(f"npuc_{op.kind.lower()}", record, op.input(0), op.output)
+    is_short = stored is op.output and stored.dtype in QUANTIZED and not quantization.per_channel
+    function = "npuc_quantize_short" if is_short else f"npuc_{op.kind.lower()}"
+    code.call(function, record, op.input(0), op.output)
 
 
 def quantize(op: Op, code: Code) -> None:

@@ -6,19 +6,24 @@
 #include <stdint.h>
 
 /* Kernels are static, so that models never clash, and stay out of line, so that each exists once.
- * Any compiler needs memmove and memset, even a freestanding one, which may lack their header. */
-#if defined(__GNUC__)
+ * GCC must not fit them to one model's records: it then warns of paths that the model never takes. */
+#if __has_attribute(noclone)
+#define NPUC_KERNEL static __attribute__((unused, noinline, noclone))
+#else
 #define NPUC_KERNEL static __attribute__((unused, noinline))
+#endif
 #define NPUC_INLINE static inline __attribute__((unused, always_inline))
+
+/* Any compiler needs these three, even a freestanding one, which may lack their header. */
+#define npuc_memcpy __builtin_memcpy
 #define npuc_memmove __builtin_memmove
 #define npuc_memset __builtin_memset
-#else
-#include <string.h>
-#define NPUC_KERNEL static
-#define NPUC_INLINE static inline
-#define npuc_memmove memmove
-#define npuc_memset memset
-#endif
+
+/* Hides a variable's value from the optimizer, at no cost. In an inner loop GCC would otherwise
+ * regroup sums and multiply pointers until it runs out of registers, which doubles the work. */
+#define NPUC_OPAQUE(variable) __asm__("" : "+r"(variable))
+/* The same, and the loads for later work stay behind it. */
+#define NPUC_FINISHED(variable) __asm__ volatile("" : "+r"(variable))
 
 #if defined(__ARM_FEATURE_MVE) && !defined(NPUC_NO_HELIUM)
 #include <arm_mve.h>
@@ -29,6 +34,9 @@
 
 /* A boolean is a uint8 that holds 0 or 1. */
 typedef enum { NPUC_INT8, NPUC_UINT8, NPUC_INT16, NPUC_INT32, NPUC_INT64, NPUC_FLOAT32 } npuc_type;
+
+/* In bytes, of a quantized type. */
+NPUC_INLINE int32_t npuc_size(npuc_type type) { return type == NPUC_INT16 ? 2 : 1; }
 
 NPUC_INLINE int32_t npuc_min(int32_t a, int32_t b) { return a < b ? a : b; }
 
@@ -46,9 +54,13 @@ NPUC_INLINE float npuc_clampf(float x, float low, float high) {
     return x < low ? low : x > high ? high : x;
 }
 
-/* A sum that wraps, as TFLite Micro's do in practice, without being undefined. */
+/* Sums and products that wrap, as TFLite Micro's do in practice, without being undefined. */
 NPUC_INLINE int32_t npuc_wrapping_add(int32_t a, int32_t b) {
     return (int32_t)((uint32_t)a + (uint32_t)b);
+}
+
+NPUC_INLINE int32_t npuc_wrapping_multiply(int32_t a, int32_t b) {
+    return (int32_t)((uint32_t)a * (uint32_t)b);
 }
 
 /* Element i of an array of integers of up to 32 bits. */

@@ -35,6 +35,28 @@ NPUC_INLINE int64_t npuc_combine_integers(npuc_operation operation, int64_t a, i
     }
 }
 
+/* MAXIMUM and MINIMUM of int8, which converters make of some activations. */
+NPUC_KERNEL void npuc_extreme_int8(const npuc_binary_integer_params *restrict p, const void *a,
+                                   const void *b, void *output) {
+    const int32_t step_a = p->walk.step_a, step_b = p->walk.step_b;
+    const int greatest = p->operation == NPUC_MAXIMUM;
+    int8_t *out = output;
+    for (int32_t row = 0; row < p->walk.rows; row++) {
+        const npuc_place at = npuc_row(&p->walk, row);
+        const int8_t *x = (const int8_t *)a + at.a, *y = (const int8_t *)b + at.b;
+        int32_t n = p->walk.length;
+#if NPUC_HELIUM
+        for (; n >= 16; n -= 16, x += 16 * step_a, y += 16 * step_b, out += 16) {
+            const int8x16_t left = step_a ? vldrbq_s8(x) : vdupq_n_s8(*x);
+            const int8x16_t right = step_b ? vldrbq_s8(y) : vdupq_n_s8(*y);
+            vstrbq_s8(out, greatest ? vmaxq_s8(left, right) : vminq_s8(left, right));
+        }
+#endif
+        for (; n > 0; n--, x += step_a, y += step_b)
+            *out++ = (*x > *y) == greatest ? *x : *y;
+    }
+}
+
 /* Returns 1 on a divisor of zero. */
 NPUC_KERNEL int npuc_binary_integer(const npuc_binary_integer_params *p, const void *a,
                                     const void *b, void *output) {

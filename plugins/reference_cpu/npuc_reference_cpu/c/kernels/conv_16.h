@@ -4,8 +4,9 @@
 
 #include "channels.h"
 #include "patch.h"
+#include "rows.h"
 
-/* Each group has `channels` rows of `length` weights. */
+/* Each group has `channels` rows of `length` weights, and zeros to make a multiple of four. */
 typedef struct {
     npuc_patches patches;
     int32_t channels, length;
@@ -13,34 +14,45 @@ typedef struct {
     npuc_channels finish;
 } npuc_conv_16_params;
 
-NPUC_INLINE int64_t npuc_dot_16(const int16_t *x, const int8_t *w, int32_t length) {
-    int64_t sum = 0;
-#if NPUC_HELIUM
-    for (; length > 8; length -= 8, x += 8, w += 8)
-        sum = vmlaldavaq_s16(sum, vldrhq_s16(x), vldrbq_s16(w));
-    const mve_pred16_t tail = vctp16q((uint32_t)length);
-    sum = vmlaldavaq_s16(sum, vldrhq_z_s16(x, tail), vldrbq_z_s16(w, tail));
-#else
-    for (; length >= 4; length -= 4, x += 4, w += 4)
-        sum += x[0] * w[0] + x[1] * w[1] + x[2] * w[2] + x[3] * w[3];
-    for (; length > 0; length--) sum += *x++ * *w++;
-#endif
-    return sum;
+/* 32 bits hold the sum of this many products. It is a whole number of blocks. */
+#define NPUC_TERMS_16 496
+
+NPUC_KERNEL void npuc_sum_rows_16(const int16_t *patch, uint32_t length, const int8_t *w,
+                                  int32_t *sums, const int32_t *end) {
+    npuc_sum_rows(patch, NPUC_INT16, length / 16, length % 16, w, NULL, sums, end);
+}
+
+/* Longer rows go four at a time and in parts. All parts but the last join the biases. */
+NPUC_INLINE void npuc_conv_16_pixel(const npuc_conv_16_params *p, int32_t group,
+                                    const int16_t *patch, int16_t *output) {
+    const int8_t *weights = p->weights + group * (-p->channels & 3) * p->length;
+    const int32_t run = p->length > NPUC_TERMS_16 ? 4 : NPUC_RUN;
+    for (int32_t c = group * p->channels, end = c + p->channels; c < end; c += run) {
+        const int32_t count = npuc_min(end - c, run);
+        const int8_t *w = weights + c * p->length;
+        const int64_t *biases = p->finish.biases + c;
+        int64_t so_far[4];
+        int32_t sums[NPUC_RUN], i = 0;
+        for (; p->length - i > NPUC_TERMS_16; i += NPUC_TERMS_16, biases = so_far) {
+            npuc_sum_rows_16(patch + i, NPUC_TERMS_16, w + 4 * i, sums, sums + count);
+            for (int32_t j = 0; j < npuc_min(count, 4); j++)
+                so_far[j] = npuc_wrapping_add64(biases[j], sums[j]);
+        }
+        npuc_sum_rows_16(patch + i, (uint32_t)(p->length - i), w + 4 * i, sums, sums + count);
+        npuc_finish_16(&p->finish, c, (uint32_t)count, sums, biases, output + c);
+    }
 }
 
 NPUC_KERNEL void npuc_conv_16(const npuc_conv_16_params *p, const void *input, void *output,
                               void *scratch) {
-    const npuc_window *window = &p->patches.window;
-    int16_t *out = output;
-    for (int32_t row = 0; row < window->batches * window->y.output; row++)
-        for (int32_t column = 0; column < window->x.output; column++)
-            for (int32_t group = 0; group < p->patches.groups; group++) {
-                const int16_t *patch = npuc_patch(&p->patches, input, scratch, row, column, group);
-                for (int32_t c = group * p->channels; c < (group + 1) * p->channels; c++) {
-                    const int64_t sum = npuc_dot_16(patch, p->weights + c * p->length, p->length);
-                    *out++ = (int16_t)npuc_finish_channel(&p->finish, c, sum);
-                }
-            }
+    const int32_t pixels = npuc_pixels(&p->patches.window), depth = p->patches.groups * p->channels;
+    npuc_cursor cursor;
+    for (int32_t group = 0; group < p->patches.groups; group++) {
+        npuc_open_patches(&cursor, &p->patches, input, scratch, group);
+        for (int32_t pixel = 0; pixel < pixels; pixel++)
+            npuc_conv_16_pixel(p, group, npuc_next_patch(&cursor),
+                               (int16_t *)output + pixel * depth);
+    }
 }
 
 #endif

@@ -2,112 +2,68 @@
 #ifndef NPUC_CONV_8_H
 #define NPUC_CONV_8_H
 
-#include "fixedpoint.h"
 #include "patch.h"
+#include "rows.h"
+#include "scales_8.h"
 
 /* Each group has `channels` rows of `length` weights. Its rows, and its entries of the other
- * arrays, are padded to a multiple of four. Four rows are stored together, so that one pointer
- * reads them all: 16 weights of each in turn, and at the end the rest of each. 16 spare bytes
- * follow the last. The biases include every term that the zero points add, but for `weight_offset`
- * times the patch's sum. */
+ * arrays, are padded to a multiple of four. The biases include every term that the zero points add,
+ * but for `weight_offset` times the patch's sum. */
 typedef struct {
     npuc_patches patches;
     int32_t channels, length, weight_offset;
     const int8_t *weights;
-    const int32_t *biases, *multipliers;
-    const int8_t *shifts;
-    npuc_range range;
+    const int32_t *biases;
+    npuc_scales_8 scales;
 } npuc_conv_8_params;
 
-#if NPUC_HELIUM
-/* One pixel of the group whose first row is `first`. Every sum starts from `start`. */
-NPUC_KERNEL void npuc_conv_8_pixel(const npuc_conv_8_params *p, int32_t first, int32_t start,
-                                   const int8_t *patch, int8_t *output) {
-    const int32_t rest = p->length & 15;
-    const int8_t *end = patch + p->length - rest, *w = p->weights + first * p->length;
-    const int8x16_t last = vldrbq_z_s8(end, vctp8q((uint32_t)rest));
-    const int32_t *biases = p->biases + first, *multipliers = p->multipliers + first;
-    const int8_t *shifts = p->shifts + first;
-    const npuc_range range = p->range;
-    for (int32_t left = p->channels; left > 0; left -= 4) {
-        int32_t s0 = start, s1 = start, s2 = start, s3 = start;
-        for (const int8_t *x = patch; x != end; x += 16, w += 64) {
-            const int8x16_t values = vldrbq_s8(x);
-            s0 = vmladavaq_s8(s0, values, vldrbq_s8(w));
-            s1 = vmladavaq_s8(s1, values, vldrbq_s8(w + 16));
-            s2 = vmladavaq_s8(s2, values, vldrbq_s8(w + 32));
-            s3 = vmladavaq_s8(s3, values, vldrbq_s8(w + 48));
-        }
-        if (rest) {
-            s0 = vmladavaq_s8(s0, last, vldrbq_s8(w)), w += rest;
-            s1 = vmladavaq_s8(s1, last, vldrbq_s8(w)), w += rest;
-            s2 = vmladavaq_s8(s2, last, vldrbq_s8(w)), w += rest;
-            s3 = vmladavaq_s8(s3, last, vldrbq_s8(w)), w += rest;
-        }
-        int32x4_t sums = vsetq_lane_s32(s1, vdupq_n_s32(s0), 1);
-        sums = vsetq_lane_s32(s3, vsetq_lane_s32(s2, sums, 2), 3);
-        sums = vaddq_s32(sums, vldrwq_s32(biases));
-        sums = npuc_rescale_lanes(sums, vldrwq_s32(multipliers), vldrbq_s32(shifts));
-        sums = npuc_finish_lanes(sums, range);
-        if (left < 4) {
-            vstrbq_p_s32(output, sums, vctp32q((uint32_t)left));
-            return;
-        }
-        vstrbq_s32(output, sums);
-        biases += 4, multipliers += 4, shifts += 4, output += 4;
-    }
+/* With Helium a row takes so few instructions that the commonest lengths need loops of their own. */
+NPUC_KERNEL void npuc_sum_rows_8(const int8_t *patch, uint32_t length, const int8_t *w,
+                                 const int32_t *biases, int32_t *sums, const int32_t *end) {
+    const uint32_t blocks = length / 16, rest = length % 16;
+    if (NPUC_HELIUM && length && length <= 16)
+        npuc_sum_rows(patch, NPUC_INT8, 0, length, w, biases, sums, end);
+    else if (NPUC_HELIUM && blocks && !rest)
+        npuc_sum_rows(patch, NPUC_INT8, blocks, 0, w, biases, sums, end);
+    else npuc_sum_rows(patch, NPUC_INT8, blocks, rest, w, biases, sums, end);
 }
+
+/* Adds what the weights' zero point contributes to every sum. */
+NPUC_KERNEL void npuc_add_offsets(const npuc_conv_8_params *p, const int8_t *patch, int32_t *sums,
+                                  int32_t count) {
+    int32_t total = 0, i = 0;
+#if NPUC_HELIUM
+    for (; i + 16 <= p->length; i += 16) total = vaddvaq_s8(total, vldrbq_s8(patch + i));
+    total = vaddvaq_s8(total, vldrbq_z_s8(patch + i, vctp8q((uint32_t)(p->length - i))));
+    total = npuc_wrapping_multiply(total, p->weight_offset);
+    for (i = 0; i < count; i += 4) vstrwq_s32(sums + i, vaddq_n_s32(vldrwq_s32(sums + i), total));
 #else
-/* Adds element i's products with four rows that are `apart`. Rows are too short to overflow. */
-#define NPUC_MULTIPLY_ADD(i, apart)                               \
-    (s0 += x[i] * w[i], s1 += x[i] * w[(i) + (apart)],            \
-     s2 += x[i] * w[(i) + 2 * (apart)], s3 += x[i] * w[(i) + 3 * (apart)])
-
-NPUC_KERNEL void npuc_dot4(const int8_t *x, const int8_t *w, int32_t length, int32_t sums[4]) {
-    int32_t s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-    for (; length >= 16; length -= 16, w += 48)
-        for (const int8_t *end = x + 16; x != end; x += 2, w += 2)
-            NPUC_MULTIPLY_ADD(0, 16), NPUC_MULTIPLY_ADD(1, 16);
-    for (const int8_t *end = x + length; x != end; x++, w++) NPUC_MULTIPLY_ADD(0, length);
-    sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;
-}
-
-NPUC_KERNEL void npuc_conv_8_pixel(const npuc_conv_8_params *p, int32_t first, int32_t start,
-                                   const int8_t *patch, int8_t *output) {
-    const npuc_range range = p->range;
-    int32_t sums[4];
-    for (int32_t c = first, end = first + p->channels; c < end; c++) {
-        if (c % 4 == 0) npuc_dot4(patch, p->weights + c * p->length, p->length, sums);
-        const int32_t sum = npuc_wrapping_add(sums[c & 3], npuc_wrapping_add(start, p->biases[c]));
-        const int32_t scaled = npuc_rescale(sum, p->multipliers[c], p->shifts[c]);
-        npuc_store(output++, 0, NPUC_INT8, npuc_finish(scaled, range));
-    }
-}
+    for (; i < p->length; i++) total += patch[i];
+    total = npuc_wrapping_multiply(total, p->weight_offset);
+    for (i = 0; i < count; i++) sums[i] = npuc_wrapping_add(sums[i], total);
 #endif
-
-NPUC_INLINE uint32_t npuc_sum_8(const int8_t *values, int32_t length) {
-    uint32_t sum = 0;
-    int32_t i = 0;
-#if NPUC_HELIUM
-    for (; i + 16 <= length; i += 16) sum += (uint32_t)vaddvq_s8(vldrbq_s8(values + i));
-#endif
-    for (; i < length; i++) sum += (uint32_t)values[i];
-    return sum;
 }
 
-NPUC_KERNEL void npuc_conv_8(const npuc_conv_8_params *p, const void *input, void *output,
+NPUC_KERNEL void npuc_conv_8(const npuc_conv_8_params *restrict p, const void *input, void *output,
                              void *scratch) {
-    const npuc_window *window = &p->patches.window;
-    const int32_t padded = (p->channels + 3) & ~3;
-    int8_t *out = output;
-    for (int32_t row = 0; row < window->batches * window->y.output; row++)
-        for (int32_t column = 0; column < window->x.output; column++)
-            for (int32_t group = 0; group < p->patches.groups; group++, out += p->channels) {
-                const int8_t *patch = npuc_patch(&p->patches, input, scratch, row, column, group);
-                uint32_t start = (uint32_t)p->weight_offset;
-                if (start) start *= npuc_sum_8(patch, p->length);
-                npuc_conv_8_pixel(p, group * padded, (int32_t)start, patch, out);
+    const int32_t pixels = npuc_pixels(&p->patches.window), depth = p->patches.groups * p->channels;
+    int32_t sums[NPUC_RUN];
+    npuc_cursor cursor;
+    for (int32_t group = 0; group < p->patches.groups; group++) {
+        const int32_t first = group * ((p->channels + 3) & ~3), end = first + p->channels;
+        npuc_open_patches(&cursor, &p->patches, input, scratch, group);
+        for (int32_t pixel = 0; pixel < pixels; pixel++) {
+            const int8_t *patch = npuc_next_patch(&cursor);
+            int8_t *out = (int8_t *)output + pixel * depth + group * p->channels;
+            for (int32_t c = first, count; c < end; c += count, out += count) {
+                count = npuc_min(end - c, NPUC_RUN);
+                npuc_sum_rows_8(patch, (uint32_t)p->length, p->weights + c * p->length,
+                                p->biases + c, sums, sums + count);
+                if (p->weight_offset) npuc_add_offsets(p, patch, sums, count);
+                npuc_scale_sums(&p->scales, c, (uint32_t)count, sums, out);
             }
+        }
+    }
 }
 
 #endif

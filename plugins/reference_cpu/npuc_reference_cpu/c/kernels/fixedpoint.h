@@ -4,6 +4,9 @@
 
 #include "base.h"
 
+/* The most sums that a kernel gathers before it scales them. */
+#define NPUC_RUN 64
+
 /* The factor multiplier * 2^(shift - 31). */
 typedef struct {
     int32_t multiplier, shift;
@@ -26,8 +29,10 @@ NPUC_INLINE int32_t npuc_round_shift(int32_t x, int32_t bits) {
 }
 
 NPUC_INLINE int32_t npuc_rescale(int32_t x, int32_t multiplier, int32_t shift) {
-    if (shift <= 0) return npuc_round_shift(npuc_high_multiply(x, multiplier), -shift);
-    return npuc_high_multiply((int32_t)((uint64_t)x << shift), multiplier);
+    if (shift >= 0) return npuc_high_multiply((int32_t)((uint64_t)x << shift), multiplier);
+    /* As npuc_round_shift, but shorter, since such a product is never at an end of its range. */
+    x = npuc_high_multiply(x, multiplier);
+    return (((x + (x >> 31)) >> ~shift) + 1) >> 1;
 }
 
 NPUC_INLINE int32_t npuc_apply(int32_t x, npuc_scale scale) {
@@ -37,8 +42,12 @@ NPUC_INLINE int32_t npuc_apply(int32_t x, npuc_scale scale) {
 /* The 64-bit sums of 16-bit operators keep 16 bits of the multiplier, and round once. */
 NPUC_INLINE int32_t npuc_rescale64(int64_t x, int32_t multiplier, int32_t shift) {
     const int32_t short_multiplier = multiplier < 0x7FFF0000 ? (multiplier + 0x8000) >> 16 : 0x7FFF;
-    const uint64_t half = (uint64_t)1 << (14 - shift);
-    return (int32_t)((int64_t)((uint64_t)x * (uint32_t)short_multiplier + half) >> (15 - shift));
+    const uint64_t product = (uint64_t)x * (uint32_t)short_multiplier;
+    const int32_t bits = 15 - shift;
+    if (bits >= 32) return (int32_t)((int64_t)(product + ((uint64_t)1 << (bits - 1))) >> bits);
+    /* The usual case, spelt out in words: a 64-bit shift by any count is slow on a 32-bit CPU. */
+    const uint64_t rounded = product + ((uint32_t)1 << (bits - 1));
+    return (int32_t)((uint32_t)rounded >> bits | (uint32_t)(rounded >> 32) << (32 - bits));
 }
 
 NPUC_INLINE int32_t npuc_finish(int32_t x, npuc_range range) {

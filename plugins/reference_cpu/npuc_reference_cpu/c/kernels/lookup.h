@@ -9,7 +9,12 @@ NPUC_KERNEL void npuc_lookup(const void *table, int32_t entry_bytes, const void 
     const uint8_t *entries = table, *in = input;
     uint8_t *out = output;
     if (entry_bytes == 1) {
-        for (int32_t i = 0; i < count; i++) out[i] = entries[in[i]];
+        int32_t i = 0;
+#if NPUC_HELIUM
+        for (; i < (count & ~15); i += 16)
+            vstrbq_u8(out + i, vldrbq_gather_offset_u8(entries, vldrbq_u8(in + i)));
+#endif
+        for (; i < count; i++) out[i] = entries[in[i]];
         return;
     }
     for (int32_t i = 0; i < count; i++) {

@@ -2,33 +2,41 @@
 #ifndef NPUC_POOL_FLOAT_H
 #define NPUC_POOL_FLOAT_H
 
+#include "real.h"
 #include "window.h"
+
+typedef enum { NPUC_MAX_POOL_2D, NPUC_AVERAGE_POOL_2D, NPUC_L2_POOL_2D } npuc_pooling;
 
 typedef struct {
     npuc_window window;
-    int32_t average;
+    npuc_pooling pooling;
     float low, high;
 } npuc_pool_float_params;
 
-NPUC_KERNEL void npuc_pool_float(const npuc_pool_float_params *p, const void *input, void *output) {
-    const npuc_window *window = &p->window;
-    float *out = output;
-    for (int32_t row = 0; row < window->batches * window->y.output; row++)
-        for (int32_t column = 0; column < window->x.output; column++) {
-            const npuc_view view = npuc_view_at(window, row, column);
-            for (int32_t c = 0; c < window->depth; c++) {
-                const float *in = (const float *)input + view.input + c;
-                float sum = 0, most = p->low;
-                for (int32_t y = 0; y < view.rows; y++)
-                    for (int32_t x = 0; x < view.columns; x++) {
-                        const float value = in[y * npuc_step_y(window) + x * npuc_step_x(window)];
-                        sum += value;
-                        if (value > most) most = value;
-                    }
-                const float count = (float)(view.rows * view.columns);
-                *out++ = npuc_clampf(p->average ? sum / count : most, p->low, p->high);
-            }
+NPUC_INLINE float npuc_pool_one_float(const npuc_pool_float_params *p, npuc_span span,
+                                      const float *input) {
+    float sum = 0, most = p->low;
+    for (int32_t y = 0; y < span.rows; y++)
+        for (int32_t x = 0; x < span.columns; x++) {
+            const float value = input[y * npuc_step_y(&p->window) + x * npuc_step_x(&p->window)];
+            sum += p->pooling == NPUC_L2_POOL_2D ? value * value : value;
+            if (value > most) most = value;
         }
+    if (p->pooling == NPUC_MAX_POOL_2D) return most;
+    const float mean = sum / (float)(span.rows * span.columns);
+    return p->pooling == NPUC_L2_POOL_2D ? npuc_sqrt(mean) : mean;
+}
+
+NPUC_KERNEL void npuc_pool_float(const npuc_pool_float_params *p, const void *input, void *output) {
+    float *out = output;
+    npuc_span span = {0};
+    for (int32_t pixel = 0; pixel < npuc_pixels(&p->window); pixel++) {
+        npuc_slide_to(&p->window, pixel, &span);
+        for (int32_t c = 0; c < p->window.depth; c++) {
+            const float value = npuc_pool_one_float(p, span, (const float *)input + span.input + c);
+            *out++ = npuc_clampf(value, p->low, p->high);
+        }
+    }
 }
 
 #endif

@@ -74,15 +74,17 @@ NPUC_KERNEL float npuc_logistic(float x) {
     return x > 16.619047f ? 1 : x < -9 ? npuc_exp(x) : 1 / (1 + npuc_exp(-x));
 }
 
-NPUC_KERNEL float npuc_log(float x) {
+NPUC_KERNEL double npuc_log_double(float x) {
     if (!(x > 0) || x == npuc_infinity()) return x == 0 ? -npuc_infinity() : x < 0 ? npuc_nan() : x;
     /* Split off the nearest power of two, then sum the series of 2 atanh((m - 1) / (m + 1)). */
     const int32_t twos = (int32_t)(npuc_to_bits(x * 1.41421356237) >> 52) - 1023;
     const double m = x * npuc_from_bits((uint64_t)(1023 - twos) << 52), z = (m - 1) / (m + 1);
     double sum = 0;
     for (int n = 19; n > 0; n -= 2) sum = sum * z * z + 2.0 / n;
-    return (float)(twos * NPUC_LN2 + sum * z);
+    return twos * NPUC_LN2 + sum * z;
 }
+
+NPUC_INLINE float npuc_log(float x) { return (float)npuc_log_double(x); }
 
 NPUC_KERNEL float npuc_sqrt(float x) {
     if (!(x > 0) || x == npuc_infinity()) return x < 0 ? npuc_nan() : x;

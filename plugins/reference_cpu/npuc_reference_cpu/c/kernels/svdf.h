@@ -25,7 +25,7 @@ NPUC_INLINE void npuc_svdf_age(const npuc_svdf_params *p, void *state, int32_t e
 
 NPUC_KERNEL void npuc_svdf(const npuc_svdf_params *p, const void *input, void *state, void *output) {
     const int32_t depth = p->feature.length, memory = p->time.length;
-    npuc_svdf_age(p, state, p->time.a.type == NPUC_INT8 ? 1 : 2);
+    npuc_svdf_age(p, state, npuc_size(p->time.a.type));
     for (int32_t i = 0, at = 0; i < p->batches * p->units; i++) {
         const int32_t batch = i / p->units, unit = i % p->units;
         int64_t sum = ((const int32_t *)p->biases)[unit];

@@ -27,31 +27,39 @@ NPUC_INLINE npuc_taps npuc_windows_at(const npuc_slide *slide, int32_t position)
     return windows;
 }
 
-NPUC_KERNEL void npuc_transpose_conv(const npuc_transpose_conv_params *p, const void *input,
-                                     void *output) {
+/* Channel c of the output pixel in image `batch` that these windows reach. */
+NPUC_INLINE void npuc_gather_terms(const npuc_transpose_conv_params *p, const void *input,
+                                   int32_t batch, npuc_taps ys, npuc_taps xs, int32_t c,
+                                   void *output, int32_t at) {
     const npuc_slide *down = &p->window.y, *across = &p->window.x;
+    const int32_t depth = p->product.length;
     const npuc_type type = p->product.a.type;
-    const int32_t count = p->window.batches * down->input * across->input * p->window.depth;
-    for (int32_t i = 0; i < count; i++) {
-        const int32_t c = i % p->window.depth, pixel = i / p->window.depth;
-        const int32_t row = pixel / across->input, batch = row / down->input;
+    int64_t sum = 0;
+    float real = 0;
+    for (int32_t y = 0; y < ys.count; y++) {
+        const int32_t line = batch * down->output + ys.start + y;
+        const int32_t tap_line = c * down->taps + ys.first - y * down->stride;
+        int32_t i = (line * across->output + xs.start) * depth;
+        int32_t j = (tap_line * across->taps + xs.first) * depth;
+        for (int32_t x = 0; x < xs.count; x++, i += depth, j -= across->stride * depth) {
+            if (type != NPUC_FLOAT32) sum += npuc_dot(&p->product, input, i, p->weights, j);
+            else real = npuc_dot_float(&p->product, input, i, p->weights, j, real);
+        }
+    }
+    if (type != NPUC_FLOAT32) npuc_store(output, at, type, npuc_finish_channel(&p->finish, c, sum));
+    else ((float *)output)[at] = npuc_clampf(real + p->biases[c], p->low, p->high);
+}
+
+NPUC_KERNEL void npuc_transpose_conv(const npuc_transpose_conv_params *restrict p,
+                                     const void *input, void *output) {
+    const npuc_slide *down = &p->window.y, *across = &p->window.x;
+    for (int32_t row = 0, at = 0; row < p->window.batches * down->input; row++) {
         const npuc_taps ys = npuc_windows_at(down, row % down->input);
-        const npuc_taps xs = npuc_windows_at(across, pixel % across->input);
-        int64_t sum = 0;
-        float real = 0;
-        for (int32_t y = 0; y < ys.count; y++)
-            for (int32_t x = 0; x < xs.count; x++) {
-                const int32_t line = batch * down->output + ys.start + y;
-                const int32_t tap_line = c * down->taps + ys.first - y * down->stride;
-                const int32_t tap = tap_line * across->taps + xs.first - x * across->stride;
-                const int32_t from = (line * across->output + xs.start + x) * p->product.length;
-                const int32_t weight = tap * p->product.length;
-                if (type == NPUC_FLOAT32)
-                    real = npuc_dot_float(&p->product, input, from, p->weights, weight, real);
-                else sum += npuc_dot(&p->product, input, from, p->weights, weight);
-            }
-        if (type != NPUC_FLOAT32) npuc_store(output, i, type, npuc_finish_channel(&p->finish, c, sum));
-        else ((float *)output)[i] = npuc_clampf(real + p->biases[c], p->low, p->high);
+        for (int32_t column = 0; column < across->input; column++) {
+            const npuc_taps xs = npuc_windows_at(across, column);
+            for (int32_t c = 0; c < p->window.depth; c++)
+                npuc_gather_terms(p, input, row / down->input, ys, xs, c, output, at++);
+        }
     }
 }
 

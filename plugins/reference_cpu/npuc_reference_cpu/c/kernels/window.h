@@ -32,31 +32,49 @@ NPUC_INLINE npuc_taps npuc_taps_at(const npuc_slide *slide, int32_t position) {
     return taps;
 }
 
-/* The window at one output pixel. `input` and `tap` index its first element inside the image. */
+/* Output pixels side by side whose windows have the same taps inside the image: a single one at the
+ * border, or the rest of a row. `input` and `tap` index the first such tap of the first pixel. If
+ * there are no columns there are no rows either. */
 typedef struct {
-    int32_t rows, columns, input, tap;
-} npuc_view;
+    int32_t pixels, rows, columns, input, tap;
+} npuc_span;
 
-/* `row` counts the output rows of all batches. */
-NPUC_INLINE npuc_view npuc_view_at(const npuc_window *window, int32_t row, int32_t column) {
-    const int32_t batch = row / window->y.output;
-    const npuc_taps y = npuc_taps_at(&window->y, row % window->y.output);
-    const npuc_taps x = npuc_taps_at(&window->x, column);
-    npuc_view view;
-    view.rows = x.count ? y.count : 0;
-    view.columns = x.count;
-    view.input = ((batch * window->y.input + y.start) * window->x.input + x.start) * window->depth;
-    view.tap = y.first * window->x.taps + x.first;
-    return view;
+NPUC_INLINE int32_t npuc_pixels(const npuc_window *window) {
+    return window->batches * window->y.output * window->x.output;
 }
 
-/* The elements between two taps of the input, downwards and across. */
+NPUC_KERNEL npuc_span npuc_span_from(const npuc_window *window, int32_t pixel) {
+    const npuc_slide *down = &window->y, *across = &window->x;
+    const int32_t row = pixel / across->output, column = pixel % across->output;
+    const npuc_taps y = npuc_taps_at(down, row % down->output), x = npuc_taps_at(across, column);
+    const int32_t above = row / down->output * down->input + y.start;
+    npuc_span span = {1, x.count ? y.count : 0, x.count,
+                      (above * across->input + x.start) * window->depth,
+                      y.first * across->taps + x.first};
+    if (x.count == across->taps) {
+        const int32_t room = across->input - 1 - x.start - (x.count - 1) * across->dilation;
+        span.pixels = npuc_min(room / across->stride + 1, across->output - column);
+    }
+    return span;
+}
+
+/* The elements of the input between two taps, downwards and across, and between two pixels. */
 NPUC_INLINE int32_t npuc_step_y(const npuc_window *window) {
     return window->y.dilation * window->x.input * window->depth;
 }
 
 NPUC_INLINE int32_t npuc_step_x(const npuc_window *window) {
     return window->x.dilation * window->depth;
+}
+
+NPUC_INLINE int32_t npuc_step_pixel(const npuc_window *window) {
+    return window->x.stride * window->depth;
+}
+
+/* Moves on to this pixel, from the one before it. Start with a span of no pixels. */
+NPUC_INLINE void npuc_slide_to(const npuc_window *window, int32_t pixel, npuc_span *span) {
+    span->input += npuc_step_pixel(window);
+    if (--span->pixels <= 0) *span = npuc_span_from(window, pixel);
 }
 
 #endif
