@@ -1,4 +1,7 @@
-"""The records that a plugin and the host exchange. `npuc.hookspecs` says when each is used."""
+"""The records that a plugin and the host exchange. `npuc.hookspecs` says when each is used.
+
+A record may gain fields, with defaults, at its end: read fields by name rather than unpacking.
+"""
 
 from __future__ import annotations
 
@@ -40,7 +43,7 @@ API_VERSION = 1
 Goal = Literal["speed", "size"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Context:
     """What every hook of one backend sees in one compile.
 
@@ -140,7 +143,7 @@ class ConstantPool:
 class Probe(NamedTuple):
     """Ties an executor's observation to the source model, so that `verify` can find a fault.
 
-    Element (y, x, c) of what the executor observes at `index` should equal element
+    Element (y, x, c) of the executor's observation of that number should equal element
     offset + y * stride_y + x * stride_x + c of the flattened `tensor`.
     """
 
@@ -238,7 +241,7 @@ class Backend:
     copies: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Invocation:
     """One execution of one operator on the host.
 

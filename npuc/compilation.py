@@ -61,7 +61,7 @@ class Placement(NamedTuple):
     refusals: tuple[tuple[str, Refusal], ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Compilation:
     """A compiled model.
 

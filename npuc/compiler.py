@@ -28,8 +28,6 @@ from npuc.pipeline import check, run_pipeline
 from npuc.target import Target, load_target
 from npuc.tflite import load, write_model
 
-__all__ = ["compile"]
-
 
 def compile(
     model: str | os.PathLike[str] | Module,

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from npuc.compilation import Region
     from npuc.ir import Function, Op
 
+__all__ = ["hookimpl"]
+
 hookspec = pluggy.HookspecMarker("npuc")
 hookimpl = pluggy.HookimplMarker("npuc")
 

@@ -1,5 +1,6 @@
 """The graph IR."""
 
+from npuc.ir import attrs
 from npuc.ir.analyses import dependencies, is_dynamic
 from npuc.ir.graph import Function, Module, Op, Signature, SourceOp, SourceTensor, Value
 from npuc.ir.operators import callees, has_effect
@@ -26,6 +27,7 @@ __all__ = [
     "SourceTensor",
     "TensorType",
     "Value",
+    "attrs",
     "callees",
     "clone",
     "constant",

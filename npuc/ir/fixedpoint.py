@@ -8,6 +8,8 @@ import numpy as np
 
 from npuc.ir.types import TensorType
 
+__all__ = ["activation_range", "quantize_multiplier"]
+
 _ACTIVATION_BOUNDS = {
     "RELU": (0.0, math.inf),
     "RELU6": (0.0, 6.0),
@@ -15,7 +17,7 @@ _ACTIVATION_BOUNDS = {
 }
 
 
-def round_half_away(real: float) -> int:
+def _round_half_away(real: float) -> int:
     """C's `round`."""
     whole = math.trunc(real)
     return whole + int(math.copysign(1, real)) if abs(real - whole) >= 0.5 else whole
@@ -24,7 +26,7 @@ def round_half_away(real: float) -> int:
 def quantize_multiplier(real: float) -> tuple[int, int]:
     """A 32-bit multiplier and an exponent, such that real = multiplier * 2 ** (exponent - 31)."""
     fraction, exponent = math.frexp(real)
-    multiplier = round_half_away(fraction * 2**31)
+    multiplier = _round_half_away(fraction * 2**31)
     if multiplier == 2**31:
         multiplier, exponent = 2**30, exponent + 1
     return (0, 0) if exponent < -31 else (multiplier, exponent)
@@ -42,7 +44,7 @@ def activation_range(name: str, type: TensorType) -> tuple[int, int]:
     def stored(real: float) -> int:
         with np.errstate(over="ignore"):
             steps = float(np.float32(real) / np.float32(scale))
-        return round_half_away(min(max(steps, least - zero_point), greatest - zero_point))
+        return _round_half_away(min(max(steps, least - zero_point), greatest - zero_point))
 
     low, high = _ACTIVATION_BOUNDS.get(name, (-math.inf, math.inf))
     return max(least, zero_point + stored(low)), min(greatest, zero_point + stored(high))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__all__ = ["dilated", "output_size", "padding"]
+
 
 def dilated(kernel: int, dilation: int) -> int:
     """The extent of the input that a kernel spans."""
@@ -14,13 +16,10 @@ def output_size(padding: str, size: int, kernel: int, stride: int, dilation: int
     return max(0, (size - reach) // stride + 1)
 
 
-def same_padding(size: int, kernel: int, stride: int, dilation: int = 1) -> tuple[int, int]:
-    """The elements that "SAME" adds before and after an axis. An odd one goes after."""
-    windows = output_size("SAME", size, kernel, stride)
+def padding(mode: str, size: int, kernel: int, stride: int, dilation: int = 1) -> tuple[int, int]:
+    """The elements added before and after an axis: none if "VALID", and an odd one goes after."""
+    if mode != "SAME":
+        return 0, 0
+    windows = output_size(mode, size, kernel, stride)
     total = max(0, (windows - 1) * stride + dilated(kernel, dilation) - size)
     return total // 2, total - total // 2
-
-
-def padding(mode: str, size: int, kernel: int, stride: int, dilation: int = 1) -> tuple[int, int]:
-    """The elements added before and after an axis under "SAME" or "VALID" padding."""
-    return same_padding(size, kernel, stride, dilation) if mode == "SAME" else (0, 0)

@@ -1,1 +1,6 @@
-"""Addresses for buffers: the problem, its planner and an independent checker."""
+"""Buffers and their addresses. A backend describes the first, and may plan some to try them."""
+
+from npuc.memory.planner import plan
+from npuc.memory.problem import Buffer, Plan, Span, whole
+
+__all__ = ["Buffer", "Plan", "Span", "plan", "whole"]

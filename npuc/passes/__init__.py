@@ -14,7 +14,7 @@ from npuc.passes.folding import fold_constants
 from npuc.passes.pruning import prune_channels
 from npuc.passes.simplifying import simplify
 
-__all__ = ["BUILTIN", "BindShapesOptions", "bind_shapes"]
+__all__ = ["BUILTIN", "bind_shapes"]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from npuc.ir import DType, TensorType
 from npuc.ir.checks import infer_shapes
 from npuc.ir.fixedpoint import activation_range, quantize_multiplier
-from npuc.ir.windows import output_size, same_padding
+from npuc.ir.windows import output_size, padding
 from support.builder import Net, quantized
 
 
@@ -43,9 +43,9 @@ def test_activation_ranges(name, scale, expected):
 
 
 def test_same_padding_puts_the_odd_element_after():
-    assert same_padding(8, 3, 2) == (0, 1)
-    assert same_padding(7, 3, 2, dilation=2) == (2, 2)
-    assert same_padding(8, 1, 4) == (0, 0)
+    assert padding("SAME", 8, 3, 2) == (0, 1)
+    assert padding("SAME", 7, 3, 2, dilation=2) == (2, 2)
+    assert padding("SAME", 8, 1, 4) == (0, 0)
     assert [output_size(mode, 7, 3, 2, 2) for mode in ("SAME", "VALID")] == [4, 2]
 
 

@@ -77,6 +77,14 @@ def damage_words(data, rng):
     return bytes(data)
 
 
+def damage_stretch(data, rng):
+    """What a bad copy does: bytes lost, added or blanked, or line ends converted."""
+    at, length = rng.randrange(len(data)), rng.choice([1, 4, 16, 512])
+    head, tail = data[:at], data[at:]
+    tails = [tail[length:], rng.randbytes(length) + tail, bytes(length) + tail[length:]]
+    return head + rng.choice([*tails, bytes(len(tail)), tail.replace(b"\n", b"\r\n")])
+
+
 def damage_graph(data, rng):
     """A well-formed flatbuffer of a graph that may make no sense, which gets further than noise."""
     module = read_model(data, "model")

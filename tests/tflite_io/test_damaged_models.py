@@ -6,13 +6,20 @@ import npuc
 from npuc.errors import NpucError
 from npuc.ir import verify
 from npuc.tflite import read_model, write_model
-from support.damage import attempt, damage_bytes, damage_graph, damage_words, memory_cap
+from support.damage import (
+    attempt,
+    damage_bytes,
+    damage_graph,
+    damage_stretch,
+    damage_words,
+    memory_cap,
+)
 from support.shared import each
 from support.zoo import ZOO, zoo
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-DAMAGES = [damage_bytes, damage_words, damage_graph]
+DAMAGES = [damage_bytes, damage_words, damage_stretch, damage_graph]
 TARGETS = ["ethos-u55-128", "ethos-u55-32", "ethos-u65-512", "reference-cpu"]
 
 

@@ -21,8 +21,7 @@ from npuc.backend import (
 )
 from npuc.ir import Array, Function, Op, Value
 from npuc.ir.fixedpoint import activation_range, quantize_multiplier
-from npuc.memory.planner import plan
-from npuc.memory.problem import Buffer, whole
+from npuc.memory import Buffer, plan, whole
 from npuc_matrix.engine import Instruction, Opcode
 
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from npuc.backend import Context
-from npuc.ir import Function, Module, Op
-from npuc.ir.rewriter import Rewriter
-from npuc.ir.visitor import DeviceRewriter, rewrite
+from npuc.ir import DeviceRewriter, Function, Module, Op, Rewriter, rewrite
 from npuc_matrix.support import relu_after
 
 
