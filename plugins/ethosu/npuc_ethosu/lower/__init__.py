@@ -6,6 +6,7 @@ from npuc.ir import Function
 from npuc_ethosu.hardware import Accelerator
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import lower_operator
+from npuc_ethosu.lower.pointwise import streamlined
 from npuc_ethosu.lower.shapes import settle_shapes
 from npuc_ethosu.lower.simplify import simplify
 from npuc_ethosu.program import Program
@@ -28,5 +29,6 @@ def lower(region: Function, npu: Accelerator, *, frugal: bool = False) -> Progra
         if value not in b.program.tensors:
             b.begin(value.name, value.producer.sources if value.producer else ())
             b.copy(b.place(value), b.boundary(value))
-    b.program.kernels = settle_shapes(simplify(b.program.kernels, frugal=frugal))
+    kernels = settle_shapes(simplify(b.program.kernels, frugal=frugal))
+    b.program.kernels = [streamlined(kernel) for kernel in kernels]
     return b.program

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 
 import numpy as np
 
-from npuc.ir import DType, Op
+from npuc.ir import DType, Op, Value
 from npuc.ir.fixedpoint import activation_range
+from npuc_ethosu.lower import roots
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.rules import (
     BYTES,
@@ -35,7 +37,8 @@ _BUILTIN_ONE = 3 * 4096  # what the built-in tanh and sigmoid take as an input o
 
 def _operands(op: Op, b: Builder) -> tuple[Strided, Strided]:
     SHAPES.require(op.input(0).shape == op.output.shape, list(op.output.shape))
-    return b.read(op.input(0)), b.write(op.output)
+    (source,), target = b.aligned(op.operands[:1], op.output)
+    return source, target
 
 
 def _requantize(op: Op, b: Builder, clamp: Activation | None = None) -> None:
@@ -60,7 +63,9 @@ def _requantize(op: Op, b: Builder, clamp: Activation | None = None) -> None:
 
 def _relu(op: Op, b: Builder) -> None:
     require_one_type(op.input(0), op.output)
-    _requantize(op, b, Activation(*activation_range(op.kind, op.output.type)))
+    names = ("RELU", "RELU_N1_TO_1") if op.kind == "RELU_0_TO_1" else (op.kind,)
+    lows, highs = zip(*(activation_range(name, op.output.type) for name in names), strict=True)
+    _requantize(op, b, Activation(max(lows), min(highs)))
 
 
 def _relu6(op: Op, b: Builder) -> None:
@@ -126,17 +131,48 @@ def _absolute(op: Op, b: Builder) -> None:
     b.unary(*_operands(op, b), scale, operation=Operation.ABS)
 
 
-def _two_slopes(op: Op, b: Builder, factor: Strided, slope: float) -> None:
-    """Adds the rescaled positive part to the negative part times `factor` times `slope`."""
+def _negate(op: Op, b: Builder) -> None:
+    """TFLite negates the stored value, so -32768 wraps round: the low half of a 32-bit result."""
+    if op.input(0).dtype is not DType.INT16:
+        _table(op, b)
+        return
+    require_one_type(op.input(0), op.output)
     source, target = _operands(op, b)
-    low, high = source.dtype.limits
+    negated = b.calculator(source.shape)(Operation.MUL, source.raw, -1)
+    b.copy(negated.parts(DType.INT16).pick(-1, 0), target)
+
+
+def _two_slopes(
+    op: Op, b: Builder, source: Strided, target: Strided, factor: Strided, slope: float
+) -> None:
+    """Rescales the positive part, and multiplies the negative part by `factor` and `slope`."""
+    identity, leak = scale_of(op.input(0).scale / op.output.scale), scale_of(slope)
     positive, negative = (b.temporary(target.shape, target.dtype, target.zero_point) for _ in "+-")
-    scale = scale_of(op.input(0).scale / op.output.scale)
-    b.unary(source, positive, scale, Activation(target.zero_point, high))
+    if _is_convex(source, factor, identity, leak):
+        if (identity, source.zero_point) == (UNIT, target.zero_point):
+            positive = source
+        else:
+            b.unary(source, positive, identity)
+        b.binary(Operation.MUL, source, factor, negative, leak)
+        b.binary(Operation.MAX, positive.raw, negative.raw, target.raw)
+        return
+    low, high = source.dtype.limits
+    b.unary(source, positive, identity, Activation(target.zero_point, high))
     below = b.temporary(source.shape, source.dtype, source.zero_point)
     b.unary(source, below, UNIT, Activation(low, source.zero_point))
-    b.binary(Operation.MUL, below, factor, negative, scale_of(slope))
+    b.binary(Operation.MUL, below, factor, negative, leak)
     b.binary(Operation.ADD, positive, negative, target)
+
+
+def _is_convex(source: Strided, factor: Strided, identity: Scale, leak: Scale) -> bool:
+    """Whether the greater of the two lines is always the right one, after rounding."""
+    if factor.tensor.data is None:
+        return False
+    inputs = domain(source.dtype).astype(np.int64) - source.zero_point
+    steepest = int(factor.tensor.data.max()) - factor.zero_point
+    straight = apply_scale(inputs, identity, Rounding.DOUBLE)
+    leaked = apply_scale(inputs * steepest, leak, Rounding.DOUBLE)
+    return bool(((straight - leaked) * np.sign(inputs) >= 0).all())
 
 
 def _leaky_relu(op: Op, b: Builder) -> None:
@@ -146,19 +182,12 @@ def _leaky_relu(op: Op, b: Builder) -> None:
         return
     require_one_type(value, result)
     slope = value.scale * op.attrs.alpha / result.scale
-    identity = scale_of(value.scale / result.scale)
-    if slope < 0:
-        _two_slopes(op, b, b.constant(-1, value.dtype), -slope)
-    elif identity == UNIT:
-        b.unary(*_operands(op, b), scale_of(slope), operation=Operation.LRELU)
+    source, target = _operands(op, b)
+    if slope >= 0 and scale_of(value.scale / result.scale) == UNIT:
+        b.unary(source, target, scale_of(slope), operation=Operation.LRELU)
     else:
-        # Both lines pass through the zero point, so a clamp leaves the half of each that counts.
-        source, target = _operands(op, b)
-        low, high = result.dtype.limits
-        halves = [b.temporary(target.shape, target.dtype, target.zero_point) for _ in "+-"]
-        b.unary(source, halves[0], identity, Activation(target.zero_point, high))
-        b.unary(source, halves[1], scale_of(slope), Activation(low, target.zero_point))
-        b.binary(Operation.ADD, halves[0], halves[1], target)
+        sign = b.constant(-1 if slope < 0 else 1, value.dtype)
+        _two_slopes(op, b, source, target, sign, abs(slope))
 
 
 def _prelu(op: Op, b: Builder) -> None:
@@ -166,45 +195,58 @@ def _prelu(op: Op, b: Builder) -> None:
     require_one_type(value, op.output)
     SHAPES.require(value.shape == op.output.shape, list(op.output.shape))
     if (value.dtype, alpha.dtype) == (DType.INT16, DType.INT8):
-        factor = b.constant(constant(alpha), DType.INT16, alpha.zero_point)
-    else:
-        require_one_type(value, alpha)
-        if try_tabulate(op, b):
-            return
-        factor = b.read(alpha)
-    _two_slopes(op, b, factor, value.scale * alpha.scale / op.output.scale)
+        wide = dataclasses.replace(alpha.type, dtype=DType.INT16)
+        alpha = Value(alpha.name, wide, constant(alpha).astype(np.int16))
+    require_one_type(value, alpha)
+    if not try_tabulate(op, b):
+        (source, factor), target = b.aligned([value, alpha], op.output)
+        _two_slopes(op, b, source, target, factor, value.scale * alpha.scale / op.output.scale)
 
 
+def _reciprocal_root(op: Op, b: Builder) -> None:
+    value, result = op.input(0), op.output
+    if value.dtype is not DType.INT16:
+        _table(op, b)
+        return
+    require_one_type(value, result)
+    roots.reciprocal_root(b, *_operands(op, b), 1 / (math.sqrt(value.scale) * result.scale))
+
+
+_SIGNED = (DType.INT8, DType.INT16)
+_FUSED = "It is merged into the operation before it, where there is one."
+_TABLE = f"A table. {_FUSED}"
 _TABLE_RULES = (REFERENCE, INTERPOLATION)
-_FUSED = "Merged into the operation before it, where there is one."
 
 LOWERINGS = (
     Lowering(("QUANTIZE",), _requantize, f"Between integer types. {_FUSED}", types=INTEGERS),
-    Lowering(("RELU", "RELU_N1_TO_1"), _relu, _FUSED),
-    Lowering(("RELU6",), _relu6, _FUSED),
-    Lowering(
-        (
-            *("ELU", "EXP", "GELU", "HARD_SWISH", "LOG", "NEG"),
-            *("RELU_0_TO_1", "RSQRT", "SQRT"),
-        ),
-        _table,
-        f"A table; for int16, only if interpolation is exact. {_FUSED}",
-        _TABLE_RULES,
-    ),
+    Lowering(("RELU", "RELU_0_TO_1", "RELU_N1_TO_1"), _relu, f"A clamp. {_FUSED}"),
+    Lowering(("RELU6",), _relu6, f"A clamp. {_FUSED}"),
+    Lowering(("NEG",), _negate, "A table, or for int16 two operations.", (REFERENCE,), _SIGNED),
+    Lowering(("ELU", "SQRT"), _table, _TABLE, (REFERENCE,), (DType.INT8,)),
+    Lowering(("HARD_SWISH",), _table, _TABLE, (REFERENCE,), BYTES),
+    Lowering(("EXP", "LOG"), _table, _TABLE, _TABLE_RULES, _SIGNED),
+    Lowering(("GELU",), _table, _TABLE, _TABLE_RULES),
     Lowering(
         ("LOGISTIC", "TANH"),
         _sigmoid_or_tanh,
         "A table, or for int16 the built-in function.",
         (REFERENCE,),
     ),
-    Lowering(("ABS",), _absolute, "A table, or for int16 one operation.", (REFERENCE,)),
+    Lowering(("ABS",), _absolute, "A table, or for int16 one operation.", (REFERENCE,), _SIGNED),
+    Lowering(
+        ("RSQRT",),
+        _reciprocal_root,
+        "A table, or for int16 TFLite Micro's own iteration.",
+        (REFERENCE,),
+        _SIGNED,
+    ),
     Lowering(
         ("LEAKY_RELU",), _leaky_relu, "A table, or for int16 up to four operations.", (REFERENCE,)
     ),
     Lowering(
         ("PRELU",),
         _prelu,
-        "A table if there is one slope; otherwise four operations.",
+        "A table if there is one slope; otherwise up to four operations.",
         (REFERENCE,),
         other_operands=(1,),
     ),

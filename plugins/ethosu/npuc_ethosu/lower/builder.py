@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from npuc.ir import Array, DType, Shape, SourceOp, Value
 from npuc_ethosu.hardware import Accelerator
+from npuc_ethosu.lower import shuffles
 from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
 from npuc_ethosu.lower.scaling import UNIT, full_range
 from npuc_ethosu.lower.strided import Strided, dense, make_view, size_of
-from npuc_ethosu.lower.walk import boxes
+from npuc_ethosu.lower.walk import boxes, pixel_boxes
+from npuc_ethosu.lower.weights import uniform_weights
 from npuc_ethosu.program import (
     Activation,
     Kernel,
@@ -25,9 +27,11 @@ from npuc_ethosu.program import (
     Size,
     Tensor,
     View,
+    Window,
 )
 
 _SCALED = (Operation.ADD, Operation.SUB, Operation.MUL)
+_FEW_PIXELS = 4
 
 
 class Padded(NamedTuple):
@@ -45,11 +49,22 @@ class Lookup(NamedTuple):
     entries: Array
 
 
+class Index(NamedTuple):
+    """A function of `root`, the result of an ARG_MAX or ARG_MIN: `entries` has each position's.
+
+    `place` holds it in at most 32 bits.
+    """
+
+    root: Value
+    entries: Array
+    place: Strided
+
+
 class Builder:
     """Writes `program`.
 
-    `padded` and `lookups` give other ways to obtain a value. A reader that uses them may leave the
-    kernels that compute the value itself dead, which simplification then drops.
+    `padded`, `lookups` and `indices` give other ways to obtain a value. A reader that uses them may
+    leave the kernels that compute the value itself dead, which simplification then drops.
     """
 
     def __init__(self, npu: Accelerator, *, frugal: bool = False) -> None:
@@ -58,6 +73,7 @@ class Builder:
         self.program = Program()
         self.padded: dict[Value, Padded] = {}
         self.lookups: dict[Value, Lookup] = {}
+        self.indices: dict[Value, Index] = {}
         self._places: dict[Value, Strided] = {}
         self._name = ""
         self._sources: tuple[SourceOp, ...] = ()
@@ -91,9 +107,31 @@ class Builder:
         self._places[value] = dense(tensor, value.shape, value.zero_point)
         return self._places[value]
 
+    def aligned(self, values: Sequence[Value], result: Value) -> tuple[list[Strided], Strided]:
+        """The operands of an elementwise operator, and new room for its result.
+
+        If they are transposed alike, all are given in the order in which they lie, and the result
+        is left transposed too. That saves both transposes around it in a channels-first model.
+        """
+        rank = len(result.shape)
+        places = [self.place(value) for value in values]
+        spread = [place.broadcast(result.shape) for place in places]
+        lead = next((each for each in places if each.shape == result.shape), None)
+        if lead and not lead.has_dense_depth:
+            order = sorted(range(rank), key=lambda a: (lead.shape[a] > 1, -lead.strides[a]))
+            if {each.strides[order[-1]] for each in spread} in ({1}, {0, 1}):
+                shape = tuple(result.shape[axis] for axis in order)
+                target = self.temporary(shape, result.dtype, result.zero_point)
+                self.bind(result, target.transposed(map(order.index, range(rank))))
+                places = [p.reshaped(*(1,) * (rank - len(p.shape)), *p.shape) for p in places]
+                return [place.transposed(order) for place in places], target
+        return [self.read(value) for value in values], self.write(result)
+
     def bind(self, value: Value, place: Strided) -> None:
         """Says that the value's elements are already at `place`, in order."""
-        self._places[value] = self.reshape(place, *value.shape).centered(value.zero_point)
+        if place.shape != value.shape:
+            place = self.reshape(place, *value.shape)
+        self._places[value] = place.centered(value.zero_point)
 
     def check_storable(self, value: Value) -> None:
         """Raises if the value is a view that would take too many kernels to copy."""
@@ -160,14 +198,36 @@ class Builder:
     def copy(self, source: Strided, target: Strided) -> None:
         source = source.broadcast(target.shape)
         if source.dtype.size_bytes > 2:  # pools take at most 16 bits
-            if not (source.has_dense_depth and target.has_dense_depth):
-                source, target = (each.reshaped(*each.shape, 1) for each in (source, target))
-            source, target = source.as_halfwords(), target.as_halfwords()
-        self.unary(source.raw, target.raw)
+            source, target = source.parts(DType.INT16), target.parts(DType.INT16)
+            if source.strides[-2:] == target.strides[-2:] == (2, 1):
+                shape = (*target.shape[:-2], 2 * target.shape[-2])
+                source, target = source.reshaped(*shape), target.reshaped(*shape)
+        if shuffle := shuffles.find(source.raw, target.raw):
+            self.shuffle(shuffle)
+        else:
+            self.unary(source.raw, target.raw)
 
-    def fill(self, target: Strided, stored: int) -> None:
-        channels = target.shape[-1:]
-        self.copy(self.constant(np.full(channels, stored), target.dtype), target)
+    def shuffle(self, shuffle: shuffles.Shuffle) -> None:
+        source, target, picks = shuffle
+        self.mix(source, target, np.eye(source.shape[-2] * source.shape[-1], dtype=np.int16)[picks])
+
+    def mix(self, source: Strided, target: Strided, matrix: Array, bias: Array | int = 0) -> None:
+        """Multiplies each [taps, depth] of `source` by `matrix`, whose rows are the outputs."""
+        taps, depth = source.shape[-2:]
+        weights = uniform_weights(matrix.reshape(-1, 1, taps, depth), bias=bias)
+        for ifm, ofm in pixel_boxes(source, target, self.npu.max_extent):
+            self.emit(Operation.CONV, ifm, ofm, None, window=Window(width=taps), weights=weights)
+
+    def fill(self, targets: Sequence[Strided], stored: int) -> None:
+        """Copies one pixel to all of theirs. It comes from flash only once, if they are many."""
+        if not targets:
+            return
+        depth = max(target.shape[-1] for target in targets)
+        pixel = self.constant(np.full(depth, stored), targets[0].dtype)
+        if sum(target.elements // target.shape[-1] for target in targets) > _FEW_PIXELS:
+            pixel = self.packed(pixel)
+        for target in targets:
+            self.copy(pixel.cut(0, 0, target.shape[-1]), target)
 
     def binary(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from types import MappingProxyType
 
 from npuc.ir import DType, Op, Value
@@ -11,6 +12,8 @@ from npuc_ethosu.lower import (
     concatenation,
     convolution,
     elementwise,
+    extremes,
+    indices,
     islands,
     matmul,
     movement,
@@ -20,8 +23,10 @@ from npuc_ethosu.lower import (
     reduction,
     resize,
     softmax,
+    svdf,
 )
 from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.quotients import EXACT_QUOTIENT
 from npuc_ethosu.lower.rules import (
     CONSTANT,
     CONVERT_AGAIN,
@@ -36,18 +41,43 @@ from npuc_ethosu.lower.rules import (
 from npuc_ethosu.lower.scaling import SCALE_RANGE
 
 _FAMILIES = (
-    *(convolution, matmul, pooling, elementwise, activations, softmax, reduction),
-    *(recurrent, resize, padding, concatenation, movement),
+    *(convolution, matmul, pooling, elementwise, activations, softmax, reduction, extremes),
+    *(indices, recurrent, svdf, resize, padding, concatenation, movement),
 )
 LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
-_BY_KIND = MappingProxyType({kind: each for each in LOWERINGS for kind in each.kinds})
+_BY_KIND = MappingProxyType(
+    {
+        kind: tuple(each for each in LOWERINGS if kind in each.kinds)
+        for lowering in LOWERINGS
+        for kind in lowering.kinds
+    }
+)
 _FLOATS = (DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32, DType.FLOAT64)
+_RESOURCE_KINDS = ("ASSIGN_VARIABLE", "CALL_ONCE", "READ_VARIABLE", "VAR_HANDLE")
 
 OPERATOR = Rule(
     "operator",
     "the operator",
     "one that the NPU can compute exactly",
     "build it from supported operators, or move it to the start or the end of the model",
+)
+CUSTOM = Rule(
+    "custom-operator",
+    "the operator",
+    "a builtin one, since only the firmware has the code of a custom operator",
+    "none is needed at the start or the end of a model; elsewhere, build it from builtin operators",
+)
+CONTROL_FLOW = Rule(
+    "control-flow",
+    "the order of the operators",
+    "fixed, since the NPU cannot branch; the bodies are compiled all the same",
+    "unroll the loop, or choose the branch, when converting the model",
+)
+RESOURCE = Rule(
+    "resource-variable",
+    "the state",
+    "in the arena for the NPU to reach it; these operators only copy it there and back",
+    "none is needed; to remove them, make the state an input and an output of the model",
 )
 FLOAT = Rule(
     "float",
@@ -59,7 +89,7 @@ TYPE = Rule(
     "type",
     "the type",
     "one of those listed for the operator",
-    "quantize the model to int8",
+    "quantize this operator to one of those types",
 )
 STATIC_SHAPE = Rule(
     "dynamic-shape",
@@ -78,8 +108,9 @@ STATELESS = Rule(
     "variable", "an operand", "a plain tensor, but for the state of an LSTM or SVDF", CONVERT_AGAIN
 )
 GENERAL_RULES = (
-    *(OPERATOR, FLOAT, TYPE, MATCHING_TYPES, STATIC_SHAPE, NOT_EMPTY, SHAPES, CONSTANT),
-    *(QUANTIZATION, SCALE_RANGE, STATELESS, KERNEL_COUNT),
+    *(OPERATOR, CUSTOM, CONTROL_FLOW, RESOURCE, FLOAT, EXACT_QUOTIENT, TYPE, MATCHING_TYPES),
+    *(STATIC_SHAPE, NOT_EMPTY, SHAPES, CONSTANT, QUANTIZATION, SCALE_RANGE, STATELESS),
+    KERNEL_COUNT,
 )
 
 
@@ -87,27 +118,36 @@ def lower_operator(op: Op, b: Builder) -> None:
     """Adds the operator's kernels, or raises `UnsupportedError`."""
     b.begin(op.outputs[0].name if op.outputs else op.kind, op.sources)
     values = (*op.operands, *op.outputs)
-    lowering = _BY_KIND.get(op.kind)
+    lowerings = _BY_KIND.get(op.kind, ())
     floats = [value.dtype for value in values if value.dtype in _FLOATS]
-    if lowering is None and not floats:
-        raise UnsupportedError(OPERATOR, op.kind)
+    if not lowerings:
+        CUSTOM.require(not op.kind.startswith("CUSTOM:"), op.kind.removeprefix("CUSTOM:"))
+        CONTROL_FLOW.require(op.kind not in ("IF", "WHILE"), f"decided by {op.kind}")
+        RESOURCE.require(op.kind not in _RESOURCE_KINDS, "in the interpreter's resource variables")
+        OPERATOR.require(floats, op.kind)
+    stateful = any(each.stateful for each in lowerings)
     for value in values:
         STATIC_SHAPE.require(not value.type.open_axes, "dynamic")
         NOT_EMPTY.require(all(value.shape), list(value.shape))
-        STATELESS.require(not value.is_variable or (lowering and lowering.stateful), "a variable")
-    if floats or lowering is None:
+        STATELESS.require(stateful or not value.is_variable, "a variable")
+    if floats:
         FLOAT.require(islands.try_lower(op, b), floats[0])
         return
-    _check_types(op, lowering)
+    lowering = _for_type(op, lowerings)
+    for value in *op.outputs, *map(op.input, (lowering.operand, *lowering.other_operands)):
+        if value.dtype in INTEGERS:
+            _check_quantization(value, needs_scale=lowering.quantized)
     lowering.run(op, b)
 
 
-def _check_types(op: Op, lowering: Lowering) -> None:
-    main = op.input(lowering.operand)
-    TYPE.require(main.dtype in lowering.types, main.dtype)
-    for value in main, *op.outputs, *(op.input(index) for index in lowering.other_operands):
-        if value.dtype in INTEGERS:
-            _check_quantization(value, needs_scale=lowering.quantized)
+def _for_type(op: Op, lowerings: Sequence[Lowering]) -> Lowering:
+    dtype = op.input(lowerings[0].operand).dtype
+    for lowering in lowerings:
+        if dtype in lowering.types:
+            return lowering
+    *others, last = (str(each) for lowering in lowerings for each in lowering.types)
+    choices = f"{', '.join(others)} or {last}" if others else last
+    raise UnsupportedError(TYPE._replace(limit=f"{choices} for {op.kind}"), dtype)
 
 
 def _check_quantization(value: Value, *, needs_scale: bool) -> None:

@@ -16,7 +16,6 @@ from npuc_ethosu.lower.scaling import fused_clamp
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.weights import with_values
 from npuc_ethosu.lower.windows import (
-    EXTENT,
     WINDOW_SIZE,
     Filter,
     Sweep,
@@ -121,7 +120,8 @@ def _transposed(op: Op, b: Builder) -> None:
     source, target = b.read(value), b.write(op.output)
     doubles = strides == (2, 2) and target.shape[1:3] == (2 * value.shape[1], 2 * value.shape[2])
     taps = values.shape[1:3]
-    if b.frugal and doubles and min(taps) > 1 and max(taps) <= _MAX_UPSCALED_TAPS:
+    fits = max(*source.shape[1:], *target.shape[1:]) <= b.npu.max_extent
+    if b.frugal and doubles and fits and min(taps) > 1 and max(taps) <= _MAX_UPSCALED_TAPS:
         _transposed_by_upscaling(b, action, source, target, pads)
     else:
         _transposed_by_phases(b, action, source, target, pads, strides)
@@ -132,8 +132,6 @@ def _transposed_by_upscaling(
 ) -> None:
     """One kernel that writes whole rows, though three of its four taps meet inserted zeros."""
     assert action.weights
-    longest = max(*source.shape[1:], *target.shape[1:])
-    EXTENT.require(longest <= b.npu.max_extent, longest)
     mirrored = action.weights.values[:, ::-1, ::-1]
     _, height, width, _ = mirrored.shape
     top, left = height - 1 - pads[0], width - 1 - pads[1]
@@ -169,7 +167,7 @@ def _transposed_by_phases(
         slide(b, action._replace(weights=with_values(action.weights, values)), source, ofm, sweeps)
 
 
-_RULES = (*parameters.RULES, SYMMETRIC, WINDOW_SIZE, EXTENT)
+_RULES = (*parameters.RULES, SYMMETRIC, WINDOW_SIZE)
 
 LOWERINGS = (
     Lowering(

@@ -18,11 +18,11 @@ from npuc_ethosu.program import OperandScales, Operation, Scale
 def _pieces(op: Op, b: Builder) -> list[tuple[Strided, Strided, Strided]]:
     """Left, right and result, in parts. The border of a padded operand is just a scalar."""
     require_one_type(*op.operands, op.output)
-    operands = [b.read(op.input(0)), b.read(op.input(1))]
-    target = b.write(op.output)
+    operands, target = b.aligned(op.operands, op.output)
+    is_transposed = target != b.place(op.output)
     for index, value in enumerate(op.operands):
-        padded = b.padded.get(value)
-        if padded is None or value.shape != target.shape:
+        padded = None if is_transposed else b.padded.get(value)
+        if not (padded and padded.inner.has_dense_depth and value.shape == target.shape):
             continue
         geometry = padded.before, padded.inner.shape
         inside, border = split_border(target, *geometry)

@@ -90,7 +90,8 @@ def _stored(activation: Activation, dtype: DType, values: Array) -> Array:
     clamped = values.clip(activation.low, activation.high)
     if activation.table is None:
         return clamped
-    return np.frombuffer(activation.table, np.uint8).take(clamped - dtype.limits[0])
+    looked_up: Array = np.frombuffer(activation.table, np.uint8)[clamped - dtype.limits[0]]
+    return looked_up
 
 
 def _outputs(mapping: Kernel, stored: Array) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from npuc_ethosu.lower import shuffles
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.strided import Strided
 
@@ -58,6 +59,12 @@ def gather(b: Builder, source: Strided, axis: int, positions: Sequence[int]) -> 
         return cover[0].inputs(source, axis)
     shape = (*source.shape[:axis], len(positions), *source.shape[axis + 1 :])
     target = b.temporary(shape, source.dtype, source.zero_point)
-    for run in cover:
-        b.copy(run.inputs(source, axis), run.outputs(target, axis))
+    is_depth = axis == len(shape) - 1
+    if is_depth and (
+        shuffle := shuffles.of_channels(source.raw, target.raw, positions, len(cover))
+    ):
+        b.shuffle(shuffle)
+    else:
+        for run in cover:
+            b.copy(run.inputs(source, axis), run.outputs(target, axis))
     return target

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from npuc.ir import DType, Function, Op, Value
+from npuc_ethosu.lower import indices, quotients
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.rules import BYTES
 from npuc_ethosu.lower.tables import try_tabulate
@@ -23,7 +24,17 @@ _ELEMENTWISE = frozenset(
 
 def try_lower(op: Op, b: Builder) -> bool:
     """Extends an island's table by one operator, if it can be part of one."""
-    return _is_member(op) and try_tabulate(op, b)
+    if not _is_member(op):
+        return False
+    if op.kind == "CAST" and op.input(0).dtype not in BYTES:
+        return indices.as_float(op, b)
+    if try_tabulate(op, b):
+        return True
+    producer = op.input(0).producer
+    if op.kind in _EXITS and producer and quotients.is_quotient(producer, b):
+        quotients.quantize_quotient(op, producer, b)
+        return True
+    return quotients.is_quotient(op, b)
 
 
 def find(function: Function) -> Iterator[Sequence[Op]]:
@@ -57,7 +68,8 @@ def _is_member(op: Op) -> bool:
     if op.kind in _ENTRIES:
         source = op.input(0)
         whole = not (source.type.quantization and source.type.quantization.per_channel)
-        return source.dtype in BYTES and whole and op.output.dtype is DType.FLOAT32
+        types = BYTES if op.kind == "DEQUANTIZE" else (*BYTES, DType.INT32, DType.INT64)
+        return source.dtype in types and whole and op.output.dtype is DType.FLOAT32
     if op.kind in _EXITS:
         quantization = op.output.type.quantization
         whole = quantization is not None and not quantization.per_channel and quantization.scale > 0

@@ -20,10 +20,10 @@ from npuc_ethosu.lower.rules import (
 )
 from npuc_ethosu.lower.scaling import UNIT, apply_scale, fused_clamp, scale_of
 from npuc_ethosu.lower.strided import Strided, size_of
-from npuc_ethosu.lower.windows import EXTENT, Filter, Sweep, slide
+from npuc_ethosu.lower.windows import EXTENT, WINDOW_SIZE, Filter, Sweep, slide
 from npuc_ethosu.program import Activation, Operation, Rounding, Scale, Weights
 
-_PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it
+_PRODUCTS_BYTES = 8 * 1024  # how many 32-bit products are kept at once, if one row allows it
 
 WEIGHTS_FORMAT = Rule(
     "weights-format", "the weights' format", "DEFAULT", "convert without shuffling the weights"
@@ -195,10 +195,10 @@ def _multiply_computed(
             Operation.MUL, left.cut(0, first, count).reshaped(count, 1, depth), right, products
         )
         result = target.cut(0, first, count)
-        sum_products(b, products, result, scale, clamp, bias)
+        _sum_products(b, products, result, scale, clamp, bias)
 
 
-def sum_products(
+def _sum_products(
     b: Builder,
     products: Strided,
     target: Strided,
@@ -214,11 +214,11 @@ def sum_products(
     parameters.BIAS.require(bias.dtype is DType.INT32, bias.dtype)
     biases = b.reshape(b.place(bias), target.shape[1]).raw
     sums = b.temporary(target.shape, DType.INT32)
-    sum_products(b, products, sums, UNIT, None, None)
+    _sum_products(b, products, sums, UNIT, None, None)
     b.rescale(b.calculator(sums.shape)(Operation.ADD, sums, biases), target, scale, clamp)
 
 
-_RULES = (*parameters.RULES, COMPUTED_WEIGHTS, EXTENT)
+_RULES = (*parameters.RULES, COMPUTED_WEIGHTS, WINDOW_SIZE, EXTENT)
 
 LOWERINGS = (
     Lowering(

@@ -11,7 +11,7 @@ import numpy as np
 from npuc.ir import Op
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.gather import gather
-from npuc_ethosu.lower.padding import margins, pad
+from npuc_ethosu.lower.padding import carry_padding, margins, pad
 from npuc_ethosu.lower.rules import (
     INTEGERS,
     SHAPES,
@@ -24,11 +24,12 @@ from npuc_ethosu.lower.rules import (
 )
 from npuc_ethosu.lower.strided import Strided
 
-SLICE_OPTIONS = Rule(
-    "slice-options",
-    "the use of an ellipsis, new axes or relative ends",
-    "absent, since TFLite Micro ignores them",
-    "slice with one plain range for each axis",
+FIXED_INDICES = Rule(
+    "computed-indices",
+    "the choice of elements",
+    "one constant list: the NPU's addresses are fixed, and to select by multiplying would be slower"
+    " than the CPU's copy",
+    "gather at the start or the end of the model, where it does not split the NPU's work",
 )
 
 
@@ -42,10 +43,20 @@ def _view(arrange: Callable[[Op, Builder, Strided], Strided]) -> Callable[[Op, B
     return run
 
 
+def _reshape(op: Op, b: Builder, source: Strided) -> Strided:
+    shape = op.output.shape
+    long_axes = [axis for axis, length in enumerate(source.shape) if length > 1]
+    if [source.shape[axis] for axis in long_axes] == [length for length in shape if length > 1]:
+        origins = iter(long_axes)
+        carry_padding(b, op, [next(origins) if length > 1 else None for length in shape])
+    return source
+
+
 def _transpose(op: Op, b: Builder, source: Strided) -> Strided:
     rank = len(source.shape)
     order = [axis_of(axis, rank) for axis in integers(op.input(1), rank)]
     SHAPES.require(len(set(order)) == rank, f"permuted by {order}")
+    carry_padding(b, op, order)
     return source.transposed(order)
 
 
@@ -58,24 +69,32 @@ def _slice(op: Op, b: Builder, source: Strided) -> Strided:
 
 
 def _strided_slice(op: Op, b: Builder, source: Strided) -> Strided:
-    attrs = op.attrs
-    SLICE_OPTIONS.require(
-        not (attrs.ellipsis_mask or attrs.new_axis_mask or attrs.offset), "present"
-    )
-    bounds = zip(*(integers(op.input(i), len(source.shape)) for i in (1, 2, 3)), strict=True)
-    for axis, (begin, end, step) in enumerate(bounds):
-        SHAPES.require(step, "sliced with a step of 0")
-        start = None if attrs.begin_mask >> axis & 1 else begin
-        stop = None if attrs.end_mask >> axis & 1 else end
-        if attrs.shrink_axis_mask >> axis & 1:
-            positions = range(source.shape[axis])[start::step][:1]
-        else:
-            positions = range(source.shape[axis])[start:stop:step]
-        if step > 0 or len(positions) < 2:
-            source = source.cut(axis, positions.start, len(positions), abs(step))
+    """New axes move no element, and the axes under an ellipsis or past the bounds stay whole."""
+    attrs, count = op.attrs, op.input(1).type.elements
+    bounds = list(zip(*(integers(op.input(index), count) for index in (1, 2, 3)), strict=True))
+    named = [at for at in range(count) if not (attrs.ellipsis_mask | attrs.new_axis_mask) >> at & 1]
+    unnamed = len(source.shape) - len(named)
+    SHAPES.require(unnamed >= 0 and all(bounds[at][2] for at in named), list(source.shape))
+    for order, at in enumerate(named):
+        axis = order + (unnamed if attrs.ellipsis_mask % 2**at else 0)
+        positions = _sliced(op, at, source.shape[axis], *bounds[at])
+        if positions.step > 0 or len(positions) < 2:
+            source = source.cut(axis, positions.start, len(positions), abs(positions.step))
         else:
             source = gather(b, source, axis, positions)
     return source
+
+
+def _sliced(op: Op, at: int, length: int, begin: int, end: int, step: int) -> range:
+    """The positions that a STRIDED_SLICE's bounds number `at` select."""
+    attrs = op.attrs
+    start = None if attrs.begin_mask >> at & 1 else begin
+    onwards = range(length)[start::step]
+    if attrs.shrink_axis_mask >> at & 1:
+        return onwards[:1]
+    if attrs.end_mask >> at & 1:
+        return onwards
+    return range(length)[start : end + (onwards.start if attrs.offset else 0) : step]
 
 
 def _split(op: Op, b: Builder) -> None:
@@ -99,13 +118,18 @@ def _reverse(op: Op, b: Builder, source: Strided) -> Strided:
     return source
 
 
+def _indices(op: Op) -> list[int]:
+    FIXED_INDICES.require(op.input(1).data is not None, "computed at run time")
+    FIXED_INDICES.require(op.kind != "GATHER" or not op.attrs.batch_dims, "made for each batch")
+    return integers(op.input(1))
+
+
 def _gather(op: Op, b: Builder, source: Strided) -> Strided:
-    SHAPES.require(op.attrs.batch_dims == 0, f"gathered with {op.attrs.batch_dims} batch axes")
-    return gather(b, source, axis_of(op.attrs.axis, len(source.shape)), integers(op.input(1)))
+    return gather(b, source, axis_of(op.attrs.axis, len(source.shape)), _indices(op))
 
 
 def _gather_nd(op: Op, b: Builder, source: Strided) -> Strided:
-    flat, shape = integers(op.input(1)), op.input(1).shape
+    flat, shape = _indices(op), op.input(1).shape
     SHAPES.require(shape and shape[-1] <= len(source.shape), list(shape))
     indices = np.array(flat).reshape(-1, shape[-1])
     indexed, rest = source.shape[: shape[-1]], source.shape[shape[-1] :]
@@ -195,10 +219,10 @@ _A_VIEW = "A view, which is copied only for a reader that cannot follow its stri
 _RUNS = "One copy for each run of evenly spaced, rising positions."
 
 LOWERINGS = (
-    _moves("RESHAPE SQUEEZE EXPAND_DIMS", _view(lambda op, b, source: source), "A view."),
+    _moves("RESHAPE SQUEEZE EXPAND_DIMS", _view(_reshape), "A view."),
     _moves("TRANSPOSE", _view(_transpose), _A_VIEW),
     _moves("SLICE", _view(_slice), _A_VIEW),
-    _moves("STRIDED_SLICE", _view(_strided_slice), _A_VIEW, SLICE_OPTIONS),
+    _moves("STRIDED_SLICE", _view(_strided_slice), _A_VIEW),
     _moves("SPLIT", _split, _A_VIEW, operand=1),
     _moves("SPLIT_V UNPACK", _split, _A_VIEW),
     _moves("BROADCAST_TO", _view(_broadcast), _A_VIEW),
@@ -208,6 +232,6 @@ LOWERINGS = (
     _moves("BATCH_TO_SPACE_ND", _view(_batch_to_space), "Strided copies."),
     _moves("REVERSE_V2", _view(_reverse), "One copy for each position along a reversed axis."),
     _moves("MIRROR_PAD", _view(_mirror_pad), _RUNS),
-    _moves("GATHER", _view(_gather), f"With constant indices. {_RUNS}"),
-    _moves("GATHER_ND", _view(_gather_nd), "As GATHER."),
+    _moves("GATHER", _view(_gather), _RUNS, FIXED_INDICES),
+    _moves("GATHER_ND", _view(_gather_nd), _RUNS, FIXED_INDICES),
 )

@@ -26,8 +26,7 @@ def split_border(
 def pad(b: Builder, source: Strided, target: Strided, before: Sequence[int], fill: int) -> None:
     inside, border = split_border(target, before, source.shape)
     b.copy(source, inside)
-    for box in border:
-        b.fill(box, fill)
+    b.fill(border, fill)
 
 
 def margins(op: Op) -> list[tuple[int, int]]:
@@ -41,13 +40,23 @@ def margins(op: Op) -> list[tuple[int, int]]:
     return pairs
 
 
+def carry_padding(b: Builder, op: Op, origins: Sequence[int | None]) -> None:
+    """Keeps a padded input's border in sight. Output axis i is input axis `origins[i]`, or new."""
+    if padded := b.padded.get(op.input(0)):
+        axes = list(zip(padded.inner.shape, padded.inner.strides, padded.before, strict=True))
+        picked = [(1, 1, 0) if origin is None else axes[origin] for origin in origins]
+        shape, strides, before = (tuple(axis[field] for axis in picked) for field in range(3))
+        inner = padded.inner._replace(shape=shape, strides=strides)
+        b.padded[op.output] = Padded(inner, before, padded.fill)
+
+
 def _pad(op: Op, b: Builder) -> None:
     before = tuple(start for start, _ in margins(op))
     fill = op.output.zero_point
     if given := op.optional(2):
         require_one_type(given, op.output)
         (fill,) = integers(given, 1)
-    source = b.read(op.input(0))
+    source = b.place(op.input(0))
     pad(b, source, b.write(op.output), before, fill)
     b.padded[op.output] = Padded(source, before, fill)
 
@@ -56,7 +65,7 @@ LOWERINGS = (
     Lowering(
         ("PAD", "PADV2"),
         _pad,
-        "Free before a convolution or max pool, and merged into an ADD, SUB or MUL. Otherwise the"
+        "Free before a convolution or pool, and merged into an ADD, SUB or MUL. Otherwise the"
         " producer writes the inside and only the border is filled.",
         types=INTEGERS,
         quantized=False,

@@ -1,4 +1,4 @@
-"""UNIDIRECTIONAL_SEQUENCE_LSTM and SVDF, whose state stays in their variable tensors."""
+"""UNIDIRECTIONAL_SEQUENCE_LSTM, whose state stays in its variable tensors."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ from npuc.ir import DType, Op
 from npuc_ethosu.lower import weights as parameters
 from npuc_ethosu.lower.activations import power_of_two_scale, squash
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.matmul import matrix_filter, multiply_rows, sum_products
+from npuc_ethosu.lower.matmul import matrix_filter, multiply_rows
 from npuc_ethosu.lower.rules import Lowering, Rule, require_one_type
-from npuc_ethosu.lower.scaling import full_range, scale_of
+from npuc_ethosu.lower.scaling import scale_of
 from npuc_ethosu.lower.strided import Strided
-from npuc_ethosu.lower.tables import domain, table_activation
-from npuc_ethosu.lower.windows import EXTENT, Filter
+from npuc_ethosu.lower.windows import WINDOW_SIZE, Filter
 from npuc_ethosu.program import Activation, Operation
 
 # An LSTM's inputs. The gates are taken in the order input, forget, output, cell, so that the three
@@ -32,7 +31,7 @@ PLAIN_LSTM = Rule(
 STATE = Rule(
     "state",
     "the state",
-    "in variable tensors with one scale: int8, or int16 with a zero point of 0",
+    "in variable tensors of its own with one scale: int8, or int16 with a zero point of 0",
     "quantize the model with TFLite's converter",
 )
 
@@ -43,7 +42,7 @@ class _Lstm(NamedTuple):
     units: int
 
 
-def _state(op: Op, index: int, *dtypes: DType) -> None:
+def require_state(op: Op, index: int, *dtypes: DType) -> None:
     value = op.input(index)
     STATE.require(value.is_variable, "not variable")
     symmetric = value.dtype is DType.INT8 or value.zero_point == 0
@@ -67,8 +66,8 @@ def _lstm(op: Op, b: Builder) -> None:
     plain = present == {0, *_INPUT_WEIGHTS, *_RECURRENT_WEIGHTS, *_BIASES, _HIDDEN, _CELL}
     PLAIN_LSTM.require(plain and op.attrs.fused_activation_function == "TANH", "another kind")
     require_one_type(op.input(0), op.output)
-    _state(op, _HIDDEN, op.output.dtype)
-    _state(op, _CELL, DType.INT16)
+    require_state(op, _HIDDEN, op.output.dtype)
+    require_state(op, _CELL, DType.INT16)
     source, target = b.place(op.input(0)), b.write(op.output)
     units = target.shape[2]
     lstm = _Lstm(op, _gates(op, _HIDDEN, _RECURRENT_WEIGHTS, (0, 0, 0, 0)), units)
@@ -116,56 +115,13 @@ def _lstm_step(
     return cell
 
 
-def _svdf(op: Op, b: Builder) -> None:
-    """As in TFLite Micro, the fused activation is not applied."""
-    value, features, time, bias, state = *map(op.input, range(3)), op.optional(3), op.input(4)
-    require_one_type(value, op.output)
-    require_one_type(time, state)
-    _state(op, 4, DType.INT8, DType.INT16)
-    (batches, units), (filters, memory) = op.output.shape, time.shape
-    EXTENT.require(max(batches, filters * memory) <= b.npu.max_extent, filters * memory)
-
-    # TFLite Micro clamps first and adds the zero point afterwards, wrapping round.
-    clamp = full_range(state.dtype)
-    if state.zero_point:
-        clamp = table_activation(domain(state.dtype).astype(int) + state.zero_point, state.dtype)
-    values = parameters.centered_weights(features, value, symmetric=True)[:, None, None]
-    reals = parameters.product_scales(value, features, 1).repeat(filters) / state.scale
-    weights, _ = parameters.build_weights(values, None, reals, wide=False)
-    latest = b.temporary((batches, filters), state.dtype)
-    multiply_rows(b, Filter(Operation.CONV, clamp, weights), b.place(value), latest)
-
-    # Moving everything on by one element ages each filter's row, but for its last place.
-    stored = b.place(state).reshaped(batches * filters * memory)
-    history = b.temporary(stored.shape, state.dtype, state.zero_point)
-    if memory > 1:
-        b.copy(stored.cut(0, 1, stored.elements - 1), history.cut(0, 0, stored.elements - 1))
-    b.copy(latest, history.reshaped(batches, filters, memory).pick(2, memory - 1))
-    b.copy(history, stored)
-
-    terms = (units, filters * memory // units)
-    products = b.temporary((batches, *terms), DType.INT32)
-    taps = b.reshape(b.place(time), *terms).raw
-    b.binary(Operation.MUL, history.reshaped(batches, *terms), taps, products)
-    scale = scale_of(state.scale * time.scale / op.output.scale)
-    sum_products(b, products, b.write(op.output), scale, None, bias)
-
-
 LOWERINGS = (
     Lowering(
         ("UNIDIRECTIONAL_SEQUENCE_LSTM",),
         _lstm,
         "Unrolled: one product with all the inputs, then nine operations for each time step.",
-        (PLAIN_LSTM, STATE, *parameters.RULES, EXTENT),
+        (PLAIN_LSTM, STATE, *parameters.RULES, WINDOW_SIZE),
         (DType.INT8, DType.INT16),
-        stateful=True,
-    ),
-    Lowering(
-        ("SVDF",),
-        _svdf,
-        "Eight operations, with int8 or int16 state.",
-        (STATE, *parameters.RULES, EXTENT),
-        (DType.INT8,),
         stateful=True,
     ),
 )

@@ -11,8 +11,8 @@ import numpy as np
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.gather import Run, gather, runs
-from npuc_ethosu.lower.rules import BYTES, SHAPES, Lowering, Rule, require_one_type, require_rank
-from npuc_ethosu.lower.scaling import UNIT, divisor_scale
+from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
+from npuc_ethosu.lower.scaling import UNIT
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.weights import uniform_weights
 from npuc_ethosu.lower.windows import EXTENT, Filter, Sweep, apply_filter, slide
@@ -28,6 +28,13 @@ FRACTIONS = Rule(
     "the step between samples",
     "a multiple of 1/256 for uint8, which TFLite interpolates in floating point",
     "quantize the model to int8, or resize by a power of two",
+)
+
+WIDE_FRACTIONS = Rule(
+    "int16-resize",
+    "the product of the denominators of the samples' positions down and across",
+    "at most 32768 for int16, so that the blend fits 32 bits",
+    "resize by a power of two, or use int8 activations for this operator",
 )
 
 
@@ -122,14 +129,20 @@ def _bilinear(op: Op, b: Builder) -> None:
         return
     target = b.write(op.output).raw
     rows, columns = (runs(each.positions, each.fractions) for each in (down, across))
-    if max(down.whole, across.whole) > _MAX_WEIGHT:
+    if target.dtype is DType.INT16:
+        WIDE_FRACTIONS.require(whole <= 2**15, whole)
+        if whole <= _MAX_WEIGHT:
+            _filter(b, source, target, down, across, whole)
+        else:
+            _blend_in_32_bits(b, source, target, down, across)
+    elif max(down.whole, across.whole) > _MAX_WEIGHT:
         _blend_in_32_bits(b, source, target, down, across)
     elif whole <= _MAX_WEIGHT and len(rows) * len(columns) <= _MAX_DIRECT_KERNELS:
-        _filter(b, source, target, down, across, divisor_scale(whole))
+        _filter(b, source, target, down, across, whole)
     else:
         wide = b.temporary((*source.shape[:2], *target.shape[2:]), DType.INT16)
-        _filter(b, source, wide, _unchanged(source.shape[1]), across, UNIT)
-        _filter(b, wide, target, down, _unchanged(target.shape[2]), divisor_scale(whole))
+        _filter(b, source, wide, _unchanged(source.shape[1]), across, 1)
+        _filter(b, wide, target, down, _unchanged(target.shape[2]), whole)
 
 
 def _unchanged(length: int) -> _Blend:
@@ -137,15 +150,17 @@ def _unchanged(length: int) -> _Blend:
 
 
 def _filter(
-    b: Builder, source: Strided, target: Strided, down: _Blend, across: _Blend, scale: Scale
+    b: Builder, source: Strided, target: Strided, down: _Blend, across: _Blend, divisor: int
 ) -> None:
     """A depthwise convolution for each set of outputs that have the same weights."""
+    # Double rounding takes halves away from zero. The divisor is a power of two.
+    scale = Scale(2**31 - 1, 30 + divisor.bit_length()) if divisor > 1 else UNIT
     covers = (_sweepable(each) for each in (down, across))
     for y, x in itertools.product(*covers):
         taps = np.outer(down.weights(y), across.weights(x))
         values = np.broadcast_to(taps[..., None], (source.shape[3], *taps.shape, 1))
         weights = uniform_weights(values, scale)
-        action = Filter(Operation.DEPTHWISE, weights=weights, rounding=Rounding.NATURAL)
+        action = Filter(Operation.DEPTHWISE, weights=weights)
         ifm, sweeps = source, []
         for axis, run, count in zip((1, 2), (y, x), taps.shape, strict=True):
             sweeps.append(Sweep(count, run.step))
@@ -171,8 +186,10 @@ def _blend_in_32_bits(
     b: Builder, source: Strided, target: Strided, down: _Blend, across: _Blend
 ) -> None:
     """For fractions that weights cannot hold: products with constants, across and then down."""
-    halfwords = b.temporary(source.shape, DType.INT16)
-    b.unary(source, halfwords)
+    halfwords = source
+    if source.dtype is not DType.INT16:
+        halfwords = b.temporary(source.shape, DType.INT16)
+        b.unary(source, halfwords)
     wide = b.temporary((*source.shape[:2], *target.shape[2:]), DType.INT32)
     _blend_axis(b, halfwords, wide, 2, across, UNIT)
     # A multiplier a shade too large rounds halves away from zero, as TFLite does.
@@ -214,8 +231,7 @@ LOWERINGS = (
         ("RESIZE_BILINEAR",),
         _bilinear,
         "Any factor: depthwise convolutions for powers of two, and 32-bit products for the rest.",
-        (FRACTIONS, EXTENT),
-        BYTES,
+        (FRACTIONS, WIDE_FRACTIONS, EXTENT),
         quantized=False,
     ),
 )

@@ -9,22 +9,24 @@ import numpy as np
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.lower import softmax_tables as tables
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.reduction import reduce_max
+from npuc_ethosu.lower.extremes import reduce_max
 from npuc_ethosu.lower.rules import MATCHING_TYPES, SHAPES, Lowering, Rule
 from npuc_ethosu.lower.scaling import UNIT, full_range, scale_of
 from npuc_ethosu.lower.strided import Strided, size_of
+from npuc_ethosu.lower.tables import word_table
 from npuc_ethosu.lower.weights import uniform_weights
 from npuc_ethosu.lower.windows import EXTENT, Filter, Sweep, slide
-from npuc_ethosu.program import Activation, Operation, Rounding, Scale
+from npuc_ethosu.program import Operation, Rounding, Scale
 
 ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
 _MAX_CLASSES = 4095  # the sum of 8-bit exponentials has 12 whole bits
+_STRETCH = 2048
 
 CLASSES = Rule(
     "softmax-classes",
     "the number of classes",
-    f"at most {_MAX_CLASSES} for 8-bit input, beyond which TFLite's sum can overflow",
-    "leave the softmax out of the model, or use int16 activations",
+    f"at most {_MAX_CLASSES} from int8 to int16, beyond which TFLite's sum can overflow",
+    "give the softmax one type for its input and its output",
 )
 BETA = Rule(
     "softmax-scale",
@@ -48,7 +50,7 @@ def _softmax(op: Op, b: Builder) -> None:
         _softmax_16(b, source, target.raw, step)
         return
     BETA.require(step > 2**-26, f"{step:.3g}")
-    CLASSES.require(size.depth <= _MAX_CLASSES, size.depth)
+    CLASSES.require(not widens or size.depth <= _MAX_CLASSES, size.depth)
     exponentials = tables.exponentials(step)
     target = target.centered(result.dtype.limits[0])
     if widens or size.depth != 2 or not _two_classes(b, source, target, exponentials):
@@ -98,6 +100,19 @@ def _row_sums(b: Builder, terms: Strided, sums: Strided | None = None) -> Stride
     return sums
 
 
+def _capped_sums(b: Builder, terms: Strided) -> Strided:
+    """Sums in Q12.19. Those that could overflow stop at 1024, where every 8-bit share is 0."""
+    depth = terms.shape[2]
+    if depth <= _MAX_CLASSES:
+        return _row_sums(b, terms)
+    total = _row_sums(b, terms.cut(2, 0, _STRETCH))
+    calculate = b.calculator(total.shape)
+    for first in range(_STRETCH, depth, _STRETCH):
+        more = _row_sums(b, terms.cut(2, first, min(_STRETCH, depth - first)))
+        total = calculate(ADD, calculate(Operation.MIN, total, 1024 << 19), more)
+    return total
+
+
 def _leading_zeros(b: Builder, sums: Strided) -> Strided:
     zeros = b.temporary(sums.shape, DType.INT32)
     b.unary(sums, zeros, None, operation=Operation.CLZ)
@@ -109,10 +124,10 @@ def _softmax_8(b: Builder, source: Strided, target: Strided, exponentials: Array
     column = (*source.shape[:2], 1)
     bits = 8 * target.dtype.size_bytes
     each_class = b.calculator(source.shape)
-    lookup = Activation(-128, 127, exponentials[::-1].astype("<i4").tobytes(), DType.INT8)
+    lookup = word_table(exponentials[::-1])
     powers = b.temporary(source.shape, DType.INT32)
     b.binary(SUB, source, _row_maxima(b, source), powers.centered(127), clamp=lookup)
-    sums = _row_sums(b, each_class(Operation.SHR, powers, 12))
+    sums = _capped_sums(b, each_class(Operation.SHR, powers, 12))
 
     # Multiplying by 2^headroom serves both to normalise the sum and to undo that at the end.
     each_row = b.calculator(sums.shape)

@@ -89,13 +89,11 @@ class Strided(NamedTuple):
         assert result is not None
         return result
 
-    def as_halfwords(self) -> Strided:
-        """A wide type's bits as int16, along a last axis that is longer or new."""
-        parts = self.dtype.size_bytes // 2
-        whole = self if self.shape and self.has_dense_depth else self.reshaped(*self.shape, 1)
-        shape = (*whole.shape[:-1], whole.shape[-1] * parts)
-        strides = (*(stride * parts for stride in whole.strides[:-1]), 1)
-        return Strided(self.tensor, shape, strides, self.offset * parts, DType.INT16)
+    def parts(self, dtype: DType) -> Strided:
+        """Each element's bits as a narrower type, lowest first, along a new last axis."""
+        count = self.dtype.size_bytes // dtype.size_bytes
+        strides = (*(stride * count for stride in self.strides), 1)
+        return Strided(self.tensor, (*self.shape, count), strides, self.offset * count, dtype)
 
     def view(self) -> View:
         """The hardware's form of a view of rank 3."""

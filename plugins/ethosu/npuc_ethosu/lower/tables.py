@@ -19,7 +19,8 @@ from npuc_ethosu.lower.rules import (
     require_one_type,
 )
 from npuc_ethosu.lower.scaling import full_range
-from npuc_ethosu.program import Activation
+from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.program import Activation, Operation
 
 _SEGMENT = 128  # the int16 inputs that share one entry of a table
 
@@ -84,9 +85,9 @@ def try_tabulate(op: Op, b: Builder) -> bool:
         entries = _entries(op, {v: each.entries for v, each in zip(tensors, lookups, strict=True)})
         b.lookups[op.output] = Lookup(root, entries)
     if op.output.dtype in BYTES:
-        source = b.read(root).raw
-        target = b.write(op.output).reshaped(*source.shape).raw._replace(dtype=source.dtype)
-        b.unary(source, target, clamp=table_activation(entries, source.dtype))
+        (source,), target = b.aligned([root], op.output)
+        table = table_activation(entries, source.dtype)
+        b.unary(source.raw, target.raw._replace(dtype=source.dtype), clamp=table)
     return True
 
 
@@ -118,6 +119,19 @@ def table_activation(entries: Array, dtype: DType) -> Activation:
     return full_range(dtype)._replace(table=entries.astype(np.uint8).tobytes())
 
 
+def widen_by_table(b: Builder, source: Strided, entries: Array) -> Strided:
+    """The int32 `entries` that the 8-bit `source` selects."""
+    target = b.temporary(source.shape, DType.INT32)
+    lowest = DType.INT8.limits[0] - source.dtype.limits[0]
+    b.binary(Operation.SUB, source.raw, 0, target.centered(lowest), clamp=word_table(entries))
+    return target
+
+
+def word_table(entries: Array) -> Activation:
+    """Looks up an int32 by a result in the range of int8."""
+    return Activation(*DType.INT8.limits, entries.astype("<i4").tobytes(), DType.INT8)
+
+
 def interpolated_table(bases: Array, slopes: Array) -> bytes:
     return np.stack([bases, slopes], axis=1).astype("<i2").tobytes()
 
@@ -138,4 +152,5 @@ def tabulate_int16(op: Op, b: Builder) -> None:
     INTERPOLATION.require(worst == 0, f"up to {worst}")
     slopes = np.take_along_axis(guesses, errors.argmin(axis=1)[:, None], axis=1)
     lookup = full_range(DType.INT16)._replace(table=interpolated_table(bases[:, 0], slopes[:, 0]))
-    b.unary(b.read(source).raw, b.write(op.output).raw, clamp=lookup)
+    (ifm,), ofm = b.aligned([source], op.output)
+    b.unary(ifm.raw, ofm.raw, clamp=lookup)

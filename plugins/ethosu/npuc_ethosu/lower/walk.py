@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 
 from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
 from npuc_ethosu.lower.strided import Axis, Strided, make_view, merge_axes
 from npuc_ethosu.program import Size, View
+
+_SHORTEST_FACTOR = 64
 
 
 def boxes(operands: Sequence[Strided], max_extent: int) -> Iterator[list[View]]:
@@ -17,28 +20,60 @@ def boxes(operands: Sequence[Strided], max_extent: int) -> Iterator[list[View]]:
     An input that repeats along the depth gets a view of depth 1, for the hardware to broadcast.
     """
     loops, inner = _choose_axes(operands, max_extent)
-    starts = [range(length) for length, _ in loops]
-    starts += [range(0, length, max_extent) for length, _ in inner]
-    count = math.prod(map(len, starts))
-    KERNEL_COUNT.require(count <= MAX_KERNELS, count)
-    axes = loops + inner
     (_, strides_y), (_, strides_x), (_, strides_c) = inner
-    for corner in itertools.product(*starts):
-        height, width, depth = (
-            min(length - start, max_extent)
-            for (length, _), start in zip(inner, corner[-3:], strict=True)
-        )
+    for (height, width, depth), offsets in _tiles(loops, inner, max_extent):
         yield [
             make_view(
                 operand,
                 Size(height, width, depth if strides_c[index] else 1),
-                operand.offset
-                + sum(i * axis[1][index] for i, axis in zip(corner, axes, strict=True)),
+                operand.offset + offsets[index],
                 strides_y[index],
                 strides_x[index],
             )
             for index, operand in enumerate(operands)
         ]
+
+
+def pixel_boxes(source: Strided, target: Strided, max_extent: int) -> Iterator[tuple[View, View]]:
+    """The input and output of each kernel that maps [..., taps, depth] to [..., channels].
+
+    Several taps lie along the input's width, which leaves only the height for the other axes.
+    """
+    *outer, taps, depth = source.shape
+    strides = zip(target.strides[:-1], source.strides[:-2], strict=True)
+    given = [axis for axis in zip(outer, strides, strict=True) if axis[0] > 1]
+    kept = 1 if taps > 1 else 2
+    unit: Axis = (1, (1, 1))
+    axes = [unit, unit, *(given if len(given) <= kept else merge_axes(given))]
+    longest = sorted(sorted(range(len(axes)), key=lambda index: axes[index][0])[-kept:])
+    loops = [axis for index, axis in enumerate(axes) if index not in longest]
+    down, across = axes[longest[0]], axes[longest[1]] if taps == 1 else (1, (1, source.strides[-2]))
+    for (height, width), (written, read) in _tiles(loops, [down, across], max_extent):
+        ifm_shape, ofm_shape = (
+            Size(height, width * taps, depth),
+            Size(height, width, target.shape[-1]),
+        )
+        yield (
+            make_view(source, ifm_shape, source.offset + read, down[1][1], across[1][1]),
+            make_view(target, ofm_shape, target.offset + written, down[1][0], across[1][0]),
+        )
+
+
+def _tiles(
+    loops: list[Axis], inner: list[Axis], max_extent: int
+) -> Iterator[tuple[list[int], list[int]]]:
+    """For each kernel, its lengths along the `inner` axes and its offset in each operand."""
+    starts = [range(length) for length, _ in loops]
+    starts += [range(0, length, max_extent) for length, _ in inner]
+    count = math.prod(map(len, starts))
+    KERNEL_COUNT.require(count <= MAX_KERNELS, count)
+    strides = list(zip(*(each for _, each in loops + inner), strict=True))
+    for corner in itertools.product(*starts):
+        ends = zip(inner, corner[len(loops) :], strict=True)
+        yield (
+            [min(length - start, max_extent) for (length, _), start in ends],
+            [sum(map(operator.mul, corner, each)) for each in strides],
+        )
 
 
 def _choose_axes(operands: Sequence[Strided], max_extent: int) -> tuple[list[Axis], list[Axis]]:
@@ -72,7 +107,7 @@ def _factors(axis: Axis, max_extent: int) -> list[Axis]:
     length, strides = axis
     least = -(-length // max_extent)
     if least > 1:
-        for outer in range(least, least + MAX_KERNELS):
+        for outer in range(least, min(least + MAX_KERNELS, length // _SHORTEST_FACTOR)):
             if length % outer == 0:
                 inner = length // outer
                 return [(outer, tuple(stride * inner for stride in strides)), (inner, strides)]

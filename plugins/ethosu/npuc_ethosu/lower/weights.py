@@ -81,21 +81,26 @@ def build_weights(
     if values[0].size * _MAX_WEIGHT > _MAX_WEIGHT_SUM:
         largest = np.abs(values).sum(axis=(1, 2, 3), dtype=np.int64).max()
         WEIGHT_SUM.require(largest <= _MAX_WEIGHT_SUM, largest)
-    biases = np.zeros(channels, np.int64)
-    if bias:
-        BIAS.require(bias.dtype is (DType.INT64 if wide else DType.INT32), bias.dtype)
-        SHAPES.require(bias.type.elements == channels, list(bias.shape))
-        biases = constant(bias).astype(np.int64).reshape(channels)
-        extreme = max(int(biases.min()), int(biases.max()), key=abs)
-        BIAS.require(abs(extreme) < _MAX_BIAS, extreme)
-    weights = Weights(values, biases, *channel_scales(reals, wide=wide))
+    added = biases(bias, channels, DType.INT64 if wide else DType.INT32)
+    weights = Weights(values, added, *channel_scales(reals, wide=wide))
     return weights, Rounding.NATURAL if wide else Rounding.DOUBLE
+
+
+def biases(bias: Value | None, channels: int, dtype: DType) -> Array:
+    if bias is None:
+        return np.zeros(channels, np.int64)
+    BIAS.require(bias.dtype is dtype, bias.dtype)
+    SHAPES.require(bias.type.elements == channels, list(bias.shape))
+    values = constant(bias).astype(np.int64).reshape(channels)
+    extreme = max(int(values.min()), int(values.max()), key=abs)
+    BIAS.require(abs(extreme) < _MAX_BIAS, extreme)
+    return values
 
 
 def uniform_weights(values: Array, scale: Scale = UNIT, bias: Array | int = 0) -> Weights:
     """Weights with one scale for all channels."""
-    biases, multipliers, shifts = (np.full(len(values), each, np.int64) for each in (bias, *scale))
-    return Weights(values.astype(np.int16), biases, multipliers, shifts)
+    rest = (np.full(len(values), each, np.int64) for each in (bias, *scale))
+    return Weights(values.astype(np.int16), *rest)
 
 
 def with_values(weights: Weights, values: Array, channels: slice = slice(None)) -> Weights:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from npuc.ir import Value
+from npuc.ir import DType, Value
 from npuc.ir.windows import dilated, output_size, padding
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.padding import pad
 from npuc_ethosu.lower.rules import SHAPES, Rule, require_rank
+from npuc_ethosu.lower.scaling import UNIT
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.weights import with_values
 from npuc_ethosu.program import Activation, Operation, Rounding, Scale, Weights, Window
 
-MAX_PAD = 127
+_MAX_PAD = 127
+_LONGEST_16_BIT_SUM = 128
 # The largest windows that Arm documents: their height, and their area.
 _WEIGHTED_LIMITS = (64, 4096)
 _POOL_LIMITS = (256, 65536)
@@ -88,23 +90,25 @@ def model_sweeps(
 def read_through_padding(
     b: Builder, value: Value, sweeps: list[Sweep], neutral: int
 ) -> tuple[Strided, list[Sweep]]:
-    """The input of a window. If it was padded with `neutral`, the window does that itself."""
+    """A window's input, centered on `neutral`. If it was padded with that, the window pads."""
     padded = b.padded.get(value)
     if padded and padded.fill == neutral and padded.inner.shape[::3] == value.shape[::3]:
         wider = [
             sweep._replace(pad=sweep.pad + more)
             for sweep, more in zip(sweeps, padded.before[1:3], strict=True)
         ]
-        return padded.inner.centered(value.zero_point), wider
-    return b.read(value), sweeps
+        return b.reshape_for_kernel(padded.inner, *padded.inner.shape).centered(neutral), wider
+    return b.read(value).centered(neutral), sweeps
 
 
 def slide(
     b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
 ) -> None:
     """Computes `target` from `source`; both are [batch, height, width, depth]."""
-    longest = max(*source.shape[1:], *target.shape[1:])
-    EXTENT.require(longest <= b.npu.max_extent, longest)
+    if max(*source.shape[1:], *target.shape[1:]) > b.npu.max_extent:
+        for piece in _pieces(b.npu.max_extent, action, source, target, sweeps):
+            slide(b, *piece)
+        return
     down, across = (
         _parts(b, sweep, source.shape[axis], target.shape[axis])
         for axis, sweep in enumerate(sweeps, 1)
@@ -119,10 +123,10 @@ def slide(
         for axis, part in enumerate((y, x)):
             ifm = _every(ifm, axis, part.first_input, part.step)
             ofm = _every(ofm, axis, part.first_output, part.step)
-        apply_filter(b, action, ifm, ofm, window_of(y.sweep, x.sweep))
+        apply_filter(b, action, ifm, ofm, _window_of(y.sweep, x.sweep))
 
 
-def window_of(y: Sweep, x: Sweep) -> Window:
+def _window_of(y: Sweep, x: Sweep) -> Window:
     return Window(y.taps, x.taps, y.stride, x.stride, y.dilation, x.dilation, y.pad, x.pad)
 
 
@@ -146,13 +150,34 @@ def reduce_rows(b: Builder, action: Filter, source: Strided, target: Strided) ->
     """Reduces [rows, taps, depth] to [rows, depth], with one window for each row."""
     rows, taps, _ = source.shape
     WINDOW_SIZE.require(_fits(action, Sweep(), Sweep(taps)), taps)
-    longest = max(source.shape[2], target.shape[1])
-    EXTENT.require(longest <= b.npu.max_extent, longest)
-    target = target.reshaped(rows, 1, target.shape[1])
-    for start in range(0, rows, b.npu.max_extent):
-        count = min(rows - start, b.npu.max_extent)
-        ifm, ofm = source.cut(0, start, count), target.cut(0, start, count)
-        apply_filter(b, action, ifm, ofm, Window(width=taps))
+    source, target = source.reshaped(1, *source.shape), target.reshaped(1, rows, 1, target.shape[1])
+    slide(b, action, source, target, (Sweep(), Sweep(taps)))
+
+
+def _pieces(
+    limit: int, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+) -> Iterator[tuple[Filter, Strided, Strided, Sequence[Sweep]]]:
+    """Cuts the work along one axis that is too long for the registers."""
+    for axis, sweep in enumerate(sweeps, 1):
+        inputs, outputs = source.shape[axis], target.shape[axis]
+        if max(inputs, outputs) <= limit:
+            continue
+        WINDOW_SIZE.require(sweep.span <= limit, sweep.span)
+        step = (limit - sweep.span) // sweep.stride + 1
+        for first in range(0, outputs, step):
+            count, start = min(step, outputs - first), first * sweep.stride - sweep.pad
+            low, high = max(start, 0), min(start + sweep.reach(count), inputs)
+            part = [*sweeps[: axis - 1], sweep._replace(pad=low - start), *sweeps[axis:]]
+            yield action, source.cut(axis, low, high - low), target.cut(axis, first, count), part
+        return
+    mixes = action.operation is Operation.CONV
+    WINDOW_SIZE.require(not mixes or source.shape[3] <= limit, source.shape[3])
+    for first in range(0, target.shape[3], limit):
+        count = min(limit, target.shape[3] - first)
+        channels, weights = slice(first, first + count), action.weights
+        weights = weights and with_values(weights, weights.values[channels], channels)
+        ifm = source if mixes else source.cut(3, first, count)
+        yield action._replace(weights=weights), ifm, target.cut(3, first, count), sweeps
 
 
 def _fits(action: Filter, y: Sweep, x: Sweep) -> bool:
@@ -196,7 +221,7 @@ def _parts(b: Builder, sweep: Sweep, inputs: int, outputs: int) -> list[_Part]:
         real = len(range(first, inputs, step))
         after = part.reach(len(range(phase, outputs, step))) - before - real
         # Every window has to reach the input, or a stripe might be left with nothing to read.
-        if not real or max(before, after) > min(MAX_PAD, part.span - 1):
+        if not real or max(before, after) > min(_MAX_PAD, part.span - 1):
             return []
         parts.append(_Part(part, first, phase, step))
     return parts
@@ -220,8 +245,35 @@ def _slide_awkward(
         neutral = source.dtype.limits[0] if is_max else source.zero_point
         pad(b, source, wider, (0, *before, 0), neutral)
         slide(b, action, wider, target, [s._replace(pad=min(0, s.pad)) for s in sweeps])
+    elif _is_separable(action, source, sweeps):
+        _pool_columns_then_rows(b, action, source, target, sweeps)
     else:
         _slide_gathered(b, action, source, target, sweeps)
+
+
+def _is_separable(action: Filter, source: Strided, sweeps: Sequence[Sweep]) -> bool:
+    """A maximum always is, and an average if 16 bits hold the sum of a column."""
+    if action.weights or min(sweep.taps for sweep in sweeps) == 1:
+        return False
+    fits = source.dtype.size_bytes == 1 and sweeps[0].taps <= _LONGEST_16_BIT_SUM
+    return fits or action.operation is Operation.MAX_POOL
+
+
+def _pool_columns_then_rows(
+    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+) -> None:
+    """Along one axis alone, the windows of any stride are a view and need no gathering."""
+    (batches, height, width, depth), rows = source.shape, target.shape[1]
+    is_max = action.operation is Operation.MAX_POOL
+    columns = b.temporary((batches, rows, width, depth), source.dtype if is_max else DType.INT16)
+    slide(
+        b,
+        Filter(action.operation, scale=None if is_max else UNIT),
+        b.reshape_for_kernel(source, batches, height, 1, width * depth),
+        columns.reshaped(batches, rows, 1, width * depth),
+        (sweeps[0], Sweep()),
+    )
+    slide(b, action, columns, target, (Sweep(), sweeps[1]))
 
 
 def _slide_gathered(

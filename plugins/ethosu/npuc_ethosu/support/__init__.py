@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
 
 from npuc.backend import Claim, Context, Refusal
 from npuc.ir import Function, Op
-from npuc_ethosu.hardware import Accelerator, accelerator
+from npuc_ethosu.hardware import accelerator
 from npuc_ethosu.lower import islands
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import FLOAT, lower_operator
@@ -17,16 +18,23 @@ __all__ = ["annotate"]
 
 def annotate(function: Function, context: Context) -> Iterator[Claim | Refusal]:
     npu = accelerator(context.options.accelerator)
-    for island in islands.find(function):
-        if _objection(island, npu) is None:
+    position = {op: index for index, op in enumerate(function.ops)}
+    island_from = {island[0]: island for island in islands.find(function)}
+    for island in island_from.values():
+        objection = _objection(island, Builder(npu))
+        if objection is None:
             yield Claim(tuple(island), "float-island")
+        elif objection.rule != FLOAT.name:
+            yield from (objection._replace(op=op) for op in island)
     for op in function.ops:
-        yield _objection([op], npu) or Claim((op,))
+        b = Builder(npu)
+        yield _objection([op], b) or Claim((op,))
+        if b.indices and (rest := _index_arithmetic(op, b, position, island_from)):
+            yield Claim((op, *sorted(rest, key=position.__getitem__)), "index-arithmetic")
 
 
-def _objection(ops: Sequence[Op], npu: Accelerator) -> Refusal | None:
-    """Why these operators cannot be a region of their own."""
-    b = Builder(npu)
+def _objection(ops: Sequence[Op], b: Builder) -> Refusal | None:
+    """Why these operators cannot end a region that so far holds those in `b`."""
     for op in ops:
         try:
             lower_operator(op, b)
@@ -37,3 +45,22 @@ def _objection(ops: Sequence[Op], npu: Accelerator) -> Refusal | None:
         except UnsupportedError as error:
             return error.rule.refusal(op, error.found)
     return None
+
+
+def _index_arithmetic(
+    search: Op, b: Builder, position: Mapping[Op, int], island_from: Mapping[Op, Sequence[Op]]
+) -> list[Op]:
+    """The operators that the NPU takes only because it knows the range of `search`'s result."""
+    found: list[Op] = []
+    seen: set[Op] = set()
+    waiting = sorted((position[user], user) for user in search.output.users)
+    while waiting:
+        _, op = heapq.heappop(waiting)
+        unit = island_from.get(op, [op])
+        if op in seen or not _objection(unit, Builder(b.npu)) or _objection(unit, b):
+            continue
+        seen.add(op)
+        found += unit
+        for user in op.output.users if op.output in b.indices else ():
+            heapq.heappush(waiting, (position[user], user))
+    return found
