@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.backend import Probe
-from npuc.emit import provenance
+from npuc.emit.provenance import Provenance
 from npuc.ir import Array, Module, Op, SourceOp, SourceTensor, Value
 from npuc.verification.result import Difference, difference
 
@@ -29,11 +29,10 @@ class InnerTensors:
     A file that another compiler wrote, or that was made from another source, shows nothing.
     """
 
-    def __init__(self, source: Module, compiled: Module) -> None:
+    def __init__(self, source: Module, stored: Provenance | None) -> None:
         self._tensors: dict[Value, SourceTensor] = {}
         self._probes: dict[tuple[Op, int], list[Probe]] = defaultdict(list)
         self._wanted: set[tuple[int, int]] = set()
-        stored = provenance.read(compiled)
         if stored is not None and not source.offsets:
             self._tensors = stored.tensors
             for op, probes in stored.probes.items():

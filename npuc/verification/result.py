@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array, SourceOp
+from npuc.wording import count
 
 
 class Difference(NamedTuple):
@@ -60,8 +61,9 @@ class Fault(NamedTuple):
 class Verification:
     """The result of `calls` calls, in which `inner_tensors` source tensors were compared too.
 
-    The calls end with the first that has `mismatches`. `failure` says why the compiled model could
-    not be compared: another interface, or a hazard in its commands.
+    The calls end with the first that has `mismatches`. `failure` is any other fault of the
+    compiled model: another interface, a hazard in its commands, or constants altered since it was
+    written. `warning` is set unless the pair is a source and a compiled model, and fails nothing.
     """
 
     calls: int = 0
@@ -69,6 +71,7 @@ class Verification:
     mismatches: tuple[Mismatch, ...] = ()
     fault: Fault | None = None
     failure: str | None = None
+    warning: str | None = None
 
     @property
     def passed(self) -> bool:
@@ -78,17 +81,15 @@ class Verification:
         return self.passed
 
     def __str__(self) -> str:
-        calls = _counted(self.calls, "input")
+        return self._verdict() + (f"\nWarning: {self.warning}." if self.warning else "")
+
+    def _verdict(self) -> str:
+        calls = count(self.calls, "input")
         if self.passed:
-            inner = f" and {_counted(self.inner_tensors, 'inner tensor')}" * bool(
-                self.inner_tensors
-            )
-            return f"Identical on {calls}: every output{inner} (simulated on the host)."
+            inner = f" and {count(self.inner_tensors, 'inner tensor')}"
+            compared = f"every output{inner if self.inner_tensors else ''}"
+            return f"Identical on {calls}: {compared} (simulated on the host)."
         lines = [str(each) for each in (*self.mismatches, self.fault, self.failure) if each]
         if not self.mismatches and not self.failure:
             lines.append(f"the outputs hide this on {calls}, but other inputs may show it")
         return "\n  ".join(["Mismatch: the compiled model does not equal its source.", *lines])
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from os import PathLike
 from typing import NamedTuple
 
 import npuc
+from npuc.emit import provenance
 from npuc.errors import InputError, NpucError
 from npuc.ir import Array, Function, Module, Value
+from npuc.ir.analyses import is_compiled
 from npuc.ir.operators import has_effect
 from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
 from npuc.runtime.samples import PATTERNS, sample_inputs
@@ -24,6 +27,9 @@ _STATEFUL_CALLS = 4
 # By default there are as many rounds of all patterns as make this many values, within limits.
 _VALUES_WANTED = 2_000_000
 _MOST_ROUNDS = 4
+_ALTERED = (
+    "its constants are not those that npuc wrote; these inputs do not show it, but others may"
+)
 
 
 class _Entry(NamedTuple):
@@ -76,7 +82,25 @@ def verify(
     else:
         calls = _given_calls(source, entries[0], inputs, quantize)
     skip_invalid = inputs is None and not _is_stateful(source)
-    return _Comparison(source, compiled, seed).run(calls, skip_invalid, progress)
+    stored = provenance.read(compiled)
+    comparison = _Comparison(source, compiled, InnerTensors(source, stored), seed)
+    result = comparison.run(calls, skip_invalid, progress)
+    if result.passed and stored and not stored.intact:
+        return replace(result, failure=_ALTERED)
+    return replace(result, warning=_slip(source, compiled))
+
+
+def _slip(source: Module, compiled: Module) -> str | None:
+    """Any two models can be compared, but some pairs are seldom the ones that were meant."""
+    first, second = (
+        is_compiled(module) or provenance.KEY in dict(module.metadata)
+        for module in (source, compiled)
+    )
+    if second:
+        return "both models are compiled, so neither was compared with a source" if first else None
+    if first:
+        return "only the first model is compiled: give the source first"
+    return "neither model is compiled for an accelerator, or by npuc"
 
 
 def _entries(source: Module, compiled: Module, keys: Sequence[str | None]) -> list[_Entry]:
@@ -142,9 +166,9 @@ def _given_calls(source: Module, entry: _Entry, inputs: Inputs, quantize: bool) 
 class _Comparison:
     """Two sessions that take the same calls, and what has differed so far."""
 
-    def __init__(self, source: Module, compiled: Module, seed: int) -> None:
+    def __init__(self, source: Module, compiled: Module, inner: InnerTensors, seed: int) -> None:
         self._functions = source.functions
-        self._inner = InnerTensors(source, compiled)
+        self._inner = inner
         self._source = Session(source, seed=seed, on_result=self._inner.record)
         self._compiled = Session(
             compiled,

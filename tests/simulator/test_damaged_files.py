@@ -227,8 +227,9 @@ def wrong_address(data, register):
     ids=["sound", "weight", "scale", "ifm address", "ofm address", "weight address"],
 )
 @pytest.mark.parametrize("compiler", ["npuc", "vela"])
-def test_verify_notices_one_wrong_value(compiler, change, status, tmp_path):
+def test_verify_notices_one_wrong_value(compiler, change, status, tmp_path, capsys):
     paths = tmp_path / "source.tflite", tmp_path / "compiled.tflite"
     paths[0].write_bytes(source())
     paths[1].write_bytes(change(compiled(compiler, "ethos-u55-128")))
     assert execute(["verify", *map(str, paths)]) == status
+    assert "not those that npuc wrote" not in "".join(capsys.readouterr()), "the results show it"

@@ -58,6 +58,26 @@ def test_a_fault_that_the_softmax_hides_still_fails():
     assert result.fault.operator.name == "first"
 
 
+def test_a_wrong_weight_that_no_sample_shows_still_fails():
+    net = Net()
+    source = net.module(net.dense(net.input((1, 8)), 2, activation="RELU", bias=[0, -(10**6)]))
+    damaged = compiled(source)
+    assert npuc.verify(source, damaged).passed
+    weights = damaged.main.ops[0].input(1)
+    weights.data = weights.data ^ np.array([[0], [1]], np.int8)
+    result = npuc.verify(source, damaged)
+    assert not (result.passed or result.mismatches or result.fault)
+    assert "not those that npuc wrote" in str(result)
+
+
+def test_a_pair_other_than_a_source_and_its_compilation_gets_a_warning():
+    source, product = classifier(), compiled(classifier())
+    assert npuc.verify(source, product).warning is None
+    assert "give the source first" in str(npuc.verify(product, source))
+    assert "neither model is compiled" in str(npuc.verify(source, source))
+    assert "both models are compiled" in str(npuc.verify(product, product))
+
+
 def test_a_file_without_provenance_is_judged_by_its_outputs():
     damaged = classifier()
     assert npuc.verify(classifier(), damaged).inner_tensors == 0
@@ -121,7 +141,7 @@ def test_every_signature_is_called():
     assert npuc.verify(two_signatures(), damaged, samples=3).calls == 6
     flip_a_weight(damaged.functions[1].ops[0])
     assert "of 'second'" in str(npuc.verify(two_signatures(), damaged))
-    assert npuc.verify(two_signatures(), damaged, signature="first").passed
+    assert not npuc.verify(two_signatures(), damaged, signature="first").mismatches
 
 
 def test_a_lost_signature_fails():
