@@ -48,7 +48,7 @@ class Source:
     def scalar(self, position: int, scalar: str) -> Any:
         form = _SCALARS[scalar]
         if not 0 <= position <= len(self.data) - form.size:
-            raise self._outside(position)
+            raise self._outside(position + form.size)
         return form.unpack_from(self.data, position)[0]
 
     def follow(self, position: int) -> int:
@@ -77,8 +77,10 @@ class Source:
         if self._allowance < 0:
             raise DamagedError("its tables unfold to many times its size")
 
-    def _outside(self, position: int) -> TruncatedError:
-        return TruncatedError(f"it refers to byte {position:,} but has only {len(self.data):,}")
+    def _outside(self, end: int) -> DamagedError:
+        if end <= len(self.data):
+            return DamagedError("it refers to bytes before its start")
+        return TruncatedError(f"it needs {end:,} bytes but has {len(self.data):,}")
 
 
 class Table:

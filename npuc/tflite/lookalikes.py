@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 
 _HEAD_BYTES = 4096
@@ -39,12 +40,22 @@ _LOOKALIKES = (
         "is a model written as a C array: give the .tflite that it was made from",
     ),
     (rb".{1,7}\Z", "is truncated: download or convert the model again"),
+    (rb"\0{8}", "starts with zeros, as an unfinished download does: download the model again"),
+    (
+        rb"(\xef\xbb\xbf)?[\t\r\n -~]+\Z",
+        "is text, not a TFLite model: read it, as it may say why a download failed",
+    ),
 )
 
 
 def describe_lookalike(data: bytes) -> str:
     """What to say of a file that does not start as a .tflite does, after its name."""
+    head = data[:_HEAD_BYTES]
+    if head.startswith(codecs.BOM_UTF16_LE):  # as PowerShell's `>` saves anything
+        head = head.decode("utf-16", errors="replace").encode("ascii", errors="replace")
+        if b"TFL3" in head:
+            return "is a model that was saved as UTF-16 text: download it again, without `>`"
     for pattern, description in _LOOKALIKES:
-        if re.match(pattern, data[:_HEAD_BYTES], re.DOTALL):
+        if re.match(pattern, head, re.DOTALL):
             return description
     return f"is not a TFLite model, as it lacks the TFL3 identifier: {_CONVERT}"
