@@ -12,7 +12,7 @@ from npuc.ir import SourceOp
 from npuc_ethosu.costs.timeline import Estimate
 from npuc_ethosu.hardware import accelerator
 from npuc_ethosu.program import Size, Tensor, Upscale, View
-from npuc_ethosu.scheduler.schedule import Run, Schedule
+from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 from npuc_ethosu.stream.description import describe
 from npuc_ethosu.stream.encoder import assemble
 from npuc_ethosu.stream.jobs import (
@@ -27,7 +27,6 @@ from npuc_ethosu.stream.jobs import (
     KernelJob,
     Padding,
 )
-from npuc_ethosu.tables import TableSlots
 
 _CUSTOM_OPTIONS = bytes([1, 4, 1])  # the FlexBuffer integer 1, which TFLite Micro's kernel demands
 
@@ -60,21 +59,25 @@ class _Linker:
         self._bases: dict[Tensor, tuple[int, int]] = {}
 
     def jobs(self) -> Iterator[Job]:
-        slots = TableSlots(self._npu)
         for step, run in enumerate(self._schedule.runs):
-            table = run.kernel.activation.table
-            slot, is_missing = slots.use(table)
-            if table and is_missing:
-                source = Extent(CONSTANTS, self._constants.add(table), len(table))
-                place = Extent(SHRAM, self._npu.table_address(slot), len(table))
-                yield DmaJob(source, place, run.kernel.sources)
-            for data, start, end, buffer, sources in self._schedule.loads.get(step, ()):
-                source = Extent(CONSTANTS, self._constants.add(data) + start, end - start)
-                place = Extent(self._fast_region, self._offsets[buffer] + start, end - start)
-                yield DmaJob(source, place, sources)
-            yield self._kernel_job(run, slot)
+            yield from map(self._dma_job, self._schedule.loads.get(step, ()))
+            yield self._kernel_job(run)
 
-    def _kernel_job(self, run: Run, table_slot: int) -> KernelJob:
+    def _dma_job(self, load: Load) -> DmaJob:
+        run = self._schedule.runs[load.run]
+        if load.is_table:
+            data = run.kernel.activation.table
+            region, address = SHRAM, self._npu.table_address(run.table_slot)
+        else:
+            assert run.weights is not None and run.buffer is not None
+            data, region, address = run.weights.data, self._fast_region, self._offsets[run.buffer]
+        assert data is not None
+        size_bytes = load.end - load.start
+        source = Extent(CONSTANTS, self._constants.add(data) + load.start, size_bytes)
+        destination = Extent(region, address + load.start, size_bytes)
+        return DmaJob(source, destination, run.kernel.sources, load.yields)
+
+    def _kernel_job(self, run: Run) -> KernelJob:
         kernel, row, channel = run.kernel, run.rows.start, run.channels.start
         shape = Size(len(run.rows), kernel.ofm.shape.width, len(run.channels))
         ofm = self._map(kernel.ofm, row, channel, shape)
@@ -87,7 +90,7 @@ class _Linker:
                 ifm2 = self._map(kernel.ifm2, row % whole.height, channel % whole.depth, part)
         else:
             ifm, padding = self._windowed(run)
-        job = KernelJob(kernel, ifm, ifm2, ofm, padding, run.blocking, table_slot=table_slot)
+        job = KernelJob(kernel, ifm, ifm2, ofm, padding, run.blocking, table_slot=run.table_slot)
         if run.weights is None:
             return job
         if run.buffer is None:

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 from npuc_ethosu.hardware import TABLE_SLOT_BYTES, Accelerator
 
 
-class TableSlots:
-    """A table stays until its slots are needed; the least recently used goes first."""
+class TableUse(NamedTuple):
+    """Unless `idle_from` is None the table must be loaded first, but not before that operation."""
 
-    def __init__(self, npu: Accelerator) -> None:
-        self._npu = npu
-        self._tables: list[bytes | None] = [None] * npu.table_slots
-        self._used = [0] * npu.table_slots
-        self._clock = 0
+    table: bytes | None = None
+    slot: int = 0
+    idle_from: int | None = None
 
-    def use(self, table: bytes | None) -> tuple[int, bool]:
-        """The slot for the next operation's table, and whether it must be loaded there first."""
+
+def table_uses(tables: Iterable[bytes | None], npu: Accelerator) -> list[TableUse]:
+    """For operations in order. A table stays until its slots are the least recently used."""
+    held: list[bytes | None] = [None] * npu.table_slots
+    used = [0] * npu.table_slots
+    uses = []
+    for clock, table in enumerate(tables, 1):
         if table is None:
-            if self._npu.destroys_tables:
-                self._tables = [None] * len(self._tables)
-            return 0, False
+            if npu.destroys_tables:
+                held, used = [None] * len(held), [clock] * len(used)
+            uses.append(TableUse())
+            continue
         width = len(table) // TABLE_SLOT_BYTES
-        starts = range(0, len(self._tables), width)
-        held = [slot for slot in starts if self._tables[slot : slot + width] == [table] * width]
-        slot = held[0] if held else min(starts, key=lambda s: max(self._used[s : s + width]))
-        self._clock += 1
-        self._tables[slot : slot + width] = [table] * width
-        self._used[slot : slot + width] = [self._clock] * width
-        return slot, not held
+        places = [slice(slot, slot + width) for slot in range(0, len(held), width)]
+        present = [place for place in places if held[place] == [table] * width]
+        place = present[0] if present else min(places, key=lambda place: max(used[place]))
+        uses.append(TableUse(table, place.start, None if present else max(used[place])))
+        held[place], used[place] = [table] * width, [clock] * width
+    return uses

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from npuc.ir import Array
-from npuc.memory.footprints import footprints, live_bytes
-from npuc.memory.planner import plan
-from npuc_ethosu.scheduler.finish import Draft
+from npuc_ethosu.scheduler.draft import Draft, make_draft
+from npuc_ethosu.scheduler.forecast import forecast
 from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.menu import Menu, Segment
 from npuc_ethosu.scheduler.pricing import COMMAND_BYTES, Pricer
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.profiles import make_profiles
 from npuc_ethosu.scheduler.search import Frontier
-from npuc_ethosu.scheduler.staging import Forecaster
+from npuc_ethosu.scheduler.staging import Staging
 from npuc_ethosu.scheduler.storage import Storage
-from npuc_ethosu.scheduler.unroll import unroll
 
 _FLASH_WEIGHT = 0.4  # 1% more flash for commands counts as this many per cent more cycles
 _FILE_OVERHEAD_BYTES = 4096
@@ -47,6 +45,17 @@ class Point(NamedTuple):
     segments: Sequence[Segment]
     storages: Sequence[Storage]
 
+    @property
+    def cut(self) -> Hashable:
+        return id(self.storages), *(segment[:3] for segment in self.segments)
+
+
+class Trial(NamedTuple):
+    """A cut that has been played through with real addresses, and what it cost."""
+
+    cost: float
+    staging: Staging
+
 
 class Explorer:
     """`plain_bytes` is what running one whole layer after another would need."""
@@ -64,7 +73,6 @@ class Explorer:
         cycles = sum(pricer.price(n, bricked)[1].cycles for n in range(len(problem.stages)))
         cycles_per_byte = cycles / max(alive.max(), 1)
         choose_layouts(pricer, style.padding_price * cycles_per_byte)
-        self.forecaster = Forecaster(pricer)
         flash_bytes = sum(pricer.load_bytes) + COMMAND_BYTES * len(problem.stages)
         share = COMMAND_BYTES / (flash_bytes + _FILE_OVERHEAD_BYTES)
         self._command_cycles = _FLASH_WEIGHT * share * cycles
@@ -79,39 +87,28 @@ class Explorer:
         for menu in self._menus:
             frontier = Frontier(menu, most_bytes, rungs or self._style.rungs)
             for budget, rung in {int(b): rung for rung, b in enumerate(frontier.budgets)}.items():
-                segments = frontier.segments(rung)
-                rooms = [budget - segment.map_bytes for segment in segments]
-                cost = self.cost(segments, menu.storages, rooms)
-                found.append(Point(budget, cost, segments, menu.storages))
+                found.append(self.point(frontier.segments(rung), menu.storages, budget))
         return sorted(found, key=lambda point: point[:2])
 
-    def within(self, point: Point, budget: int) -> Point:
-        """The same cut, given another amount of SRAM."""
-        if budget == point.budget:
-            return point
-        rooms = [budget - segment.map_bytes for segment in point.segments]
-        return point._replace(budget=budget, cost=self.cost(point.segments, point.storages, rooms))
+    def point(self, segments: Sequence[Segment], storages: Sequence[Storage], budget: int) -> Point:
+        cost = forecast(self.pricer, segments, storages, budget) + self._cost_of_stripes(segments)
+        return Point(budget, cost, segments, storages)
 
-    def cost(
-        self, segments: Sequence[Segment], storages: Sequence[Storage], rooms: Sequence[int]
-    ) -> float:
+    def draft(self, point: Point) -> Draft:
+        problem, effort = self.pricer.problem, self._style.planning_effort
+        return make_draft(problem, point.segments, point.storages, effort)
+
+    def trial(self, draft: Draft, capacity: int) -> Trial:
+        staging = Staging(self.pricer, draft, capacity)
+        return Trial(staging.cycles + self._cost_of_stripes(draft.segments), staging)
+
+    def _cost_of_stripes(self, segments: Sequence[Segment]) -> float:
         stages = self.pricer.problem.stages
-        stripes = sum(
+        return self._command_cycles * sum(
             (stages[index].iterations - 1) // height
             for segment in segments
             for index, height in enumerate(segment.heights or (), segment.first)
         )
-        cycles = self.forecaster.forecast(segments, storages, rooms).cycles
-        return cycles + stripes * self._command_cycles
-
-    def draft(self, point: Point, enough_bytes: int) -> Draft:
-        """Unroll a cut, and give its feature maps addresses."""
-        problem = self.pricer.problem
-        unrolled = unroll(problem, point.segments, point.storages)
-        live = live_bytes(list(footprints(unrolled.buffers, problem.fast).values()))
-        peaks = [int(live[steps.start : steps.stop].max(initial=0)) for steps in unrolled.steps]
-        placed = plan(unrolled.buffers, self._style.planning_effort, enough_bytes)
-        return Draft(point.segments, unrolled, placed, peaks)
 
 
 def _alive(problem: Problem, storages: Sequence[Storage]) -> Array:

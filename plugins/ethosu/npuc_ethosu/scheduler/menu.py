@@ -30,7 +30,7 @@ class Segment(NamedTuple):
     heights: tuple[int, ...] | None
     map_bytes: int
     weight_bytes: int
-    cycles: float
+    spill_cycles: float
 
 
 class Menu:
@@ -54,6 +54,7 @@ class Menu:
         shape = count, self._span, _WHOLE_WAYS + len(profiles.heights)
         self.map_bytes, self.weight_bytes = np.zeros(shape), np.zeros(shape)
         self.cycles = np.full(shape, np.inf)
+        self._spills = self._spill_cycles(pricer)
         alive = self._alive()
         self._add_whole(pricer, alive[:, 0])
         self._add_striped(pricer, alive)
@@ -64,7 +65,7 @@ class Menu:
         if way >= _WHOLE_WAYS:
             heights = tuple(self.profiles.heights[way - _WHOLE_WAYS, first : last + 1].tolist())
         sizes = int(self.map_bytes[at]), int(self.weight_bytes[at])
-        return Segment(first, last, heights, *sizes, float(self.cycles[at]))
+        return Segment(first, last, heights, *sizes, float(self._spills[last, before, 0]))
 
     def _add_whole(self, pricer: Pricer, alive: Array) -> None:
         for index, kernel in enumerate(self._problem.kernels):
@@ -86,7 +87,7 @@ class Menu:
         whole = alive[:, :, None] - self._inside(self._sizes[:, None])
         self.map_bytes[:, :, ways] = whole + lasting + self._brief() - self._overlap()
         self.weight_bytes[:, :, ways] = self._over_runs(profiles.weight_bytes.T)
-        cycles = self._over_runs(profiles.cycles.T) + self._spill_cycles(pricer)
+        cycles = self._over_runs(profiles.cycles.T) + self._spills
         self.cycles[:, :, ways] = np.where(self._groupable()[:, :, None], cycles, np.inf)
 
     def _alive(self) -> Array:
@@ -147,7 +148,7 @@ class Menu:
         share = np.maximum(1 - unshared * (reader >= writer)[:, :, None], 0)
         return np.asarray(np.minimum(freed_bytes, grown_bytes)[:, :, None] * share)
 
-    def _spill_cycles(self, pricer: Pricer) -> Array | float:
+    def _spill_cycles(self, pricer: Pricer) -> Array:
         """Profiles are priced with all tensors in the fast memory: add the traffic of the rest."""
         problem = self._problem
         slow = pricer.memories[problem.layout.arena].bytes_per_cycle
@@ -158,7 +159,7 @@ class Menu:
             ]
         )
         if not each.any():
-            return 0.0
+            return np.zeros((self._count, self._span, 1))
         by_stage = [sum(each[a.tensor] for a in (*s.reads, s.write)) for s in problem.stages]
         touches = np.array([len(life.readers) + len(life.writers) for life in problem.lives])
         inside = self._inside((each * touches)[:, None])

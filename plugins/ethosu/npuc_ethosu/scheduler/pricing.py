@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 from npuc.target import Target
 from npuc_ethosu.blocks import best_blocking, prefers_part_kernel_first
@@ -13,17 +15,35 @@ from npuc_ethosu.program import Size
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
 from npuc_ethosu.stream.jobs import Blocking
-from npuc_ethosu.weights import estimate_bytes, scale_bytes
+from npuc_ethosu.weights import EncodedWeights, encode_weights, estimate_bytes, scale_bytes
 
 # Register writes that start a further stripe or slice of a kernel, between other kernels' stripes.
 COMMAND_BYTES = 100
 _PLENTY_OF_PIXELS = 256  # a stripe this large is as efficient as the whole, bar its start
 
 
+class Outlook(NamedTuple):
+    """What follows a stage, in cycles of loading.
+
+    A lead of `wanted` would let all later stages run unhindered. Before those that need it, the
+    lead grows by `slack` anyway, if there is room.
+    """
+
+    wanted: float
+    slack: float
+
+
 class Pricer:
     """Weights are `staged` when a DMA has brought them to the fast memory, else read in place."""
 
-    def __init__(self, problem: Problem, target: Target, npu: Accelerator) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        target: Target,
+        npu: Accelerator,
+        encodings: dict[Hashable, EncodedWeights],
+    ) -> None:
+        self._encodings = encodings
         self.problem, self.npu, self.memories = problem, npu, target.memories
         self.fast = target.memories[problem.fast]
         self.constants = target.memories[target.layout.constants]
@@ -31,6 +51,7 @@ class Pricer:
         # Blocks that read weights in place are chosen as if loads had half of that memory's time.
         self._shared = replace(self.constants, bytes_per_cycle=self.constants.bytes_per_cycle / 2)
         self._prices: dict[Hashable, tuple[Blocking, KernelCost]] = {}
+        self._striped: dict[tuple[int, int, bool], tuple[float, float]] = {}
         self._operands = [
             (stage.reads[0].tensor, stage.reads[-1].tensor, stage.write.tensor)
             for stage in problem.stages
@@ -55,6 +76,43 @@ class Pricer:
     def load_cycles(self, size_bytes: float) -> float:
         return size_bytes / self.constants.bytes_per_cycle
 
+    @cached_property
+    def outlooks(self) -> list[Outlook]:
+        found = [Outlook(0.0, 0.0)]
+        for index in range(len(self.load_bytes) - 1, 0, -1):
+            cycles = self.price(index, self.problem.storages)[1].cycles
+            load, (wanted, slack) = self.load_cycles(self.load_bytes[index]), found[-1]
+            slack = max(slack + cycles - load, 0) if wanted > cycles else 0
+            found.append(Outlook(max(wanted - cycles, 0) + load, slack))
+        return found[::-1]
+
+    def stream_key(self, index: int, channels: range, blocking: Blocking) -> Hashable:
+        """All that the encoded weights of some channels depend on."""
+        kernel = self.problem.kernels[index]
+        order = min(blocking.block.depth, len(channels)), blocking.part_kernel_first
+        dilation = kernel.window.dilation_y, kernel.window.dilation_x
+        element_bytes = kernel.ifm.dtype.size_bytes
+        return kernel.weights, channels, order, dilation, kernel.operation, element_bytes
+
+    def encoded(self, index: int, channels: range, blocking: Blocking) -> EncodedWeights:
+        key = self.stream_key(index, channels, blocking)
+        if key not in self._encodings:
+            part = self.problem.kernels[index], channels.start, channels.stop
+            self._encodings[key] = encode_weights(*part, blocking, self.npu)
+        return self._encodings[key]
+
+    def gains_of_holding(self, first: int, heights: Sequence[int]) -> list[tuple[int, float]]:
+        """The cycles that a group's stages save with their weights in SRAM, best value first."""
+        gains = [
+            (
+                index,
+                self.in_stripes(index, height, False)[0] - self.in_stripes(index, height, True)[0],
+            )
+            for index, height in enumerate(heights, first)
+            if self.can_stage and self.load_bytes[index]
+        ]
+        return sorted(gains, key=lambda gain: -gain[1] / self.load_bytes[gain[0]])
+
     def price(
         self,
         index: int,
@@ -70,19 +128,23 @@ class Pricer:
         """
         ifm, ifm2, ofm = (storages[number] for number in self._operands[index])
         staged = staged or not self.load_bytes[index] or not self.can_stage
-        key = index, rows, channels, staged, like, ifm[1:4], ifm2[1:4], ofm[1:4]
+        height, _, depth = self.problem.kernels[index].ofm.shape
+        key = index, rows or height, channels or depth, staged, like, ifm[1:4], ifm2[1:4], ofm[1:4]
         if key not in self._prices:
             self._prices[key] = self._price(index, (ifm, ifm2, ofm), rows, channels, staged, like)
         return self._prices[key]
 
     def in_stripes(self, index: int, height: int, staged: bool) -> tuple[float, float]:
         """The cycles of a whole stage in stripes, and those for which it reads the constants."""
+        if (key := (index, height, staged)) not in self._striped:
+            self._striped[key] = self._in_stripes(*key)
+        return self._striped[key]
+
+    def _in_stripes(self, index: int, height: int, staged: bool) -> tuple[float, float]:
         iterations, width, _ = self.problem.kernels[index].ofm.shape
         is_plenty = height >= iterations or (height > 1 and height * width >= _PLENTY_OF_PIXELS)
         rows = iterations if is_plenty else height
-        cost = self.price(index, self.problem.storages, None if is_plenty else rows, None, staged)[
-            1
-        ]
+        _, cost = self.price(index, self.problem.storages, rows, None, staged)
         # A halo makes for one short stripe more.
         stripes = -(-iterations // height) + 0.5 * (1 < height < iterations)
         reading = cost.busy_cycles.get(self.constants.name, 0.0) * iterations / rows
@@ -112,9 +174,8 @@ class Pricer:
             weight_bytes=_roughly(self._weight_bytes[index] * channels // depth),
             scale_bytes=scale_bytes(channels, self.npu) if kernel.weights else 0,
         )
-        ports = Ports(
-            *(self.memories[s.memory] for s in (ifm, ofm)), self.fast, self.memories[ifm2.memory]
-        )
+        memories = self.memories
+        ports = Ports(memories[ifm.memory], memories[ofm.memory], self.fast, memories[ifm2.memory])
         order = (like.block.depth, like.part_kernel_first) if like and kernel.weights else ()
         if staged:
             return best_blocking(shape, ports, self.npu, *order)

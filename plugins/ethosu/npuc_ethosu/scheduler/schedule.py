@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from npuc.ir import SourceOp
 from npuc_ethosu.program import Kernel, Tensor
 from npuc_ethosu.scheduler.storage import Storage
 from npuc_ethosu.stream.jobs import Blocking
@@ -23,17 +22,21 @@ class Run(NamedTuple):
     channels: range
     blocking: Blocking
     weights: EncodedWeights | None
+    table_slot: int
     buffer: int | None = None
 
 
 class Load(NamedTuple):
-    """A DMA of bytes `start` to `end` of `data` to the same place in a buffer."""
+    """A DMA of bytes `start` to `end` of the table, or else the weights, of the run numbered.
 
-    data: bytes
+    One that `yields` lets the last command but one finish first, as that needs the same memory.
+    """
+
+    run: int
+    is_table: bool
     start: int
     end: int
-    buffer: int
-    sources: tuple[SourceOp, ...]
+    yields: bool = False
 
 
 class Schedule(NamedTuple):

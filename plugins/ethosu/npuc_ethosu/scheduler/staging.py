@@ -1,139 +1,229 @@
-"""Decides which weights go through SRAM, and in what slices.
+"""Decides which weights go through SRAM, in what slices, to which addresses and when.
 
-The constants' memory is treated as a tap that fills whatever SRAM is idle. Layers that compute for
-longer than they load build up a lead, and layers that load for longer use it up. A slower choice
-may leave a longer lead, so a few alternatives are carried from each layer to the next.
+Feature maps already have addresses, and weights take the gaps. Layers that compute for longer than
+they load build up a lead, and layers that load for longer use it up. So each layer's choice is
+judged by when it ends and by the lead that it leaves.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from npuc_ethosu.hardware import BRICK_DEPTH, round_up
-from npuc_ethosu.scheduler.menu import Segment
-from npuc_ethosu.scheduler.pricing import COMMAND_BYTES, Pricer
-from npuc_ethosu.scheduler.storage import Storage
+from npuc_ethosu.costs import KernelCost
+from npuc_ethosu.hardware import ALIGNMENT, BRICK_DEPTH, round_up
+from npuc_ethosu.scheduler.draft import Draft
+from npuc_ethosu.scheduler.forecast import VALUE_OF_LEAD
+from npuc_ethosu.scheduler.gaps import IN_USE, Gaps, Piece
+from npuc_ethosu.scheduler.prefetch import Command, Playback, Spot
+from npuc_ethosu.scheduler.pricing import Pricer
+from npuc_ethosu.stream.jobs import Blocking
+from npuc_ethosu.tables import table_uses
 
-_ALTERNATIVES = 3
-_VALUE_OF_LEAD = 0.9  # the most of a lead that turns into cycles saved
-_GAP_SHARE = 0.3  # of a slice, lost in gaps between buffers
-_FINEST_SHARE = 1 / 12  # of the room; smaller slices gain nothing more
-_CONTENTION = 0.05  # the share of reading in place that is lost to the loads beside it
-
-
-class Forecast(NamedTuple):
-    """`slices` gives the channels in a slice for each stage whose weights go through SRAM."""
-
-    cycles: float
-    slices: dict[int, int]
+_IN_PLACE = 0  # as the channels in a slice: the weights are not loaded at all
+_SIZE_MARGIN = 1.02  # between the estimated size of encoded weights and the true one
+_STREAM_BYTES = 32  # of headers and padding, for each further slice
+_SPARE_LEAD = 5000  # cycles
 
 
-class _State(NamedTuple):
-    """The cycles so far, the bytes loaded ahead, and the choices that led here."""
+class _Way(NamedTuple):
+    """Slices of `channels`, and their outcome. `hope` is the time, less what the lead may save."""
 
-    cycles: float
-    lead: float
-    slices: dict[int, int] | None = None
-    before: _State | None = None
+    hope: float
+    channels: int
+    playback: Playback
+    busy_cycles: float
 
 
-class Forecaster:
-    """Estimates whole schedules, with the loading that they can hide."""
+class Staging:
+    """Weights may use what the feature maps leave of the first `capacity` bytes.
 
-    def __init__(self, pricer: Pricer) -> None:
-        self._pricer, self._loads = pricer, pricer.load_bytes
-        self._rate = pricer.constants.bytes_per_cycle
-        # After each stage, the lead that would let all later ones run without waiting.
-        self._wanted = [0.0] * len(self._loads)
-        for index in range(len(self._loads) - 1, 0, -1):
-            loaded = pricer.price(index, pricer.problem.storages)[1].cycles * self._rate
-            self._wanted[index - 1] = max(self._wanted[index] - loaded, 0) + self._loads[index]
+    `cycles` goes by the estimated sizes of the weights, so that most trials encode nothing.
+    """
 
-    def forecast(
-        self, segments: Sequence[Segment], storages: Sequence[Storage], rooms: Sequence[int]
-    ) -> Forecast:
-        """`rooms` are the bytes that each segment's feature maps leave free."""
-        states = [_State(0, 0)]
-        for segment, room in zip(segments, rooms, strict=True):
-            room = max(room, 0) * self._pricer.can_stage
-            if segment.heights is None:
-                following = self._whole(segment.first, storages, room, states)
+    def __init__(self, pricer: Pricer, draft: Draft, capacity: int) -> None:
+        self.pricer, self.draft, self.capacity = pricer, draft, capacity
+        kernels, stripes = pricer.problem.kernels, draft.unrolled.stripes
+        self.tables = table_uses([kernels[s.stage].activation.table for s in stripes], pricer.npu)
+        self._storages = draft.unrolled.storages
+        self._claims = _claims(draft, pricer.problem.fast, capacity)
+        self._readers = Counter(kernel.weights for kernel in kernels)
+        self._slices: dict[int, int] = {}
+        self._commands: list[Command] | None = None
+        self.cycles = self._play().cycles
+
+    def commands(self) -> list[Command]:
+        """Every command in order, with weights of their true sizes."""
+        self._commands = []
+        self._play()
+        return self._commands
+
+    def _play(self) -> Playback:
+        playback = Playback(Gaps.empty(self.capacity), self.pricer.constants, self.pricer.npu)
+        for number, segment in enumerate(self.draft.segments):
+            for claim in self._claims[number]:
+                playback.gaps.claim(claim)
+            if segment.heights is not None:
+                self._play_group(playback, number)
+            elif number in self._slices:
+                self._play_whole(playback, number, self._slices[number])
             else:
-                following = (self._group(segment, room, state) for state in states)
-            states = self._best(following, self._wanted[segment.last])
-        slices: dict[int, int] = {}
-        state: _State | None = states[0]
-        while state:
-            slices.update(state.slices or {})
-            state = state.before
-        return Forecast(states[0].cycles, slices)
+                best = min(self._ways(playback, number), key=lambda way: way.hope)
+                playback, self._slices[number] = best.playback, best.channels
+        return playback
 
-    def _best(self, states: Iterator[_State], wanted: float) -> list[_State]:
-        """The quickest, then those whose extra lead could make up for their extra cycles."""
-        kept: list[_State] = []
-        least = float("inf")
-        for state in sorted(states, key=lambda state: state.cycles):
-            hope = state.cycles - _VALUE_OF_LEAD * min(state.lead, wanted) / self._rate
-            if hope < least:
-                least = hope
-                kept.append(state)
-        return kept[:1] + kept[1:][1 - _ALTERNATIVES :]
+    def _ways(self, before: Playback, number: int) -> Iterator[_Way]:
+        """Ever finer slices, while they promise more; then no loading at all."""
+        pricer, index = self.pricer, self.draft.segments[number].first
+        load_bytes = pricer.load_bytes[index] * pricer.can_stage
+        wanted, slack = pricer.outlooks[index]
+        if not load_bytes:
+            yield _Way(0, _IN_PLACE, before, self._play_whole(before, number, _IN_PLACE))
+            return
 
-    def _whole(
-        self, index: int, storages: Sequence[Storage], room: int, states: list[_State]
-    ) -> Iterator[_State]:
-        pricer, load, rate = self._pricer, self._loads[index], self._rate
-        cost = pricer.price(index, storages, staged=False)[1]
-        busy = cost.busy_cycles.get(pricer.constants.name, 0.0)
-        cycles = cost.cycles + _CONTENTION * max(busy - load / rate, 0)
-        for state in states:
-            lead = min(state.lead + (cost.cycles - busy) * rate, room)
-            yield _State(state.cycles + cycles, lead, None, state)
-        depth = pricer.problem.kernels[index].ofm.shape.depth
-        for channels in _slicings(depth) if load else ():
-            slice_bytes = load * channels / depth
-            if slice_bytes > room:
-                continue
-            each = pricer.price(index, storages, channels=channels)[1].cycles
-            loading = load + ((depth - 1) // channels) * COMMAND_BYTES
-            most_ahead = max(room - slice_bytes * (1 + _GAP_SHARE), 0)
-            for state in states:
-                lead = min(state.lead, room)
-                cycles = max(slice_bytes - lead, 0) / rate + each * depth / channels
-                if (
-                    room < (2 + _GAP_SHARE) * slice_bytes
-                ):  # the next slice waits for this one's room
-                    cycles += (load - slice_bytes) / rate
-                cycles = max(cycles, (loading - lead) / rate + each)
-                lead = min(max(lead + cycles * rate - loading, 0), most_ahead)
-                yield _State(state.cycles + cycles, lead, {index: channels}, state)
-            lead = states[0].lead
-            is_enough = lead >= load and most_ahead >= self._wanted[index]
-            if is_enough or slice_bytes < min(room * _FINEST_SHARE, max(lead, load / 4)):
-                return
+        def way(channels: int) -> _Way:
+            playback = before.copy()
+            busy_cycles = self._play_whole(playback, number, channels)
+            hope = playback.cycles - VALUE_OF_LEAD * min(playback.lead_after(slack) - slack, wanted)
+            return _Way(hope, channels, playback, busy_cycles)
 
-    def _group(self, segment: Segment, room: int, state: _State) -> _State:
+        depth, room = self._depth(index), self.capacity - self.draft.live_bytes[number]
+        hopes: list[float] = []
+        for channels in _slicings(depth):
+            if load_bytes * channels / depth <= room * _SIZE_MARGIN:
+                yield (tried := way(channels))
+                hopes.append(tried.hope)
+                is_ideal = (
+                    tried.hope < before.cycles + tried.busy_cycles - VALUE_OF_LEAD * wanted + 1
+                )
+                if is_ideal or min(hopes) < min(hopes[-2:]):
+                    break
+        yield way(_IN_PLACE)
+
+    def _play_whole(self, playback: Playback, number: int, channels: int) -> float:
+        """Returns the cycles that its commands take, without any waits."""
+        index, step = self.draft.segments[number].first, self.draft.unrolled.steps[number].start
+        depth, busy_cycles = self._depth(index), 0.0
+        self._load_table(playback, step)
+        for start in range(0, depth, channels or depth):
+            part = range(start, min(start + (channels or depth), depth))
+            staged = channels != _IN_PLACE
+            price = self.pricer.price(index, self._storages, None, len(part), staged)
+            spot = holder = None
+            if staged:
+                if self._readers[self.pricer.problem.kernels[index].weights] > 1:
+                    holder = self.pricer.stream_key(index, part, price[0])
+                spot = self._find(playback, index, part, price[0], holder)
+            if staged and (spot is None or playback.would_idle_for(spot)):
+                other = self.pricer.price(index, self._storages, None, len(part), False, price[0])
+                saved = other[1].cycles - price[1].cycles
+                if spot is None or saved < self.pricer.load_cycles(spot.size_bytes):
+                    spot, price = None, other
+            self._run(playback, step, part, price, spot)
+            if spot:
+                playback.gaps.claim(spot.taken(playback.now, holder))
+            busy_cycles += price[1].cycles
+        self._leave(playback, number, [playback.now])
+        return busy_cycles
+
+    def _play_group(self, playback: Playback, number: int) -> None:
+        unrolled, spots = self.draft.unrolled, self._hold(playback, number)
+        priced: dict[tuple[int, int], tuple[Blocking, KernelCost]] = {}
+        ends = []
+        for step in unrolled.steps[number]:
+            index, first, last = unrolled.stripes[step]
+            key, spot = (index, last - first), spots.get(index)
+            if key not in priced:
+                priced[key] = self._stripe_price(number, index, last - first, spot is not None)
+            self._load_table(playback, step)
+            self._run(playback, step, range(self._depth(index)), priced[key], spot)
+            if spot and spot.free_at is not None:
+                spots[index] = spot._replace(free_at=None)
+            ends.append(playback.now)
+        self._leave(playback, number, ends)
+
+    def _hold(self, playback: Playback, number: int) -> dict[int, Spot]:
         """Every stripe reads its weights anew, so those that gain most stay in SRAM throughout."""
+        pricer, segment = self.pricer, self.draft.segments[number]
+        until = IN_USE + self.draft.unrolled.steps[number].stop
+        spots, loaded_at = {}, playback.loaded_at
+        for index, gain in pricer.gains_of_holding(segment.first, segment.heights or ()):
+            cycles = pricer.load_cycles(pricer.load_bytes[index])
+            if gain < min(cycles, loaded_at + cycles - playback.now):
+                continue
+            blocking, _ = self._stripe_price(number, index, None, staged=True)
+            if spot := self._find(playback, index, range(self._depth(index)), blocking, None):
+                playback.gaps.claim(spot.taken(until, None))
+                spots[index], loaded_at = spot, max(loaded_at, spot.free_at or 0) + cycles
+        return spots
+
+    def _stripe_price(
+        self, number: int, index: int, rows: int | None, staged: bool
+    ) -> tuple[Blocking, KernelCost]:
+        """All stripes read one weight stream, whose order is that of the usual stripe."""
+        segment = self.draft.segments[number]
         assert segment.heights is not None
-        pricer, loads, rate = self._pricer, self._loads, self._rate
-        lead, cycles, gains, reading = min(state.lead, room), 0.0, {}, {}
-        for index, height in enumerate(segment.heights, segment.first):
-            direct, reading[index] = pricer.in_stripes(index, height, staged=False)
-            direct += _CONTENTION * reading[index]
-            cycles += direct
-            if loads[index] and pricer.can_stage:
-                gains[index] = direct - pricer.in_stripes(index, height, staged=True)[0]
-        slices, held = {}, 0
-        for index in sorted(gains, key=lambda index: -gains[index] / loads[index]):
-            wait = (max(held + loads[index] - lead, 0) - max(held - lead, 0)) / rate
-            if gains[index] >= wait and held + loads[index] <= room:
-                slices[index] = pricer.problem.kernels[index].ofm.shape.depth
-                held += loads[index]
-                cycles += wait - gains[index]
-                reading[index] = loads[index] / rate
-        lead += (cycles - sum(reading.values())) * rate
-        return _State(state.cycles + cycles, max(min(lead, room - held), 0), slices, state)
+        usual_rows = segment.heights[index - segment.first]
+        usual = self.pricer.price(index, self._storages, usual_rows, None, staged)
+        if rows in (None, usual_rows):
+            return usual
+        return self.pricer.price(index, self._storages, rows, None, staged, like=usual[0])
+
+    def _find(
+        self, playback: Playback, index: int, channels: range, blocking: Blocking, holder: Hashable
+    ) -> Spot | None:
+        """Encoding is slow, so a trial does it only to settle a close fit."""
+        estimate = self.pricer.load_bytes[index] * len(channels) // self._depth(index)
+        if self._commands is None:
+            most = round_up(int(estimate * _SIZE_MARGIN) + _STREAM_BYTES, ALIGNMENT)
+            if spot := playback.find(most, holder):
+                return spot
+        if playback.find(int(estimate / _SIZE_MARGIN) - _STREAM_BYTES, holder) is None:
+            return None
+        return playback.find(len(self.pricer.encoded(index, channels, blocking).data), holder)
+
+    def _load_table(self, playback: Playback, step: int) -> None:
+        table, _, idle_from = self.tables[step]
+        if table and idle_from is not None:
+            playback.load_table(len(table), must_wait=idle_from == step)
+
+    def _run(
+        self,
+        playback: Playback,
+        step: int,
+        channels: range,
+        price: tuple[Blocking, KernelCost],
+        spot: Spot | None,
+    ) -> None:
+        loading = None
+        if spot and spot.free_at is not None:
+            loading = playback.load(spot.size_bytes, spot.free_at)
+        if self._commands is not None:
+            timing = playback.now, spot, loading, playback.needs_source(price[1])
+            self._commands.append(Command(step, channels, price[0], *timing))
+        playback.run(price[1])
+
+    def _leave(self, playback: Playback, number: int, ends: list[float]) -> None:
+        wanted = self.pricer.outlooks[self.draft.segments[number].last].wanted
+        playback.limit_lead(2 * wanted + _SPARE_LEAD)
+        playback.gaps.settle(self.draft.unrolled.steps[number].start, ends, playback.loaded_at)
+
+    def _depth(self, index: int) -> int:
+        return self.pricer.problem.kernels[index].ofm.shape.depth
+
+
+def _claims(draft: Draft, memory: str, capacity: int) -> list[list[Piece]]:
+    """For each segment, the bytes that feature maps take from some step of it on."""
+    steps = draft.unrolled.steps
+    segment_of = [number for number, span in enumerate(steps) for _ in span] or [0]
+    claimed = [Gaps.empty(capacity) for _ in range(segment_of[-1] + 1)]
+    for buffer, offset in zip(draft.unrolled.buffers, draft.plan.offsets, strict=True):
+        for start, end, low, high in buffer.spans if buffer.memory == memory else ():
+            low, high = (offset + low) // ALIGNMENT * ALIGNMENT, round_up(offset + high, ALIGNMENT)
+            if low < high:
+                claimed[segment_of[start]].claim(Piece(low, high, IN_USE + end))
+    return [[piece for piece in gaps.pieces if piece.free_at] for gaps in claimed]
 
 
 def _slicings(depth: int) -> Iterator[int]:

@@ -76,6 +76,9 @@ class _Assembler:
         self._set(dma_registers(job))
         self._wait(Code.DMA_WAIT, self._dmas, touched)
         self._wait(Code.KERNEL_WAIT, self._kernels, touched)
+        if job.yields and len(self._kernels) > 1:
+            self.commands.append((Code.KERNEL_WAIT, 1))
+            self._kernels.popleft()
         self.commands.append((Code.DMA_START, 0))
         self._dmas.append(touched)
 

@@ -67,9 +67,12 @@ class KernelJob(NamedTuple):
 
 
 class DmaJob(NamedTuple):
+    """One that `yields` starts only when all kernel operations but the last have finished."""
+
     source: Extent
     destination: Extent
     sources: tuple[SourceOp, ...] = ()
+    yields: bool = False
 
 
 Job = KernelJob | DmaJob
