@@ -3,9 +3,9 @@
     python benchmarks/firmware.py [MODEL.tflite ...]
 
 Each model is built with arm-none-eabi-gcc -O2 for the CPU alone, with Helium and without, and run
-on QEMU's mps3-an547, where its outputs are checked. Then it is built for an Ethos-U55. The exit
-status is 1 if Helium takes over a quarter of the portable kernels' instructions on one of the
-default models, or if a model that is wholly on the NPU has 1 KiB of code or more.
+on QEMU's mps3-an547, where its outputs are checked. Then it is built for an Ethos-U55. Sizes are
+in bytes. The exit status is 1 if Helium takes over a quarter of the portable kernels' instructions
+on a default model, or if a model that is wholly on the NPU has 1 KiB of code or more.
 """
 
 import argparse
@@ -48,12 +48,12 @@ def sizes(compilation, platform):
     )
 
 
-def instructions(compilation, platform):
+def checked_call(compilation, platform):
     calls = sampled_calls(compilation.source, 1)
     with TemporaryDirectory() as folder, Board(Path(folder), [compilation], platform) as board:
         call = board.call(calls[0])
     assert_same([call.outputs], run_calls(compilation.source, calls))
-    return call.instructions
+    return call
 
 
 def print_row(*cells):
@@ -63,12 +63,13 @@ def print_row(*cells):
 def measure(path):
     """Print a model's rows, and return the bounds that it misses."""
     on_cpu, on_npu = npuc.compile(path, "reference-cpu"), npuc.compile(path, NPU)
-    portable, helium = (instructions(on_cpu, platform) for platform in (NO_HELIUM, HELIUM))
-    share, glue = helium / portable, sizes(on_npu, HELIUM)
-    print_row(path.stem, "portable", *sizes(on_cpu, NO_HELIUM), portable, "1")
-    print_row("", "Helium", *sizes(on_cpu, HELIUM), helium, f"{share:.3f}")
-    print_row("", NPU, *glue, "", "")
-    misses = []
+    portable, helium = (checked_call(on_cpu, platform) for platform in (NO_HELIUM, HELIUM))
+    for name, platform, call in (("portable", NO_HELIUM, portable), ("Helium", HELIUM, helium)):
+        figures = *sizes(on_cpu, platform), call.stack_bytes, call.instructions
+        print_row(path.stem, name, *figures, f"{call.instructions / portable.instructions:.3f}")
+    glue = sizes(on_npu, HELIUM)
+    print_row(path.stem, NPU, *glue, "", "", "")
+    misses, share = [], helium.instructions / portable.instructions
     if share > MOST_HELIUM_SHARE and path in MODELS:
         misses.append(f"{path.stem}: Helium takes {share:.3f} of the portable instructions")
     if glue.code_bytes >= GLUE_LIMIT_BYTES and not on_npu.report["summary"]["cpu_operators"]:
@@ -83,8 +84,8 @@ def main():
     for path in paths:
         if not path.is_file():
             parser.error(f"there is no {path}: name the models to measure")
-    print_row("model", "build", "code bytes", "constant bytes", "instructions", "of portable")
-    print_row("---", "---", *["---:"] * 4)
+    print_row("model", "build", "code", "constants", "stack", "instructions", "of portable")
+    print_row("---", "---", *["---:"] * 5)
     misses = [miss for path in paths for miss in measure(path)]
     sys.exit("\n".join(misses) or None)
 

@@ -3,6 +3,8 @@
 Building is what takes time, so many small models are joined into one.
 """
 
+from importlib.resources import files
+
 import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
@@ -12,7 +14,7 @@ from npuc.ir import Function, Module
 from support.builder import Net
 from support.compare import FLOAT_TOLERANCE, run_calls, sampled_calls
 from support.detection import detector
-from support.firmware import HELIUM, HOST, NO_HELIUM, Board
+from support.firmware import HELIUM, HOST, NO_HELIUM, STRICT, Board, run
 from support.layers import EVERY, LAYERS
 from support.recurrent import lstm, svdf
 from support.strategies import single_operators
@@ -221,3 +223,27 @@ def test_real_functions_over_their_range(tmp_path, platform):
     ]
     module = net.module(*results, net.quantize(x, "int8", scale=0.5))
     assert_c_equals_numpy(tmp_path, platform, module, [[samples]])
+
+
+def build(compiler, *flags):
+    marks = [pytest.mark.firmware] if compiler != "gcc" else []
+    return pytest.param([compiler, *flags], id=" ".join(flags), marks=marks)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        build("gcc", "-O2"),
+        build("arm-none-eabi-gcc", "-mcpu=cortex-m55", "-mfloat-abi=hard", "-O0"),
+        build("arm-none-eabi-gcc", "-mcpu=cortex-m55", "-mfloat-abi=hard", "-O3"),
+        build("arm-none-eabi-gcc", "-mcpu=cortex-m55", "-mfloat-abi=softfp", "-Os"),
+        build("arm-none-eabi-gcc", "-mcpu=cortex-m4", "-O3"),
+        build("arm-none-eabi-gcc", "-mcpu=cortex-m0plus", "-Os"),
+    ],
+)
+def test_all_kernels_build_together_with_no_warning(tmp_path, command):
+    """Whether or not a model of these tests uses them."""
+    kernels = sorted((files("npuc_reference_cpu.c") / "kernels").iterdir(), key=str)
+    (tmp_path / "all.c").write_text("".join(f'#include "{path}"\n' for path in kernels))
+    run(*command, *STRICT, "-fkeep-static-functions", "-c", "all.c", cwd=tmp_path)
+    assert " npuc_depthwise_int16\n" in run("nm", tmp_path / "all.o")

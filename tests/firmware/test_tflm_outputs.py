@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 
 import npuc
-from npuc.emit.tflm.arena import arena_bytes
+from npuc.emit.tflm.arena import arena_bytes, unplannable
+from npuc.tflite import write_model
 from support.builder import Net
 from support.compare import sampled_calls
 from support.detection import detector
@@ -84,9 +85,23 @@ def test_a_builtin_that_tflite_micro_lacks_stops_the_build():
     assert re.search(r"^#error .* GELU", text, re.MULTILINE)
 
 
-def allocates(compilation, size_bytes):
+def test_a_signature_that_tflite_micro_cannot_plan_stops_the_build():
+    net = Net()
+    other = net.subgraph("other")
+    other.returns(other.dense(other.input((1, 4)), 3)).signature("second")
+    net.returns(counted_loop(net, net.input((1, 8)), 2)).signature("first")
+    on_cpu, on_npu = (npuc.compile(net.module(), t) for t in ("reference-cpu", "ethos-u55-128"))
+    errors = [
+        re.findall(r"^#error .*", each.files(["tflm"])["c/tflm/model_resolver.h"].decode(), re.M)
+        for each in (on_cpu, on_npu)
+    ]
+    assert errors[0] == [] and allocates(on_cpu.tflite, arena_bytes(on_cpu))
+    assert len(errors[1]) == 1 and "crashes on other" in errors[1][0]
+
+
+def allocates(model, size_bytes=64 << 20):
     try:
-        tflm_with_npu(compilation.tflite, [], size_bytes)
+        tflm_with_npu(model, [], size_bytes)
     except Refused:
         return False
     return True
@@ -117,18 +132,20 @@ def test_the_arena_size_is_enough_and_not_much_more(build, target):
     compilation = npuc.compile(net.module(build(net)), target)
     size = arena_bytes(compilation)
     tflm_with_npu(compilation.tflite, sampled_calls(compilation.source, 1), size)
-    assert not allocates(compilation, size * 2 // 3 // 16 * 16)
+    assert not allocates(compilation.tflite, size * 2 // 3 // 16 * 16)
 
 
 def test_the_arena_size_covers_detection():
     net, *results = detector("float32")
     compilation = npuc.compile(net.module(*results), "reference-cpu")
-    assert allocates(compilation, arena_bytes(compilation))
+    assert allocates(compilation.tflite, arena_bytes(compilation))
 
 
 def assert_enough(compilation):
-    """Unless TFLite Micro has no kernel for the model, whatever the arena."""
-    assert allocates(compilation, arena_bytes(compilation)) or not allocates(compilation, 64 << 20)
+    """Unless TFLite Micro can load neither the source nor the compiled model, in any arena."""
+    if not allocates(compilation.tflite, arena_bytes(compilation)):
+        assert not allocates(compilation.tflite), "the arena is too small"
+        assert not allocates(write_model(compilation.source)), "only the source loads"
 
 
 @pytest.mark.long
@@ -146,7 +163,10 @@ def test_the_arena_size_covers_every_kernel(name, dtype):
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("target", ["reference-cpu", "ethos-u55-128"])
+@pytest.mark.parametrize("target", ["reference-cpu", "ethos-u55-128", "ethos-u65-256"])
 @pytest.mark.parametrize("path", each("models/*.tflite", "models/single_op/*", "cases/*.tflite"))
 def test_the_arena_size_covers_the_corpus(path, target):
-    assert_enough(npuc.compile(path, target))
+    compilation = npuc.compile(path, target)
+    if unplannable(compilation.module):
+        pytest.skip("TFLite Micro cannot plan an NPU operator in a second signature")
+    assert_enough(compilation)

@@ -86,11 +86,15 @@ def write_c(folder, compilation):
 
 
 class Call(NamedTuple):
-    """`jobs` has, for each NPU job, every base's offset from the arena and its size."""
+    """`jobs` has, for each NPU job, every base's offset from the arena and its size.
+
+    Instructions and the stack are measured in QEMU alone.
+    """
 
     status: int
     outputs: list[np.ndarray]
     instructions: int
+    stack_bytes: int
     jobs: list[list[tuple[int, int]]]
 
 
@@ -185,14 +189,16 @@ class Board:
         jobs = []
         while self._receive_words(1)[0]:
             jobs.append(self._play_npu(npu_status))
-        status, ticks, strays, reserved = self._receive_words(4)
+        status, ticks, stack_bytes, strays, reserved = self._receive_words(5)
         assert not strays, f"{strays} bytes outside the arena changed"
         assert not reserved, "the driver was not released"
         outputs = [
             self._receive(value.type.size_bytes).view(value.dtype.numpy).reshape(value.shape)
             for value in results
         ]
-        return Call(status, outputs, round(ticks % 2**32 / _TICKS_PER_INSTRUCTION), jobs)
+        return Call(
+            status, outputs, round(ticks % 2**32 / _TICKS_PER_INSTRUCTION), stack_bytes, jobs
+        )
 
     def _play_npu(self, status):
         payload = self._receive(*self._receive_words(1)).tobytes()

@@ -16,7 +16,7 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
 
     from npuc import __version__
     from npuc.emit.spelling import model_name, render
-    from npuc.emit.tflm.arena import arena_bytes, resource_count
+    from npuc.emit.tflm.arena import arena_bytes, resource_count, unplannable
     from npuc.emit.tflm.resolver import resolver
 
     name = model_name(compilation.name)
@@ -31,5 +31,6 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
         model=np.frombuffer(compilation.tflite, np.uint8),
         arena_bytes=arena_bytes(compilation),
         resource_count=resource_count(compilation.module),
+        unplannable=unplannable(compilation.module),
         resolver=resolver(compilation.module),
     )

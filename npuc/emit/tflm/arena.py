@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from npuc.ir import DType, Function, Module, Op, Value
-from npuc.ir.operators import CUSTOM_PREFIX
+from npuc.ir.operators import CUSTOM_PREFIX, callees
 
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
@@ -72,6 +72,19 @@ def resource_count(module: Module) -> int:
     """How many variables `MicroResourceVariables::Create` must make room for."""
     ops = (op for function in module.functions for op in function.ops)
     return len({op.attrs for op in ops if op.kind == "VAR_HANDLE"})
+
+
+def unplannable(module: Module) -> list[Function]:
+    """The subgraphs that make `AllocateTensors` crash, whatever the arena.
+
+    It prepares every subgraph, but places scratch only in those that the first one can call.
+    """
+    reached = [0]
+    for position in reached:
+        called = {callee for op in module.functions[position].ops for callee in callees(op)}
+        reached += called.difference(reached)
+    others = (f for position, f in enumerate(module.functions) if position not in reached)
+    return [function for function in others if any(map(_scratch, function.ops))]
 
 
 def _aligned(size_bytes: int) -> int:

@@ -17,6 +17,30 @@
 #define TICKS 0u
 #endif
 
+/* The stack is measured by how much of a pattern below it a call leaves. */
+#ifdef __arm__
+enum { STACK_WORDS = 4096, PATTERN = 0x5A17C3E1 };
+
+static inline __attribute__((always_inline)) volatile uint32_t *stack_top(void) {
+    volatile uint32_t *top;
+    __asm__ volatile("mov %0, sp" : "=r"(top));
+    return top;
+}
+
+static inline __attribute__((always_inline)) void paint_stack(void) {
+    for (int i = 1; i <= STACK_WORDS; i++) stack_top()[-i] = PATTERN;
+}
+
+static inline __attribute__((always_inline)) uint32_t stack_bytes(void) {
+    int words = STACK_WORDS;
+    while (words && stack_top()[-words] == PATTERN) words--;
+    return 4 * (uint32_t)words;
+}
+#else
+#define paint_stack()
+#define stack_bytes() 0u
+#endif
+
 enum { QUIT, RESET, INVOKE, SELF_TEST };
 
 uint8_t *arena;
@@ -62,15 +86,16 @@ static void serve(uint32_t command, const entry *model) {
     const uint32_t outputs = receive_word();
     receive(sizes, outputs * sizeof sizes[0]);
 
+    paint_stack();
     const uint32_t start = TICKS;
     const int status = command == INVOKE ? model->invoke(arena) : model->self_test(arena);
-    const uint32_t ticks = TICKS - start;
+    const uint32_t ticks = TICKS - start, stack = stack_bytes();
 
     uint32_t strays = 0;
     for (size_t i = 0; i < total; i++)
         if (memory + i < arena || memory + i >= arena + model->arena_bytes)
             strays += memory[i] != noise(seed, i);
-    const uint32_t reply[] = {DONE, (uint32_t)status, ticks, strays, drivers_reserved};
+    const uint32_t reply[] = {DONE, (uint32_t)status, ticks, stack, strays, drivers_reserved};
     send(reply, sizeof reply);
     for (uint32_t i = 0; i < outputs; i++) send(model->output(arena, i), sizes[i]);
     free(memory);

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Kernels are static, so that models never clash, and stay out of line, so that each exists once.
- * GCC must not fit them to one model's records: it then warns of paths that the model never takes. */
+ * GCC must not fit them to one model's records, or it warns of paths that are never taken. */
 #if __has_attribute(noclone)
 #define NPUC_KERNEL static __attribute__((unused, noinline, noclone))
 #else

@@ -41,7 +41,7 @@ NPUC_KERNEL void npuc_binary_float(const npuc_binary_float_params *p, const void
             const float x = ((const float *)a)[at.a], y = ((const float *)b)[at.b];
             at.a += p->walk.step_a, at.b += p->walk.step_b;
             if (p->operation < NPUC_EQUAL) ((float *)output)[i] = npuc_combine_floats(p, x, y);
-            else npuc_store(output, i, NPUC_UINT8, npuc_compare(p->operation, x < y, x == y, x > y));
+            else ((uint8_t *)output)[i] = (uint8_t)npuc_compare(p->operation, x < y, x == y, x > y);
         }
     }
 }

@@ -26,7 +26,8 @@ NPUC_KERNEL int32_t npuc_divide(int32_t a, int32_t b, npuc_scale scale) {
     if (b < 0) a = -a, b = -b;
     const npuc_scale inverse = npuc_reciprocal(b);
     const int32_t headroom = npuc_leading_zeros((uint32_t)(a < 0 ? ~a : a)) - 1;
-    const int32_t quotient = npuc_high_multiply((int32_t)((uint32_t)a << headroom), inverse.multiplier);
+    const int32_t quotient =
+        npuc_high_multiply((int32_t)((uint32_t)a << headroom), inverse.multiplier);
     const int32_t shift = scale.shift + inverse.shift - headroom;
     return shift < -31 ? 0 : npuc_rescale(quotient, scale.multiplier, shift);
 }
@@ -80,7 +81,8 @@ NPUC_INLINE void npuc_combine_row(const npuc_binary_quantized_params *p, npuc_op
     left %= 4;
 #endif
     for (; left; left--, a += step_a, b += step_b) {
-        const int32_t result = npuc_combine(p, operation, *a - p->a.zero_point, *b - p->b.zero_point);
+        const int32_t result =
+            npuc_combine(p, operation, *a - p->a.zero_point, *b - p->b.zero_point);
         *output++ = (int8_t)npuc_finish(result, p->range);
     }
 }

@@ -17,7 +17,7 @@ typedef struct {
     npuc_scales_8 scales;
 } npuc_conv_8_params;
 
-/* With Helium a row takes so few instructions that the commonest lengths need loops of their own. */
+/* With Helium a row takes so few instructions that common lengths need loops of their own. */
 NPUC_KERNEL void npuc_sum_rows_8(const int8_t *patch, uint32_t length, const int8_t *w,
                                  const int32_t *biases, int32_t *sums, const int32_t *end) {
     const uint32_t blocks = length / 16, rest = length % 16;

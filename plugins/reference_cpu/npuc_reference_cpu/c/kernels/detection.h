@@ -30,8 +30,10 @@ typedef struct {
     int32_t count;
 } npuc_detections;
 
-NPUC_KERNEL float npuc_cell(const npuc_table *table, const void *data, int32_t row, int32_t column) {
-    const float stored = npuc_loadf(data, row * table->columns + table->first + column, table->type);
+NPUC_KERNEL float npuc_cell(const npuc_table *table, const void *data, int32_t row,
+                            int32_t column) {
+    const float stored =
+        npuc_loadf(data, row * table->columns + table->first + column, table->type);
     return (stored - table->zero_point) * table->scale;
 }
 
@@ -65,7 +67,8 @@ NPUC_INLINE float npuc_overlap(const npuc_box *a, const npuc_box *b) {
 NPUC_KERNEL int32_t npuc_take_best(const npuc_detection_params *p, npuc_box *boxes) {
     int32_t best = -1;
     for (int32_t i = 0; i < p->boxes; i++)
-        if (best < 0 ? boxes[i].score >= p->least_score : boxes[i].score > boxes[best].score) best = i;
+        if (best < 0 ? boxes[i].score >= p->least_score : boxes[i].score > boxes[best].score)
+            best = i;
     for (int32_t i = 0; best >= 0 && i < p->boxes; i++)
         if (i == best || (boxes[i].score >= p->least_score &&
                           npuc_overlap(&boxes[best], &boxes[i]) > p->most_overlap))
@@ -94,8 +97,10 @@ NPUC_INLINE void npuc_detect_by_class(const npuc_detection_params *p, const void
                                       npuc_box *boxes, npuc_detections *found) {
     for (int32_t c = 0; c < p->classes; c++) {
         for (int32_t i = 0; i < p->boxes; i++) boxes[i].score = npuc_cell(&p->scores, scores, i, c);
-        for (int32_t n = 0, i; n < p->detections_per_class && (i = npuc_take_best(p, boxes)) >= 0; n++)
-            npuc_insert(found, 0, p->max_detections, &boxes[i], c, npuc_cell(&p->scores, scores, i, c));
+        for (int32_t n = 0, i; n < p->detections_per_class && (i = npuc_take_best(p, boxes)) >= 0;
+             n++)
+            npuc_insert(found, 0, p->max_detections, &boxes[i], c,
+                        npuc_cell(&p->scores, scores, i, c));
     }
 }
 

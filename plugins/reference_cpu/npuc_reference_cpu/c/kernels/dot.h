@@ -67,7 +67,8 @@ NPUC_KERNEL int64_t npuc_dot_any(const npuc_product *p, const void *a, int32_t i
     if (x.type == NPUC_INT16 && x.step == 1 && y.step == 1 && !x.zero_point && !y.zero_point) {
         const int16_t *left = (const int16_t *)a + i;
         if (y.type == NPUC_INT8) return npuc_dot_16(left, (const int8_t *)b + j, y.type, p->length);
-        if (y.type == NPUC_INT16) return npuc_dot_16(left, (const int16_t *)b + j, y.type, p->length);
+        if (y.type == NPUC_INT16)
+            return npuc_dot_16(left, (const int16_t *)b + j, y.type, p->length);
     }
     int64_t sum = 0;
     for (int32_t n = p->length; n > 0; n--, i += x.step, j += y.step)

@@ -26,7 +26,8 @@ NPUC_KERNEL int npuc_gather(const npuc_gather_params *p, const void *input, cons
                 if (index < 0 || index >= p->sizes[axis]) return 1;
                 slice = slice * p->sizes[axis] + (int32_t)index;
             }
-            npuc_memmove(out, (const uint8_t *)input + slice * p->slice_bytes, (size_t)p->slice_bytes);
+            npuc_memmove(out, (const uint8_t *)input + slice * p->slice_bytes,
+                         (size_t)p->slice_bytes);
         }
     }
     return 0;

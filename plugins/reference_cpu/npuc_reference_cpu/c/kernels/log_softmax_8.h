@@ -16,15 +16,19 @@ NPUC_KERNEL int32_t npuc_log_of_sum(int32_t x) {
     const int32_t root_half = 1518500250, over_r = 1805811301, quarter = 1 << 23;
     const int32_t spare_a = npuc_leading_zeros((uint32_t)x) - 1;
     const int32_t spare_b = npuc_leading_zeros((uint32_t)npuc_high_multiply(x, root_half)) - 1;
-    const int32_t mantissa_a = npuc_saturating_shift(npuc_high_multiply(x << spare_a, root_half), 1);
+    const int32_t mantissa_a =
+        npuc_saturating_shift(npuc_high_multiply(x << spare_a, root_half), 1);
     const int32_t m = npuc_min(mantissa_a, npuc_saturating_shift(x, spare_b));
-    const int32_t twos = npuc_max((11 - spare_a) * (1 << 25) + quarter, (12 - spare_b) * (1 << 25) - quarter);
+    const int32_t twos =
+        npuc_max((11 - spare_a) * (1 << 25) + quarter, (12 - spare_b) * (1 << 25) - quarter);
 
     const int32_t p = (int32_t)(((int64_t)m + over_r + 1) >> 1), q = 2 * (m - over_r);
     const int32_t q2 = npuc_high_multiply(q, q);
     const int32_t cubic = npuc_high_multiply(npuc_high_multiply(q, q2), 117049297 /* 11 r / 240 */);
-    const int32_t series = 1057819769 /* 2 / r - r */ + q + npuc_high_multiply(q2, 127690142 /* r / 20 */);
-    const int32_t below = npuc_high_multiply(p, series) + npuc_high_multiply(q, 638450708 /* r / 4 */);
+    const int32_t series =
+        1057819769 /* 2 / r - r */ + q + npuc_high_multiply(q2, 127690142 /* r / 20 */);
+    const int32_t below =
+        npuc_high_multiply(p, series) + npuc_high_multiply(q, 638450708 /* r / 4 */);
     const int32_t above = npuc_round_shift(npuc_high_multiply(q, m) + cubic, 6);
     const int32_t ratio = npuc_high_multiply(above, npuc_one_over_one_plus(below));
     return npuc_saturating_shift(npuc_high_multiply(twos, 1488522236 /* log 2 */) + ratio, 1);
@@ -42,7 +46,8 @@ NPUC_KERNEL void npuc_log_softmax_8(const npuc_log_softmax_8_params *params, con
             int32_t stored = p->range.low;
             if (distance > npuc_max(underflow, -p->farthest)) {
                 const int32_t exponent = npuc_apply(distance, params->to_exponent);
-                stored = npuc_round_shift(npuc_wrapping_add(exponent, -log_sum), 22) + p->range.high;
+                stored =
+                    npuc_round_shift(npuc_wrapping_add(exponent, -log_sum), 22) + p->range.high;
             }
             npuc_store(output, i, p->output_type, npuc_clamp(stored, p->range.low, p->range.high));
         }

@@ -20,7 +20,8 @@ NPUC_INLINE float npuc_lstm_float_unit(const npuc_lstm_float_params *p, const fl
     for (int32_t i = 0, n = unit; i < NPUC_GATES; i++, n += p->sequence.units) {
         float sum = npuc_dot_float(&p->input, input, 0, p->input_weights, n * p->input.length, 0);
         sum += p->biases[n];
-        sum += npuc_dot_float(&p->recurrent, hidden, 0, p->recurrent_weights, n * p->recurrent.length, 0);
+        sum += npuc_dot_float(&p->recurrent, hidden, 0, p->recurrent_weights,
+                              n * p->recurrent.length, 0);
         gates[i] = i == NPUC_CANDIDATE ? npuc_tanh(sum) : npuc_logistic(sum);
     }
     const float next = gates[NPUC_KEEP] * *cell + gates[NPUC_ADMIT] * gates[NPUC_CANDIDATE];

@@ -30,7 +30,8 @@ NPUC_KERNEL void npuc_reduce(const npuc_reduce_params *p, const void *input, voi
             for (int32_t end = n + reduced->length; n < end; n++, at += reduced->step_a) {
                 const int64_t x = npuc_load64(input, at, p->input_type) - p->zero_point;
                 if (p->fold == NPUC_SUM) result = (int64_t)((uint64_t)result + (uint64_t)x);
-                else if (p->fold == NPUC_PRODUCT) result = (int64_t)((uint64_t)result * (uint64_t)x);
+                else if (p->fold == NPUC_PRODUCT)
+                    result = (int64_t)((uint64_t)result * (uint64_t)x);
                 else if (n == 0 || (p->fold == NPUC_GREATEST ? x > result : x < result))
                     result = x, position = n;
             }

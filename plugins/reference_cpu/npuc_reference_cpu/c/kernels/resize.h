@@ -56,7 +56,8 @@ NPUC_INLINE float npuc_blend_float(const npuc_resize_params *p, const void *inpu
     return terms[0] + terms[1] + terms[2] + terms[3];
 }
 
-NPUC_KERNEL void npuc_resize_bilinear(const npuc_resize_params *p, const void *input, void *output) {
+NPUC_KERNEL void npuc_resize_bilinear(const npuc_resize_params *p, const void *input,
+                                      void *output) {
     for (int32_t batch = 0, n = 0; batch < p->batches; batch++)
         for (int32_t y = 0; y < p->y.length; y++)
             for (int32_t x = 0; x < p->x.length; x++)

@@ -1,7 +1,7 @@
 /* The inner loop of convolutions on integers: a patch times four rows of 8-bit weights at a time.
  *
- * Four rows are stored together, so that one pointer reads them all: 16 weights of each in turn, and
- * at the end the rest of each. 16 spare bytes follow the last. Sums wrap at 32 bits. */
+ * Four rows are stored together, so that one pointer reads them all: 16 weights of each in turn,
+ * and at the end the rest of each. 16 spare bytes follow the last. Sums wrap at 32 bits. */
 #ifndef NPUC_ROWS_H
 #define NPUC_ROWS_H
 

@@ -5,7 +5,7 @@
 #include "fixedpoint.h"
 
 /* One entry for each output channel, and spare ones to a multiple of four. Most layers are `plain`:
- * every shift is -2 or less, and all that is negative is clamped, so its rounding does not matter. */
+ * every shift is -2 or less, and all that is negative is clamped, however it is rounded. */
 typedef struct {
     const int32_t *multipliers;
     const int8_t *shifts;

@@ -17,7 +17,8 @@ NPUC_KERNEL void npuc_select(const npuc_select_params *p, const void *condition,
         const npuc_place at = npuc_element(&p->operands, i);
         const int takes_a = ((const uint8_t *)condition)[npuc_element(&p->condition, i).a];
         const uint8_t *chosen = takes_a ? a : b;
-        npuc_memmove((uint8_t *)output + i * size, chosen + (takes_a ? at.a : at.b) * size, (size_t)size);
+        npuc_memmove((uint8_t *)output + i * size, chosen + (takes_a ? at.a : at.b) * size,
+                     (size_t)size);
     }
 }
 

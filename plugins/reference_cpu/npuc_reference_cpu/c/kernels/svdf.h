@@ -23,20 +23,24 @@ NPUC_INLINE void npuc_svdf_age(const npuc_svdf_params *p, void *state, int32_t e
     npuc_memmove(state, (uint8_t *)state + element_bytes, (size_t)((count - 1) * element_bytes));
 }
 
-NPUC_KERNEL void npuc_svdf(const npuc_svdf_params *p, const void *input, void *state, void *output) {
+NPUC_KERNEL void npuc_svdf(const npuc_svdf_params *p, const void *input, void *state,
+                           void *output) {
     const int32_t depth = p->feature.length, memory = p->time.length;
     npuc_svdf_age(p, state, npuc_size(p->time.a.type));
     for (int32_t i = 0, at = 0; i < p->batches * p->units; i++) {
         const int32_t batch = i / p->units, unit = i % p->units;
         int64_t sum = ((const int32_t *)p->biases)[unit];
         for (int32_t f = unit * p->rank; f < (unit + 1) * p->rank; f++, at += memory) {
-            const int64_t dot = npuc_dot(&p->feature, input, batch * depth, p->feature_weights, f * depth);
+            const int64_t dot =
+                npuc_dot(&p->feature, input, batch * depth, p->feature_weights, f * depth);
             /* As in TFLite Micro, the zero point is added after the clamp. */
-            const int32_t latest = npuc_clamp(npuc_apply((int32_t)dot, p->to_state), p->state.low, p->state.high);
+            const int32_t latest =
+                npuc_clamp(npuc_apply((int32_t)dot, p->to_state), p->state.low, p->state.high);
             npuc_store(state, at + memory - 1, p->time.a.type, latest + p->state.zero_point);
             sum += npuc_dot(&p->time, state, at, p->time_weights, f * memory);
         }
-        npuc_store(output, i, NPUC_INT8, npuc_finish(npuc_apply((int32_t)sum, p->to_output), p->range));
+        npuc_store(output, i, NPUC_INT8,
+                   npuc_finish(npuc_apply((int32_t)sum, p->to_output), p->range));
     }
 }
 
