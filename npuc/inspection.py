@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from npuc import registry
 from npuc.backend import Backend, Inspection
-from npuc.errors import NpucError
+from npuc.errors import InputError, NpucError
 from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
@@ -55,6 +55,8 @@ def inspect(
     region also has its disassembled commands.
     """
     module = load(model)
+    if not Path(model).is_file():
+        raise InputError(f"{model} is a pipe or a device, so its size is unknown; give a file")
     owners = {f"CUSTOM:{b.custom_code}": b for b in registry.backends().values() if b.inspect}
     ops = [op for function in module.functions for op in function.ops]
     regions = [_Region(op, owners[op.kind]) for op in ops if op.kind in owners]

@@ -3,6 +3,6 @@
 Each command imports its work only when it runs, so that `--help` and completion are instant.
 """
 
-from npuc.cli.app import main
+from npuc.cli.process import main
 
 __all__ = ["main"]

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-import os
-import sys
 from collections.abc import Sequence
-from types import TracebackType
-from typing import NoReturn
 
 import click
 
@@ -17,7 +12,7 @@ from npuc.cli.options import quiet_option
 from npuc.cli.terminal import complain
 from npuc.errors import InputError, NpucError
 
-_FAILED, _BAD_INPUT, _BUG, _INTERRUPTED = 1, 2, 70, 130
+_FAILED, _BAD_INPUT = 1, 2
 
 _IMPORT_INI = "a target file, which 'npuc targets --vela-ini' writes"
 _VELA_OPTIONS = {
@@ -74,7 +69,7 @@ def npuc() -> None:
 
 
 def execute(arguments: Sequence[str] | None = None) -> int:
-    """Run one command line and give its exit status. A bug is left to propagate."""
+    """Run one command line and give its exit status. Bugs and Ctrl-C are left to propagate."""
     try:
         return npuc.main(arguments, "npuc", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -89,22 +84,8 @@ def execute(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         complain("error", "this computer ran out of memory")
         return _FAILED
-    except (click.Abort, KeyboardInterrupt):
-        complain("error", "interrupted")
-        return _INTERRUPTED
-
-
-def main() -> NoReturn:
-    """The process's entry point, which may tune the process as a library must not."""
-    sys.excepthook = _report_bug
-    # BLAS's threads cost more to start than a small compile. Only running a model gains by them.
-    if not {"run", "verify"}.intersection(sys.argv[1:3]):
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and graphs make many objects that all live on, so frequent collections find nothing.
-    gc.set_threshold(200_000)
-    status = execute()
-    gc.freeze()
-    sys.exit(status)
+    except click.Abort as error:  # how click passes on a KeyboardInterrupt, and an EOFError too
+        raise error.__cause__ or error from None
 
 
 def _usage_message(error: click.UsageError) -> str:
@@ -113,16 +94,3 @@ def _usage_message(error: click.UsageError) -> str:
     message = " ".join(error.format_message().split())
     stop = "" if message.rstrip(")").endswith((".", "?")) else "."
     return f"{message}{stop} See '{error.ctx.command_path if error.ctx else 'npuc'} --help'."
-
-
-def _report_bug(
-    kind: type[BaseException], error: BaseException, trace: TracebackType | None
-) -> None:
-    sys.__excepthook__(kind, error, trace)
-    complain(
-        "internal error",
-        f"this is a bug in npuc {__version__} or in a plugin. Please report it on the project's"
-        " issue tracker, with the lines above, your command, the output of 'npuc plugins' and,"
-        " if you can share it, the model",
-    )
-    sys.exit(_BUG)

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     default=["tflite"],
     show_default=True,
     metavar="KINDS",
+    shell_complete=options.complete_kind,
     help="What to write beside the report: any of tflite,c,tflm,html.",
 )
 @options.input_shape_option

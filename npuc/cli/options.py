@@ -20,8 +20,20 @@ def complete_target(context: click.Context, parameter: click.Parameter, start: s
 
     from npuc.target import bundled_targets
 
-    names = [name for name in bundled_targets() if name.startswith(start)]
-    return names + sorted(glob(f"{escape(start)}*.y*ml"))
+    files = sorted(glob(f"{escape(start.rpartition(',')[2])}*.y*ml"))
+    return _completions(start, [*bundled_targets(), *files])
+
+
+def complete_kind(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from npuc import registry
+
+    return _completions(start, registry.emitters())
+
+
+def _completions(start: str, words: Iterable[str]) -> list[str]:
+    """Completes the last item of a list with commas."""
+    earlier, comma, last = start.rpartition(",")
+    return [earlier + comma + word for word in words if word.startswith(last)]
 
 
 def split_commas(values: Iterable[str]) -> list[str]:

@@ -32,8 +32,11 @@ def figures(report: _Report) -> list[str]:
     rows = [("Operators", operators(summary) + _removed(report)), *_memories(report)]
     if summary["regions"]:
         time = f"{duration(summary['milliseconds'])} at {frequency(target['clock'])}"
-        uncounted = ", not counting the CPU's operators" if summary["cpu_operators"] else ""
-        rows.append(("Cycles", f"{summary['cycles']:,} estimated, {time}{uncounted}"))
+        if any(op["subgraph"] and op["cycles"] for op in report["operators"]):
+            time += ", with each subgraph run once"
+        if summary["cpu_operators"]:
+            time += ", not counting the CPU's operators"
+        rows.append(("Cycles", f"{summary['cycles']:,} estimated, {time}"))
     title = f"{report['model']} for {target_title(target)}, optimized for {report['optimize']}"
     return [heading(title), *table(rows)]
 

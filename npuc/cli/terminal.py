@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
 import click
 
@@ -50,7 +51,7 @@ def heading(text: str) -> str:
 
 def labelled(label: str, text: str) -> list[str]:
     """Text after its label. A terminal gets it wrapped, and a log gets one line to search."""
-    if not sys.stdout.isatty():
+    if not _is_terminal(sys.stdout):
         return [label + printable(text)]
     import textwrap
 
@@ -73,7 +74,7 @@ def table(rows: Iterable[Sequence[str]], align: str = "") -> list[str]:
 def status_line() -> Iterator[Callable[[str], None]]:
     """A function that shows how long work is going, on a terminal only. It leaves no trace."""
     quiet = click.get_current_context().meta.get(QUIET)
-    if quiet or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+    if quiet or not _is_terminal(sys.stderr) or os.environ.get("TERM") == "dumb":
         yield lambda text: None
         return
     width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
@@ -95,7 +96,14 @@ def progress_bar(label: str, fraction: float) -> str:
     return f"{label} [{'#' * round(fraction * 30):.<30}] {fraction:4.0%}"
 
 
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
 def _echo(text: str, err: bool) -> None:
-    encoding = (sys.stderr if err else sys.stdout).encoding
+    stream = sys.stderr if err else sys.stdout
+    if stream is None:  # closed before npuc started
+        return
+    encoding = stream.encoding
     text = text.encode(encoding, "backslashreplace").decode(encoding)
     click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)

@@ -96,15 +96,15 @@ def _nearest(word: str, names: list[str]) -> str | None:
     return related[0] if len(related) == 1 else None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = _MAX_FILE_BYTES) -> str:
     """A settings file's text. Stray bytes are let through, as comments may hold them."""
     try:
         with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
+            data = file.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > _MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the {_MAX_FILE_BYTES} bytes allowed for settings")
+    if len(data) > most_bytes:
+        raise InputError(f"{path} is larger than the {most_bytes:,} bytes allowed for settings")
     text = data.decode(json.detect_encoding(data), errors="replace")
     return text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page or a PDF
 

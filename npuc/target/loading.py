@@ -7,6 +7,8 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+import msgspec
+
 from npuc.errors import InputError
 from npuc.target.document import Node, choose, parse, read_text
 from npuc.target.model import Target
@@ -14,6 +16,7 @@ from npuc.target.records import FORMAT_VERSION, KEYS, read_value
 from npuc.target.resolving import named_entry, resolve
 
 _MAX_EXTENDS = 32
+_MAX_REPORT_BYTES = 256 << 20
 
 # Keys that lose their indentation, or that people expect at the top.
 _HOMES = {
@@ -32,9 +35,9 @@ def bundled_targets() -> dict[str, Path]:
 
 
 def load_target(name_or_path: str | os.PathLike[str]) -> Target:
-    """A bundled target by its name, or the target in a YAML file."""
+    """A bundled target by its name, or the target in a YAML file or in a compile's report."""
     path = _locate(os.fspath(name_or_path), Path(), where="")
-    return parse_target(read_text(path), path)
+    return parse_target(_read(path), path)
 
 
 def shared_sram_target(accelerator: str) -> Target:
@@ -56,7 +59,7 @@ def parse_target(text: str, path: Path) -> Target:
             raise extends.error(f"'extends' goes round in a cycle: {cycle}")
         if len(paths) == _MAX_EXTENDS:
             raise extends.error(f"more than {_MAX_EXTENDS} files extend each other")
-        layers.append(_checked(parse(read_text(parent), str(parent))))
+        layers.append(_checked(parse(_read(parent), str(parent))))
         paths.append(parent)
 
     name = layers[0].mapping().get("name")
@@ -83,6 +86,20 @@ def _locate(name: str, folder: Path, where: str) -> Path:
     if name.lower() not in bundled and os.path.isfile(f"{path}.yaml"):
         raise InputError(f"{prefix}unknown target {name!r}; did you mean '{name}.yaml'?")
     return bundled[choose(name, "target", bundled, where)]
+
+
+class _Report(msgspec.Struct):
+    target: msgspec.Raw
+
+
+def _read(path: Path) -> str:
+    if not path.name.lower().endswith(".report.json"):
+        return read_text(path)
+    try:
+        report = msgspec.json.decode(read_text(path, _MAX_REPORT_BYTES), type=_Report)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not a whole report of npuc's: {error}") from error
+    return bytes(report.target).decode()
 
 
 def _checked(root: Node) -> Node:

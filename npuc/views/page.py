@@ -69,6 +69,7 @@ def page(compilation: Compilation) -> str:
         bound_colours={bound: f"bound{min(index, _COLOURS)}" for index, bound in enumerate(bounds)},
         bound_titles={bound: _bound_title(bound, compilation) for bound in bounds},
         graphs=[(function, graph_layout.draw(function)) for function in _functions(compilation)],
+        subgraphs={function: n for n, function in enumerate(compilation.source.functions)},
         layout=graph_layout,
         arena_maps=arena_maps(report["memory"], _makers(operators)),
         flash_parts=_flash_parts(report["flash"]),

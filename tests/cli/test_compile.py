@@ -101,3 +101,17 @@ def test_input_shape_binds_an_open_dimension():
     assert compiled("--input-shape", "a=b=3,4", model="open.tflite").status == 0
     facts = json.loads(npuc("inspect", "build/open_npuc.tflite", "--json").out)
     assert facts["outputs"][0]["shape"] == [3, 4]
+
+
+def test_a_report_is_a_target_that_repeats_its_build():
+    Path("board.yaml").write_text("extends: ethos-u55-64\nclock: 160MHz")
+    npuc("compile", "model.tflite", "-t", "board.yaml", "--sram", "16K")
+    assert (
+        npuc("compile", "model.tflite", "-t", "build/model.report.json", "-o", "again").status == 0
+    )
+    assert contents("again") == contents("build")
+
+    Path("cut.report.json").write_bytes(contents("build")["model.report.json"][:-100])
+    status, _, err = npuc("compile", "model.tflite", "-t", "cut.report.json")
+    assert status == 2
+    assert "not a whole report" in err

@@ -117,21 +117,32 @@ def test_a_bug_says_that_it_is_one():
     assert "internal error: this is a bug" in done.stderr.splitlines()[-1]
 
 
-def test_ctrl_c_ends_without_a_traceback(monkeypatch):
-    def interrupted(*arguments, **options):
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("importing", ["click", "numpy"])
+def test_ctrl_c_ends_without_a_traceback(importing):
+    press = f"lambda event, what: event == 'import' and what[0] == {importing!r} and interrupt(2)"
+    code = (
+        "import signal, sys, npuc.cli; from signal import raise_signal as interrupt;"
+        f"signal.signal(2, signal.default_int_handler); sys.addaudithook({press}); npuc.cli.main()"
+    )
+    done = python(code, *COMPILE)
+    assert (done.returncode, done.stderr.strip()) == (130, "npuc: error: interrupted")
 
-    monkeypatch.setattr("npuc.compiler.compile", interrupted)
-    status, _, err = npuc(*COMPILE)
-    assert (status, err.strip()) == (130, "npuc: error: interrupted")
+
+def test_closed_output_streams_do_no_harm():
+    assert subprocess.call([*NPUC, *COMPILE], preexec_fn=lambda: os.closerange(1, 3)) == 0
+    assert os.path.exists("build/model_npuc.tflite")
 
 
-def test_the_shell_completes_targets():
+@pytest.mark.parametrize(
+    ("typed", "first"),
+    [
+        ("compile model.tflite -t ethos-u65-5", "ethos-u65-512"),
+        ("compile model.tflite --emit tflite,h", "tflite,html"),
+        ("sweep model.tflite -t reference-cpu,ethos-u55-6", "reference-cpu,ethos-u55-64"),
+    ],
+)
+def test_the_shell_completes_targets_and_kinds(typed, first):
     assert "_NPUC_COMPLETE" in npuc("--completion", "zsh").out
-    asking = {
-        "_NPUC_COMPLETE": "bash_complete",
-        "COMP_WORDS": "npuc compile model.tflite -t ethos-u65-5",
-        "COMP_CWORD": "4",
-    }
+    asking = {"_NPUC_COMPLETE": "bash_complete", "COMP_WORDS": f"npuc {typed}", "COMP_CWORD": "4"}
     offered = subprocess.check_output(NPUC, env=os.environ | asking, text=True)
-    assert offered.splitlines()[0] == "plain,ethos-u65-512"
+    assert offered.splitlines()[0] == f"plain,{first}"
