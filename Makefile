@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 2
 FIRMWARE_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 
-.PHONY: help demo test lint test-corpus test-differential test-fuzz test-install test-firmware \
+.PHONY: help demo docs test lint test-corpus test-differential test-fuzz test-install test-firmware \
 	bench bench-firmware
 
 help: ## List the targets
@@ -18,6 +18,9 @@ demo: $(VENV)/npuc.stamp ## Compile and verify a small CNN
 
 test: $(VENV)/test.stamp ## Run the tests
 	$(PYTEST)
+
+docs: $(VENV)/npuc.stamp ## Generate the table of supported operators
+	$(BIN)/python -m npuc_ethosu.support.manual > docs/operators.md
 
 lint: $(VENV)/lint.stamp ## Check style, types and import rules
 	$(BIN)/ruff check

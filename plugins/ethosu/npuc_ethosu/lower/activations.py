@@ -222,9 +222,9 @@ LOWERINGS = (
     Lowering(("RELU", "RELU_0_TO_1", "RELU_N1_TO_1"), _relu, f"A clamp. {_FUSED}"),
     Lowering(("RELU6",), _relu6, f"A clamp. {_FUSED}"),
     Lowering(("NEG",), _negate, "A table, or for int16 two operations.", (REFERENCE,), _SIGNED),
-    Lowering(("ELU", "SQRT"), _table, _TABLE, (REFERENCE,), (DType.INT8,)),
+    Lowering(("ELU",), _table, _TABLE, (REFERENCE,), (DType.INT8,)),
     Lowering(("HARD_SWISH",), _table, _TABLE, (REFERENCE,), BYTES),
-    Lowering(("EXP", "LOG"), _table, _TABLE, _TABLE_RULES, _SIGNED),
+    Lowering(("EXP", "LOG", "SQRT"), _table, _TABLE, _TABLE_RULES, _SIGNED),
     Lowering(("GELU",), _table, _TABLE, _TABLE_RULES),
     Lowering(
         ("LOGISTIC", "TANH"),

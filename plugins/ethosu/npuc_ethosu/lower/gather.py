@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from npuc_ethosu.lower import shuffles
 from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
 from npuc_ethosu.lower.strided import Strided
 
 _MAX_PERIOD = 64
@@ -57,6 +58,7 @@ def gather(b: Builder, source: Strided, axis: int, positions: Sequence[int]) -> 
     cover = runs(positions)
     if len(cover) == 1:
         return cover[0].inputs(source, axis)
+    KERNEL_COUNT.require(len(cover) <= MAX_KERNELS, len(cover))
     shape = (*source.shape[:axis], len(positions), *source.shape[axis + 1 :])
     target = b.temporary(shape, source.dtype, source.zero_point)
     is_depth = axis == len(shape) - 1

@@ -15,7 +15,7 @@ from npuc_ethosu.lower.tables import try_tabulate
 
 _ENTRIES = ("DEQUANTIZE", "CAST")
 _EXITS = ("QUANTIZE",)
-_ELEMENTWISE = frozenset(
+ELEMENTWISE = frozenset(
     """ABS ADD CEIL COS DIV ELU EXP FLOOR FLOOR_DIV FLOOR_MOD GELU HARD_SWISH LEAKY_RELU LOG
     LOGISTIC MAXIMUM MINIMUM MUL NEG POW PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN
     SIN SQRT SQUARE SQUARED_DIFFERENCE SUB TANH""".split()  # noqa: SIM905
@@ -75,4 +75,4 @@ def _is_member(op: Op) -> bool:
         whole = quantization is not None and not quantization.per_channel and quantization.scale > 0
         return op.input(0).dtype is DType.FLOAT32 and whole and op.output.dtype in BYTES
     values = (*op.operands, *op.outputs)
-    return op.kind in _ELEMENTWISE and all(value.dtype is DType.FLOAT32 for value in values)
+    return op.kind in ELEMENTWISE and all(value.dtype is DType.FLOAT32 for value in values)

@@ -64,7 +64,9 @@ def _gates(op: Op, source: int, matrices: tuple[int, ...], biases: tuple[int, ..
 def _lstm(op: Op, b: Builder) -> None:
     present = {index for index, value in enumerate(op.inputs) if value}
     plain = present == {0, *_INPUT_WEIGHTS, *_RECURRENT_WEIGHTS, *_BIASES, _HIDDEN, _CELL}
-    PLAIN_LSTM.require(plain and op.attrs.fused_activation_function == "TANH", "another kind")
+    PLAIN_LSTM.require(plain, f"one with the inputs {sorted(present)}")
+    activation = op.attrs.fused_activation_function
+    PLAIN_LSTM.require(activation == "TANH", f"one with {activation}")
     require_one_type(op.input(0), op.output)
     require_state(op, _HIDDEN, op.output.dtype)
     require_state(op, _CELL, DType.INT16)

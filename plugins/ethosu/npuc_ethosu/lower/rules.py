@@ -93,7 +93,7 @@ KERNEL_COUNT = Rule(
 
 def constant(value: Value) -> Array:
     if value.data is None:
-        raise UnsupportedError(CONSTANT, "computed at run time")
+        raise UnsupportedError(CONSTANT, f"computed at run time ({value.name!r})")
     return value.data
 
 

@@ -1,0 +1,91 @@
+"""Prints docs/operators.md, from the lowerings and the rules that they check."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from npuc_ethosu.lower.catalogue import GENERAL_RULES, LOWERINGS
+from npuc_ethosu.lower.islands import ELEMENTWISE
+from npuc_ethosu.lower.rules import Rule
+
+_PAGE = """\
+# Operators on Ethos-U
+
+`make docs` generates this page from the rules that the compiler applies.
+
+An operator goes to the NPU only where the result equals the CPU's, bit for bit. Any other stays on
+the CPU, and `npuc compile` names its [rule](#rules), the value found, the limit and what to change.
+`--require-npu` makes that a failure. The rules are the same for every Ethos-U55 and U65, and any
+batch size and rank is taken.
+
+## Operators
+
+The types are those of the operator's main input. The general rules apply as well as its own.
+
+{operators}
+
+## Patterns
+
+Some operators go to the NPU only together. The report gives the pattern's name.
+
+| pattern | operators | on the NPU |
+| --- | --- | --- |
+| `float-island` | DEQUANTIZE or CAST of one 8-bit tensor, float operators with scalar constants, \
+then QUANTIZE | One table. No float is stored. |
+| `float-island` | A float DIV of two dequantized 8-bit tensors, then QUANTIZE | A table of \
+multipliers and a product, checked for all 65536 pairs of inputs. |
+| `index-arithmetic` | ARG_MAX or ARG_MIN, then int32 arithmetic, CAST, and float islands on a \
+result with a range of at most 256 | Elementwise operations, since the range is known. |
+
+A float island may hold {island}.
+
+## Rules
+
+### General rules
+
+{general}
+
+### Rules of some operators
+
+{specific}
+"""
+
+
+def manual() -> str:
+    operators = (
+        (
+            kind,
+            ", ".join(map(str, lowering.types)),
+            lowering.method,
+            ", ".join(f"`{rule.name}`" for rule in lowering.rules),
+        )
+        for lowering in LOWERINGS
+        for kind in lowering.kinds
+    )
+    return _PAGE.format(
+        operators=_table(("operator", "types", "on the NPU", "rules"), sorted(operators)),
+        island=", ".join(sorted(ELEMENTWISE)),
+        general=_rules(GENERAL_RULES),
+        specific=_rules(sorted({rule for each in LOWERINGS for rule in each.rules})),
+    )
+
+
+def _rules(rules: Iterable[Rule]) -> str:
+    rows = (
+        (f"`{name}`", _sentence(f"{subject} must be {limit}"), _sentence(remedy))
+        for name, subject, limit, remedy in rules
+    )
+    return _table(("rule", "limit", "what to change"), rows)
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
+def _table(heading: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = heading, ("---",) * len(heading), *rows
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+if __name__ == "__main__":
+    print(manual(), end="")
