@@ -20,7 +20,7 @@ def lower(region: Function, npu: Accelerator, *, frugal: bool = False) -> Progra
     With `frugal`, forms that need less memory or can run in stripes go before those that are
     fastest.
     """
-    b = Builder(npu, frugal=frugal)
+    b = Builder(npu, set(region.results), frugal=frugal)
     for value in region.params:
         b.boundary(value)
     for op in region.ops:

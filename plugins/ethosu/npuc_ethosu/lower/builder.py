@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,13 +67,16 @@ class Builder:
     leave the kernels that compute the value itself dead, which simplification then drops.
     """
 
-    def __init__(self, npu: Accelerator, *, frugal: bool = False) -> None:
+    def __init__(
+        self, npu: Accelerator, results: Container[Value] = (), *, frugal: bool = False
+    ) -> None:
         self.npu = npu
         self.frugal = frugal
         self.program = Program()
         self.padded: dict[Value, Padded] = {}
         self.lookups: dict[Value, Lookup] = {}
         self.indices: dict[Value, Index] = {}
+        self._results = results
         self._places: dict[Value, Strided] = {}
         self._name = ""
         self._sources: tuple[SourceOp, ...] = ()
@@ -103,8 +106,11 @@ class Builder:
 
     def write(self, value: Value) -> Strided:
         """New room for the value."""
-        tensor = Tensor(value.name, size_of(value.shape), value.dtype, source=value.source)
-        self._places[value] = dense(tensor, value.shape, value.zero_point)
+        if value in self._results:
+            self._places[value] = self.boundary(value)
+        else:
+            tensor = Tensor(value.name, size_of(value.shape), value.dtype, source=value.source)
+            self._places[value] = dense(tensor, value.shape, value.zero_point)
         return self._places[value]
 
     def aligned(self, values: Sequence[Value], result: Value) -> tuple[list[Strided], Strided]:
