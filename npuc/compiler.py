@@ -24,7 +24,7 @@ from npuc.memory.state import unplanned_state_bytes
 from npuc.partition import Partition, Partitioner
 from npuc.partition.packing import with_packs
 from npuc.partition.pins import apply_pins, settle_pins
-from npuc.pipeline import check, run_pipeline
+from npuc.pipeline import check, run_pipeline, with_input_shapes
 from npuc.target import Target, load_target
 from npuc.tflite import load, write_model
 
@@ -49,6 +49,7 @@ def compile(
     if optimize not in get_args(Goal):
         raise InputError(f"cannot optimize for {optimize!r}: choose from speed, size")
     target = _with_sram(target if isinstance(target, Target) else load_target(target), sram)
+    target = with_input_shapes(target, input_shapes or {})
     source = model if isinstance(model, Module) else load(model)
     _refuse_compiled(source)
     show = _Dumper(dump_ir)
@@ -59,7 +60,7 @@ def compile(
     module.offsets = {}
     pins = apply_pins(module, target.placement)
     show("import", module)
-    run_pipeline(module, target, input_shapes or {}, show)
+    run_pipeline(module, target, show)
 
     settle_pins(module)
     partitioner = Partitioner(module, target, pins)

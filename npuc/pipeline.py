@@ -14,15 +14,23 @@ from npuc.target.model import PassUse, Target
 _BIND_SHAPES = "bind-shapes"
 
 
-def run_pipeline(
-    module: Module,
-    target: Target,
-    input_shapes: Mapping[str, Shape],
-    show: Callable[[str, Module], None],
-) -> None:
+def with_input_shapes(target: Target, input_shapes: Mapping[str, Shape]) -> Target:
+    """The target whose pipeline binds these shapes, so that its record repeats the build."""
+    uses = list(target.pipeline)
+    # Converters leave the batch size open, and no plan or region can be made until it is bound.
+    if all(use.name != _BIND_SHAPES for use in uses):
+        uses.insert(0, _with_defaults(_BIND_SHAPES))
+    for index, (name, options) in enumerate(uses):
+        if name == _BIND_SHAPES:
+            shapes = {**options.input_shapes, **input_shapes}
+            uses[index] = PassUse(name, replace(options, input_shapes=shapes))
+    return replace(target, pipeline=tuple(uses))
+
+
+def run_pipeline(module: Module, target: Target, show: Callable[[str, Module], None]) -> None:
     """Edit `module` in place, and `show` it after each pass."""
     passes = registry.passes()
-    for name, options in _uses(target, input_shapes):
+    for name, options in _uses(target):
         if passes[name].run(module, options):
             check(module, f"the pass {name}")
         show(name, module)
@@ -36,18 +44,8 @@ def check(module: Module, culprit: str) -> None:
         raise ContractError(f"{culprit} left an invalid graph: {error}") from error
 
 
-def _uses(target: Target, input_shapes: Mapping[str, Shape]) -> list[PassUse]:
+def _uses(target: Target) -> list[PassUse]:
     uses = list(target.pipeline)
-    # Converters leave the batch size open, and no plan or region can be made until it is bound.
-    if all(use.name != _BIND_SHAPES for use in uses):
-        uses.insert(0, _with_defaults(_BIND_SHAPES))
-    if input_shapes:
-        uses = [
-            PassUse(name, replace(options, input_shapes={**options.input_shapes, **input_shapes}))
-            if name == _BIND_SHAPES
-            else PassUse(name, options)
-            for name, options in uses
-        ]
     configured = {use.name: use for use in uses}
     backends = registry.backends()
     for backend in (backends[use.name] for use in target.backends):

@@ -177,11 +177,12 @@ class Table:
 
 
 class Builder:
-    """Builds a flatbuffer from the leaves up. Equal strings and vectors are stored once."""
+    """Builds a flatbuffer from the leaves up. Equal strings, vectors and tables are stored once."""
 
     def __init__(self) -> None:
         self._builder = flatbuffers.Builder(4096)
         self._vectors: dict[tuple[int, bytes], int] = {}
+        self._tables: dict[tuple[object, ...], int] = {}
 
     def text(self, text: str) -> int:
         return int(self._builder.CreateSharedString(text))
@@ -204,6 +205,12 @@ class Builder:
 
     def table(self, name: str, /, **values: Any) -> int:
         """A value is a scalar, what another method returned, or None to leave the field out."""
+        key = (name, *values.items())
+        if key not in self._tables:
+            self._tables[key] = self._new_table(name, values)
+        return self._tables[key]
+
+    def _new_table(self, name: str, values: dict[str, Any]) -> int:
         fields = layout(name)
         self._builder.StartObject(max((field.slot + 1 for field in fields.values()), default=0))
         present = [(fields[field], value) for field, value in values.items() if value is not None]

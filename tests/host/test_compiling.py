@@ -87,6 +87,15 @@ def test_shapes_are_bound_even_if_the_pipeline_is_empty():
     assert npuc.compile(module, board).module.main.results[0].type.open_axes == ()
 
 
+def test_the_reported_target_repeats_the_shapes_that_were_given(tmp_path):
+    net = Net()
+    x = net.input((1, 4), name="Serving/X:0", open_axes=[0])
+    module = net.module(net.op("RELU", [x], net.like(x, open_axes=[0])))
+    first = npuc.compile(module, "reference-cpu", input_shapes={"Serving/X:0": (3, 4)})
+    (tmp_path / "again.json").write_text(json.dumps(first.report["target"]))
+    assert npuc.compile(module, tmp_path / "again.json").tflite == first.tflite
+
+
 def test_a_plan_past_the_greatest_arena_is_refused():
     net = Net()
     module = net.module(*(net.tanh(net.input((2**13, 2**14))) for _ in range(20)))
