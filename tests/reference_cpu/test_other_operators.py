@@ -151,6 +151,17 @@ def test_every_int16_input_of_a_sigmoid(layer, scale):
     assert_equals(tflm, net, y, calls=[[np.arange(-32768, 32768, dtype=np.int16)]])
 
 
+@pytest.mark.parametrize("approximate", [False, True])
+def test_int16_gelu_is_litert_s_but_for_the_c_library_s_rounding(approximate):
+    net = Net(0, "int16")
+    inputs = [net.input((512,), scale=scale) for scale in np.geomspace(2e-5, 6e-4, 40)]
+    data = net.tflite(*(net.op("GELU", [x], approximate=approximate) for x in inputs))
+    call = [np.arange(-32768, 32768, 128, np.int16)] * len(inputs)
+    gaps = np.subtract(npuc.run(net.module(), call), litert(data, [call])[0], dtype=int)
+    assert np.abs(gaps).max() <= 1
+    assert np.count_nonzero(gaps) < gaps.size / 1000
+
+
 def test_int16_tanh_saturates_where_tflite_micro_overflows():
     net = Net(0, "int16")
     y = net.tanh(net.input((3,), scale=8.0))

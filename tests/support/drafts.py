@@ -43,11 +43,12 @@ class Draft:
         return *(self.number(1, 6) for _ in range(rank - 1)), self.depth()
 
     def scaling(self, scale, dtype=None):
-        """A scale near `scale`, at times a power of two, and any zero point."""
+        """A scale near `scale`, at times a power of two or far off, and any zero point."""
         dtype, rng = dtype or self.net.dtype, self.net.rng
         if dtype is DType.FLOAT32:
             return {}
-        power = math.log2(scale) + rng.uniform(-1.2, 1.2)
+        octaves = 1.2 if rng.random() < 0.9 else 5
+        power = math.log2(scale) + rng.uniform(-octaves, octaves)
         low, high = (0, 0) if dtype is DType.INT16 else dtype.limits
         centre = (low + high + 1) // 2
         zero_point = rng.choice([centre, low, high, *rng.integers(low, high + 1, 5)])

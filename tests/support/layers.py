@@ -150,8 +150,12 @@ def leaky_relu(d, x):
     )
 
 
-@layer(dtypes=(INT8, UINT8, INT16, FLOAT))
+@layer()
 def gelu(d, x):
+    if x.dtype is DType.INT16:
+        # At some scales an entry of LiteRT's table depends on the C library. At this one none does.
+        x = d.net.quantize(x, scale=2**-12)
+        return d.net.op("GELU", [x], approximate=d.flag())
     return d.net.op("GELU", [x], d.net.like(x, **d.near(x)), approximate=d.flag())
 
 

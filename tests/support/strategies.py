@@ -7,6 +7,7 @@ from support.blocks import BLOCKS, classifier, convolution
 from support.compare import sampled_calls
 from support.drafts import Draft
 from support.layers import LAYERS
+from support.quirks import add_quirks
 
 _MOST_ELEMENTS = 30_000
 _BACKBONE = ("conv", "conv", "conv", "depthwise", "depthwise", "max_pool", "average_pool")
@@ -15,9 +16,10 @@ _BACKBONE = ("conv", "conv", "conv", "depthwise", "depthwise", "max_pool", "aver
 class Case:
     """A model, and a call for each kind of input. It prints as its IR."""
 
-    def __init__(self, net, results):
-        self.data = net.tflite(*results)
-        self.module = net.module()
+    def __init__(self, draft, results):
+        add_quirks(draft)
+        self.data = draft.net.tflite(*results)
+        self.module = draft.net.module()
         self.calls = sampled_calls(self.module)
 
     def __repr__(self):
@@ -32,7 +34,7 @@ def _listed(results):
 def single_operators(draw, name, dtype):
     draft = Draft(draw, dtype)
     build, _, ranks = LAYERS[name]
-    return Case(draft.net, _listed(build(draft, draft.input(draft.shape(draft.choice(*ranks))))))
+    return Case(draft, _listed(build(draft, draft.input(draft.shape(draft.choice(*ranks))))))
 
 
 @st.composite
@@ -46,7 +48,7 @@ def graphs(draw, dtype):
         usable = [source, *small]
         x = usable[-1] if draft.number(0, 3) < 3 else draft.choice(*usable)
         made += _listed(_next_layer(draft, x, usable))
-    return Case(draft.net, [x for x in made if not x.users or draft.number(0, 7) == 7])
+    return Case(draft, [x for x in made if not x.users or draft.number(0, 7) == 7])
 
 
 @st.composite
@@ -63,7 +65,7 @@ def networks(draw, dtype):
     if draft.flag():
         classifier(draft, x)
     ends = [y for op in draft.net.function.ops for y in op.outputs if not y.users]
-    return Case(draft.net, list(dict.fromkeys(ends + taps)))
+    return Case(draft, list(dict.fromkeys(ends + taps)))
 
 
 def _next_layer(draft, x, earlier):
