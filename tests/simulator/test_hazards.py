@@ -80,6 +80,9 @@ def test_only_the_u65_runs_two_transfers_at_once():
     simulate(first + second)
     assert_fails(first + second, "DMA_WAIT is missing", U65)
     simulate(first + dma_wait() + second, U65)
+    between = dma(4096, 6144)
+    assert_fails(first + between + second, "DMA_WAIT is missing", U65)
+    simulate(first + between + dma_wait(1) + second, U65)
 
 
 def test_a_u65_kernel_may_have_to_wait_for_the_transfer_before_last():

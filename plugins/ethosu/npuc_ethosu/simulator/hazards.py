@@ -51,9 +51,9 @@ class Pipeline:
 
     def start_transfer(self, op: Transfer) -> None:
         accesses = transfer_accesses(op, self._space)
-        # A full queue makes it wait for the oldest transfer.
+        if self._npu.dmas_in_flight > 1:
+            _check_waited(accesses, self._transfers, Code.DMA_WAIT)
         self._transfers.append(_InFlight(op, accesses))
-        _check_waited(accesses, list(self._transfers)[:-1], Code.DMA_WAIT)
         _check_waited(accesses, self._kernels, Code.KERNEL_WAIT)
         if op.destination.region == SHRAM:
             self._tables = self._tables.union(accesses.writes["the destination"])
