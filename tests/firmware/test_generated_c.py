@@ -113,6 +113,32 @@ def test_models_from_separate_folders_share_an_image(tmp_path):
         assert board.call(inputs, shift=16).status == 0
 
 
+def test_models_take_turns_in_one_arena(tmp_path):
+    net = Net()
+    stateful = compiled(net, accumulator(net, lstm(net, net.input((1, 2, 7)), 6)), name="counter")
+    folder = write_c(tmp_path, stateful)
+    write_c(tmp_path, small_cnn(name="cnn"))
+    (tmp_path / "main.c").write_text("""#include <stdio.h>
+        #include <string.h>
+        #include "cnn.h"
+        #include "counter.h"
+        static NPUC_ARENA(arena, CNN_ARENA_BYTES > COUNTER_ARENA_BYTES ? CNN_ARENA_BYTES
+                                                                       : COUNTER_ARENA_BYTES);
+        int main(void) {
+            for (int call = 0; call < 3; call++) {
+                memset(counter_input(arena, 0), 9, COUNTER_INPUT_0_BYTES);
+                if (counter_invoke(arena)) return 1;
+                const int8_t *output = counter_output(arena, 0);
+                for (int i = 0; i < COUNTER_OUTPUT_0_ELEMENTS; i++) printf("%d ", output[i]);
+                if (cnn_self_test(arena)) return 2;
+            }
+        }
+    """)
+    run("gcc", *STRICT, f"-I{folder}", "main.c", *folder.glob("*.c"), "-o", "both", cwd=tmp_path)
+    expected = run_calls(stateful.source, [[np.full((1, 2, 7), 9, np.int8)]] * 3)
+    assert list(map(int, run(tmp_path / "both").split())) == np.ravel(expected).tolist()
+
+
 def test_the_self_test_notices_a_wrong_weight(tmp_path):
     def damage(folder):
         source = folder / "model.c"
@@ -194,6 +220,17 @@ def test_scratch_counts_against_the_budget():
     assert arena_bytes(compiled(net, y, sram=planned + 576)) == planned + 576
     with pytest.raises(JobError, match=f"scratch .* {planned + 576:,} bytes of SRAM"):
         compiled(net, y, sram=planned + 575).files(["c"])
+
+
+def test_state_that_is_saved_from_the_arena_counts_against_the_budget():
+    net = Net()
+    y = lstm(net, net.input((1, 2, 7)), 16)
+    options = {"target": "ethos-u55-128", "optimize": "size"}
+    planned = compiled(net, y, **options).sizes["sram"]
+    hidden_and_cell = 16 + 2 * 16
+    assert compiled(net, y, sram=planned + hidden_and_cell, **options).files(["c"])
+    with pytest.raises(JobError, match="saved state"):
+        compiled(net, y, sram=planned, **options).files(["c"])
 
 
 def test_open_dimensions_take_the_compiled_shape(tmp_path):

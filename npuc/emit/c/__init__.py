@@ -10,6 +10,7 @@ from npuc.emit import tflm
 from npuc.emit.c.arena import ALIGNMENT
 from npuc.emit.c.functions import Translation
 from npuc.emit.c.self_test import self_test
+from npuc.emit.c.unit import Unit
 from npuc.emit.spelling import distinct_words, model_name, render
 from npuc.errors import JobError
 from npuc.ir import Value
@@ -38,7 +39,7 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
     entries = _entries(compilation, translation)
     unit, bodies = translation.unit, translation.bodies
     arena_bytes = max(compilation.arena_bytes, *(body.scratch_end for body in bodies.values()))
-    _check_budget(compilation, arena_bytes)
+    _check_budget(compilation, arena_bytes, unit)
     templates = {
         f"c/{name}.h": "model.h",
         f"c/{name}.c": "model.c",
@@ -84,11 +85,14 @@ def _entries(compilation: Compilation, translation: Translation) -> list[_Entry]
     return entries
 
 
-def _check_budget(compilation: Compilation, arena_bytes: int) -> None:
+def _check_budget(compilation: Compilation, arena_bytes: int, unit: Unit) -> None:
+    """The C needs more than the plan for scratch, and to save the state that the plan holds."""
     memory = compilation.target.memories[compilation.target.layout.arena]
-    needed = compilation.sizes[memory.name] + arena_bytes - compilation.arena_bytes
+    saved = (state.value for state in unit.states.values() if state.offset is not None)
+    extra = arena_bytes - compilation.arena_bytes + sum(value.type.size_bytes for value in saved)
+    needed = compilation.sizes[memory.name] + extra
     if memory.size_bytes is not None and needed > memory.size_bytes:
         raise JobError(
-            f"with the scratch of its C kernels the model needs {needed:,} bytes of "
+            f"with its kernels' scratch and its saved state, the C needs {needed:,} bytes of "
             f"{memory.name.upper()}, and there are {memory.size_bytes:,}"
         )
