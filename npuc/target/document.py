@@ -19,6 +19,7 @@ from npuc.limits import YAML_NODES
 
 _MAX_FILE_BYTES = 1 << 20
 _MAX_DEPTH = 16
+_CHARACTERS_PER_NODE = 64  # so that aliases cannot multiply one long text either
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -174,7 +175,8 @@ class _Builder:
             self._count(anchored.nodes, depth + anchored.depth, where)
             return Node(anchored.node.value, key, where)
         before = self._nodes
-        self._count(1, depth, where)
+        length = len(event.value) if isinstance(event, yaml.ScalarEvent) else 0
+        self._count(1 + length // _CHARACTERS_PER_NODE, depth, where)
         node = Node(self._value(event, key, depth), key, where)
         if event.anchor:
             self._anchors[event.anchor] = _Anchored(node, self._nodes - before, _depth(node))

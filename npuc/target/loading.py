@@ -15,7 +15,7 @@ from npuc.target.model import Target
 from npuc.target.records import FORMAT_VERSION, KEYS, read_value
 from npuc.target.resolving import named_entry, resolve
 
-_MAX_EXTENDS = 32
+MAX_EXTENDS = 32
 _MAX_REPORT_BYTES = 256 << 20
 
 # Keys that lose their indentation, or that people expect at the top.
@@ -57,8 +57,8 @@ def parse_target(text: str, path: Path) -> Target:
         if os.path.realpath(parent) in map(os.path.realpath, paths):
             cycle = " -> ".join(path.name for path in (*paths, parent))
             raise extends.error(f"'extends' goes round in a cycle: {cycle}")
-        if len(paths) == _MAX_EXTENDS:
-            raise extends.error(f"more than {_MAX_EXTENDS} files extend each other")
+        if len(paths) == MAX_EXTENDS:
+            raise extends.error(f"more than {MAX_EXTENDS} files extend each other")
         layers.append(_checked(parse(_read(parent), str(parent))))
         paths.append(parent)
 

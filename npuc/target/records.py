@@ -5,8 +5,19 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Mapping
+from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
 from msgspec import Meta, Struct
@@ -80,13 +91,19 @@ _PLAIN_WORDS = {
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+@cache
+def field_types(record: type) -> Mapping[str, Any]:
+    hints = get_type_hints(record, include_extras=True)
+    if dataclasses.is_dataclass(record):
+        return {field.name: hints[field.name] for field in dataclasses.fields(record)}
+    return hints
+
+
 def read_record(
     entries: Mapping[str, Node], record: type[_Record], owner: Node, what: str = "key"
 ) -> _Record:
     """Build a Struct or a dataclass, field by field so that an error gives the field's own line."""
-    hints = get_type_hints(record, include_extras=True)
-    if dataclasses.is_dataclass(record):
-        hints = {field.name: hints[field.name] for field in dataclasses.fields(record)}
+    hints = field_types(cast(type, record))
     fields = {}
     for key, node in entries.items():
         if node.value is None and (slip := _flow_slip(key)):

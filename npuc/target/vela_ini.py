@@ -5,14 +5,21 @@ from __future__ import annotations
 import configparser
 import re
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 from msgspec import Meta
 
 from npuc.errors import InputError
 from npuc.target.document import Node, choose, read_text
-from npuc.target.loading import load_target, parse_target
-from npuc.target.records import FORMAT_VERSION, Frequency, MemoryEntry, Size, read_value
+from npuc.target.loading import MAX_EXTENDS, load_target, parse_target
+from npuc.target.records import (
+    FORMAT_VERSION,
+    Frequency,
+    MemoryEntry,
+    Size,
+    field_types,
+    read_value,
+)
 from npuc.target.units import format_frequency
 from npuc.target.writing import dump
 
@@ -102,7 +109,7 @@ def _memory(system: _Section, area: str, port_bytes: int) -> dict[str, Any]:
         node = system.get(f"{area.lower()}_{key}")
         return read_value(node, hint) if node else vela_default
 
-    hints = get_type_hints(MemoryEntry, include_extras=True)
+    hints = field_types(MemoryEntry)
     scale = read("clock_scale", Annotated[float, Meta(ge=1e-4, le=16)], 1)
     ports = max(1, read("ports_used", Annotated[int, Meta(ge=0, le=16)], 1))
     return {
@@ -117,7 +124,9 @@ class _Ini:
     def __init__(self, path: Path) -> None:
         self._path = path
         # To configparser an indented line continues a value, which no setting here has need of.
-        self._lines = [line.strip() for line in read_text(path).splitlines()]
+        # It also takes quadratic time over a long run of spaces.
+        self._lines = [" ".join(line.split()) for line in read_text(path).splitlines()]
+        self._numbers = _line_numbers(self._lines)
         self._parser = configparser.ConfigParser(
             interpolation=None, inline_comment_prefixes=(";", "#")
         )
@@ -155,24 +164,35 @@ class _Ini:
             parent = inherit.choice("section", self._parser.sections())
             if parent in chain:
                 raise inherit.error(f"'inherit' goes round: {' -> '.join([*chain, parent])}")
+            if len(chain) == MAX_EXTENDS:
+                raise inherit.error(f"more than {MAX_EXTENDS} sections inherit from each other")
             chain.append(parent)
             entries = self._entries(parent, kind) | entries
         return chosen, entries
 
     def where(self, section: str, key: str | None = None) -> str:
-        """The file and line of a section or one of its keys, which configparser does not keep."""
-        line = next(i for i, text in enumerate(self._lines) if text.startswith(f"[{section}]"))
-        if key is not None:
-            setting = re.compile(rf"{re.escape(key)}\s*[=:]", re.IGNORECASE)
-            found = (i for i in range(line, len(self._lines)) if setting.match(self._lines[i]))
-            line = next(found, line)
-        return f"{self._path}:{line + 1}"
+        """The file and line of a section or one of its keys."""
+        line = self._numbers.get((section, key)) or self._numbers.get((section, None), 1)
+        return f"{self._path}:{line}"
 
     def _entries(self, section: str, kind: str) -> _Section:
         entries = {}
-        for key, value in self._parser[section].items():
-            where = self.where(section, key)
-            if key not in self._parser.defaults():
-                choose(key, "key", (*_KEYS[kind], "inherit"), where)
-            entries[key] = Node(value.strip("\"'"), key, where)
+        known = {key.lower(): key for key in (*_KEYS[kind], "inherit")}
+        for key, value in self._parser.items(section, raw=True):
+            if key in known:
+                entries[key] = Node(value.strip("\"'"), key, self.where(section, key))
+            elif key not in self._parser.defaults():
+                choose(key, "key", known.values(), self.where(section, key))
         return entries
+
+
+def _line_numbers(lines: list[str]) -> dict[tuple[str, str | None], int]:
+    """Where each section and each of its keys stands, which configparser does not keep."""
+    numbers: dict[tuple[str, str | None], int] = {}
+    section = ""
+    for number, line in enumerate(lines, start=1):
+        if header := re.match(r"\[([^]]+)\]", line):
+            section = header[1]
+        key = None if header else re.split("[=:]", line, maxsplit=1)[0].strip().lower()
+        numbers.setdefault((section, key), number)
+    return numbers

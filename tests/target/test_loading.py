@@ -230,6 +230,7 @@ def test_a_cycle_of_extends_is_spelt_out(refusal):
             "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(9)),
             "once aliases are expanded",
         ),
+        (f"name: &s {'x' * 64_000}\nplacement: [{'*s,' * 100}]", "once aliases are expanded"),
     ],
     ids=lambda value: ascii(value[:20]),
 )

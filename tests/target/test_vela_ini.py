@@ -127,3 +127,15 @@ def test_a_section_must_be_chosen_among_several():
 def test_only_an_ethos_u_can_be_imported():
     with pytest.raises(InputError, match="reference-cpu is neither"):
         import_vela_ini(ARMS_INI, "reference-cpu")
+
+
+def test_a_very_long_chain_of_sections_is_refused():
+    chain = "".join(f"[S{n}]\ninherit=S{n + 1}\n" for n in range(40))
+    with pytest.raises(InputError, match="more than 32 sections"):
+        imported(BOARD_INI.replace("=System_Config.Base", "=S0") + chain)
+
+
+def test_the_default_section_gives_keys_to_both_kinds_of_section():
+    shared = "[DEFAULT]\narena_cache_size=131072\naxi1_port=OffChipFlash\nvendor=us\n"
+    rest = BOARD_INI.replace("arena_cache_size=131072", "").replace("axi1_port=OffChipFlash", "")
+    assert imported(shared + rest) == imported(BOARD_INI)
