@@ -35,6 +35,13 @@ def test_long_means(shape, axes):
     on_npu(net, net.mean(net.input(shape), axes, scale=0.002))
 
 
+def test_a_maximum_of_more_elements_than_a_window_holds():
+    net = Net()
+    image = np.full((1, 263, 263, 2), -128, np.int8)
+    image[0, 0, 0, 0], image[0, -1, -1, 1] = 5, 7
+    on_npu(net, reduced(net, "REDUCE_MAX", net.input(image.shape), [1, 2]), inputs=[image])
+
+
 @each_type
 @pytest.mark.parametrize("shape", [(1, 10), (3, 300), (131, 2), (150, 21), (135, 50)], ids=str)
 def test_searches_along_the_last_axis(dtype, shape):
@@ -54,12 +61,12 @@ def test_the_first_of_equal_maxima_wins(shape):
 @pytest.mark.parametrize("side", [1, 7, 48])
 def test_a_position_becomes_a_row_and_a_column(side):
     net, count = Net(), side * 5
-    index = position(net, net.input((count, count)))
+    index = net.reshape(position(net, net.input((1, count, count))), (count,))
     row = net.op("FLOOR_DIV", [index, side])
     column = net.op("SUB", [index, net.op("MUL", [row, side])])
     real = net.op("CAST", [column], net.tensor((count,), "float32"))
     results = row, net.op("FLOOR_MOD", [index, side]), net.quantize(real, scale=0.3)
-    on_npu(net, *results, inputs=[np.eye(count, dtype=np.int8)])
+    on_npu(net, *results, inputs=[np.eye(count, dtype=np.int8)[None]])
 
 
 def test_casts_that_cannot_overflow():

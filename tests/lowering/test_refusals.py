@@ -70,7 +70,8 @@ BROKEN = {
     "quantization": (lambda n: n.op("RELU", [n.input(IMAGE, zero_point=200)]), "200"),
     "scale-range": (lambda n: n.quantize(n.input(IMAGE, scale=1.0), scale=1e-10), "1e+10"),
     "variable": (lambda n: n.op("RELU", [n.variable(IMAGE)]), "a variable"),
-    "slower-than-cpu": (lambda n: n.op("REVERSE_V2", [n.input((5000, 4)), [0]]), "5000"),
+    "operation-count": (lambda n: n.transpose(n.input((9,) * 6), (5, 4, 3, 2, 1, 0)), "6561"),
+    "slower-than-cpu": (lambda n: n.op("REVERSE_V2", [n.input((300, 4)), [0]]), "300"),
     "arg-length": (
         lambda n: n.op("ARG_MAX", [n.input((40_000,)), 0], n.tensor((), "int32")),
         "40000",
@@ -154,6 +155,16 @@ def test_the_operators_of_a_resource_variable_fall_back_as_one():
     (cause,) = exact(net, accumulator(net, net.input((1, 4)))).report["fallbacks"]
     kinds = {operator["kind"] for operator in cause["operators"]}
     assert kinds == {"CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"}
+
+
+def test_views_that_are_too_scattered_together_are_refused_late():
+    net = Net()
+    first = net.transpose(net.input((9,) * 6), (2, 1, 0, 3, 4, 5))
+    halves = net.op("SLICE", [first, [0] * 6, [9] * 5 + [8]], (9,) * 5 + (8,))
+    result = net.transpose(halves, (0, 1, 2, 5, 4, 3))
+    assert refusals(net) == []
+    (cause,) = exact(net, result).report["fallbacks"]
+    assert cause["rule"] == "operation-count"
 
 
 def test_the_manual_is_current():

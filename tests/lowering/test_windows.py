@@ -113,6 +113,13 @@ def test_pools(dtype, kernel, stride, padding):
     on_npu(net, net.max_pool(x, kernel, **options), net.average_pool(x, kernel, **options))
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 2, 1), (1, 4, 2, 24)], ids=str)
+def test_a_pool_that_only_skips_pixels_is_not_taken_for_a_copy(shape):
+    net = Net()
+    y = net.average_pool(net.conv(net.input(shape), shape[3]), 1, stride=(1, 4))
+    on_npu(net, net.conv(y, 3))
+
+
 @pytest.mark.parametrize(("kernel", "stride", "padding"), [(4, 4, "VALID"), (13, 1, "SAME")])
 def test_a_large_max_pool_takes_one_pass_for_each_axis(kernel, stride, padding):
     net = Net()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from npuc.backend import LateRefusalError
 from npuc.ir import Function
 from npuc_ethosu.hardware import Accelerator
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import lower_operator
 from npuc_ethosu.lower.pointwise import streamlined
+from npuc_ethosu.lower.rules import UnsupportedError
 from npuc_ethosu.lower.shapes import settle_shapes
 from npuc_ethosu.lower.simplify import simplify
 from npuc_ethosu.program import Program
@@ -18,17 +20,22 @@ def lower(region: Function, npu: Accelerator, *, frugal: bool = False) -> Progra
     """The kernels of a region whose operators were all claimed.
 
     With `frugal`, forms that need less memory or can run in stripes go before those that are
-    fastest.
+    fastest. An operator that was claimed on its own is refused late if its input turns out to be a
+    view so scattered that it breaks a rule.
     """
     b = Builder(npu, set(region.results), frugal=frugal)
     for value in region.params:
         b.boundary(value)
-    for op in region.ops:
-        lower_operator(op, b)
-    for value in dict.fromkeys(region.results):
-        if value not in b.program.tensors:
-            b.begin(value.name, value.producer.sources if value.producer else ())
-            b.copy(b.place(value), b.boundary(value))
+    try:
+        for op in region.ops:
+            lower_operator(op, b)
+        for value in dict.fromkeys(region.results):
+            if value not in b.program.tensors:
+                op = value.producer or op
+                b.begin(value.name, op.sources)
+                b.copy(b.place(value), b.boundary(value))
+    except UnsupportedError as error:
+        raise LateRefusalError(error.rule.refusal(op, error.found)) from error
     kernels = settle_shapes(simplify(b.program.kernels, frugal=frugal))
     b.program.kernels = [streamlined(kernel) for kernel in kernels]
     return b.program

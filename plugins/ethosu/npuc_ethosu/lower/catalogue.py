@@ -26,6 +26,7 @@ from npuc_ethosu.lower import (
     svdf,
 )
 from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.gather import SCATTERED
 from npuc_ethosu.lower.quotients import EXACT_QUOTIENT
 from npuc_ethosu.lower.rules import (
     CONSTANT,
@@ -110,7 +111,7 @@ STATELESS = Rule(
 GENERAL_RULES = (
     *(OPERATOR, CUSTOM, CONTROL_FLOW, RESOURCE, FLOAT, EXACT_QUOTIENT, TYPE, MATCHING_TYPES),
     *(STATIC_SHAPE, NOT_EMPTY, SHAPES, CONSTANT, QUANTIZATION, SCALE_RANGE, STATELESS),
-    KERNEL_COUNT,
+    *(KERNEL_COUNT, SCATTERED),
 )
 
 

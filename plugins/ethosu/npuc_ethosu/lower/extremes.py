@@ -33,11 +33,13 @@ POSITIONS = Rule(
 def reduce_max(b: Builder, rows: Strided, target: Strided) -> None:
     """The maxima of [outer, reduced, inner], as [outer, inner]."""
     rows, target = rows.raw, target.raw
+    outer, count, inner = rows.shape
+    longest = _SHORT_ROW if outer >= _MANY_ROWS else 2 * _SHORT_ROW
+    if rows.strides[1] == inner and count > (longest if inner == 1 else b.npu.max_extent):
+        rows = _folded(b, rows)
     if not _runs_along_depth(rows):
         reduce_rows(b, _GREATEST, rows, target)
         return
-    if rows.shape[1] > (_SHORT_ROW if rows.shape[0] >= _MANY_ROWS else 2 * _SHORT_ROW):
-        rows = _folded(b, rows)
     for bundles, maxima in _bundles(rows, target):
         lanes = maxima.shape[1]
         taps = _interleaved(b, bundles, rows.dtype) if lanes > 1 else bundles.transposed((0, 2, 1))
@@ -51,13 +53,15 @@ def _runs_along_depth(rows: Strided) -> bool:
 
 def _folded(b: Builder, rows: Strided) -> Strided:
     """Shorter rows with the same maxima. The folds overlap, to end exactly where a row does."""
-    outer, count, _ = rows.shape
+    outer, count, inner = rows.shape
     step = min(range(16, 8, -1), key=lambda step: step + count % step)
-    folds, depth = count // step, step + count % step
-    folded = rows._replace(shape=(outer, folds, depth), strides=(rows.strides[0], step, 1))
-    partial = b.temporary((outer, 1, depth), rows.dtype)
-    reduce_rows(b, _GREATEST, folded, partial.reshaped(outer, depth))
-    return partial.reshaped(outer, depth, 1)
+    folds, length = count // step, step + count % step
+    folded = rows._replace(
+        shape=(outer, folds, length * inner), strides=(rows.strides[0], step * inner, 1)
+    )
+    partial = b.temporary((outer, 1, length * inner), rows.dtype)
+    reduce_rows(b, _GREATEST, folded, partial.reshaped(outer, length * inner))
+    return partial.reshaped(outer, length, inner)
 
 
 def _bundles(rows: Strided, target: Strided) -> Iterator[tuple[Strided, Strided]]:

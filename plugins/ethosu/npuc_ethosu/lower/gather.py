@@ -7,10 +7,19 @@ from typing import NamedTuple
 
 from npuc_ethosu.lower import shuffles
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
+from npuc_ethosu.lower.rules import Rule
 from npuc_ethosu.lower.strided import Strided
 
 _MAX_PERIOD = 64
+_FEW_COPIES = 256  # cost about as much as to leave the NPU and come back
+_LEAST_COPY = 16  # elements, which the CPU moves in the time that the NPU takes to start
+
+SCATTERED = Rule(
+    "slower-than-cpu",
+    "the number of separate copies",
+    f"at most {_FEW_COPIES}, or one for every {_LEAST_COPY} elements, or else the CPU is quicker",
+    "none is needed at the start or the end of a model; elsewhere, move longer runs of elements",
+)
 
 
 class Run(NamedTuple):
@@ -58,7 +67,6 @@ def gather(b: Builder, source: Strided, axis: int, positions: Sequence[int]) -> 
     cover = runs(positions)
     if len(cover) == 1:
         return cover[0].inputs(source, axis)
-    KERNEL_COUNT.require(len(cover) <= MAX_KERNELS, len(cover))
     shape = (*source.shape[:axis], len(positions), *source.shape[axis + 1 :])
     target = b.temporary(shape, source.dtype, source.zero_point)
     is_depth = axis == len(shape) - 1
@@ -67,6 +75,8 @@ def gather(b: Builder, source: Strided, axis: int, positions: Sequence[int]) -> 
     ):
         b.shuffle(shuffle)
     else:
+        is_worthwhile = len(cover) <= max(_FEW_COPIES, target.elements // _LEAST_COPY)
+        SCATTERED.require(is_worthwhile, f"{len(cover)} for {target.elements} elements")
         for run in cover:
             b.copy(run.inputs(source, axis), run.outputs(target, axis))
     return target

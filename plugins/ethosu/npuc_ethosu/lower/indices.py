@@ -77,12 +77,11 @@ def _operand(b: Builder, value: Value) -> tuple[Array, Strided | int]:
 def _arithmetic(op: Op, b: Builder) -> None:
     require_one_type(*op.operands, op.output)
     (lefts, left), (rights, right) = (_operand(b, value) for value in op.operands)
-    roots = {b.indices[value].root for value in op.operands if value in b.indices}
-    KNOWN_RANGE.require(len(roots) == 1, "unknown")
-    (root,) = roots
+    indices = [b.indices[value] for value in op.operands if value in b.indices]
+    KNOWN_RANGE.require(len({index.root for index in indices}) == 1, "unknown")
+    KNOWN_RANGE.require(all(each.place.shape == op.output.shape for each in indices), "unknown")
     activation = getattr(op.attrs, "fused_activation_function", "NONE")
     KNOWN_RANGE.require(activation == "NONE", f"changed by {activation}")
-    KNOWN_RANGE.require(op.output.shape == root.shape, "that of a broadcast")
     divides = op.kind.startswith("FLOOR")
     if divides:
         is_natural = isinstance(right, int) and right > 0 and lefts.min() >= 0
@@ -94,19 +93,19 @@ def _arithmetic(op: Op, b: Builder) -> None:
     target = b.write(op.output).raw
     if not divides:
         b.binary(Operation[op.kind], left, right, target)
-    elif op.kind == "FLOOR_DIV":
-        b.copy(_quotient(b, left, int(rights[0]), target), target)
     else:
-        multiple = b.calculator(target.shape)(
-            Operation.MUL, _quotient(b, left, int(rights[0]), target), right
-        )
-        b.binary(Operation.SUB, left, multiple, target)
-    b.indices[op.output] = Index(root, entries, target)
+        quotient = _quotient(b, indices[0].place, int(rights[0]))
+        if op.kind == "FLOOR_DIV":
+            b.copy(quotient, target)
+        else:
+            multiple = b.calculator(target.shape)(Operation.MUL, quotient, right)
+            b.binary(Operation.SUB, left, multiple, target)
+    b.indices[op.output] = Index(indices[0].root, entries, target)
 
 
-def _quotient(b: Builder, dividend: Strided | int, divisor: int, like: Strided) -> Strided:
+def _quotient(b: Builder, dividend: Strided, divisor: int) -> Strided:
     """Rounds (2x + 1 - d) / 2d, which is never near enough to a tie for a reciprocal to matter."""
-    calculate = b.calculator(like.shape)
+    calculate = b.calculator(dividend.shape)
     moved = calculate(Operation.SUB, calculate(Operation.MUL, dividend, 2), divisor - 1)
     shift = 29 + divisor.bit_length()
     return calculate(Operation.MUL, moved, 2**shift // (2 * divisor), shift)

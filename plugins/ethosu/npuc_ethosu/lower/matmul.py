@@ -23,7 +23,8 @@ from npuc_ethosu.lower.strided import Strided, size_of
 from npuc_ethosu.lower.windows import EXTENT, WINDOW_SIZE, Filter, Sweep, slide
 from npuc_ethosu.program import Activation, Operation, Rounding, Scale, Weights
 
-_PRODUCTS_BYTES = 8 * 1024  # how many 32-bit products are kept at once, if one row allows it
+_PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it
+_MOST_STEPS = 800  # beyond which more products are kept, to spare flash
 
 WEIGHTS_FORMAT = Rule(
     "weights-format", "the weights' format", "DEFAULT", "convert without shuffling the weights"
@@ -134,7 +135,7 @@ def _batch_matmul(op: Op, b: Builder) -> None:
     left, right = (each if each.has_dense_depth else b.packed(each) for each in (left, right))
     for index in itertools.product(*map(range, batches)):
         lhs, rhs, ofm = (_batch(each, batches, index) for each in (left, right, target))
-        _multiply_computed(b, lhs, rhs, ofm, scale)
+        _multiply_computed(b, lhs, rhs, ofm, scale, batches=math.prod(batches))
 
 
 def _matrices(place: Strided, transposed: bool) -> Strided:
@@ -182,12 +183,14 @@ def _multiply_computed(
     scale: Scale,
     clamp: Activation | None = None,
     bias: Value | None = None,
+    batches: int = 1,
 ) -> None:
     """[rows, depth] times [channels, depth]. Weights cannot be computed, so this uses MUL."""
     (rows, depth), channels = left.shape, right.shape[0]
     COMPUTED_WEIGHTS.require(depth <= 2**15, f"{depth} terms long")
     EXTENT.require(channels <= b.npu.max_extent, channels)
-    step = max(1, _PRODUCTS_BYTES // (4 * channels * depth))
+    budget_bytes = _PRODUCTS_BYTES // (4 if b.frugal else 1)
+    step = max(-(-rows * batches // _MOST_STEPS), budget_bytes // (4 * channels * depth))
     for first in range(0, rows, step):
         count = min(step, rows - first)
         products = b.temporary((count, channels, depth), DType.INT32)

@@ -45,6 +45,8 @@ def _view(arrange: Callable[[Op, Builder, Strided], Strided]) -> Callable[[Op, B
 
 def _reshape(op: Op, b: Builder, source: Strided) -> Strided:
     shape = op.output.shape
+    if index := b.indices.get(op.input(0)):
+        b.indices[op.output] = index._replace(place=b.reshape(index.place, *shape))
     long_axes = [axis for axis, length in enumerate(source.shape) if length > 1]
     if [source.shape[axis] for axis in long_axes] == [length for length in shape if length > 1]:
         origins = iter(long_axes)

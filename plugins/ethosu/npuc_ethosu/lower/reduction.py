@@ -24,6 +24,7 @@ from npuc_ethosu.lower.windows import Filter, Sweep, reduce_rows, slide
 from npuc_ethosu.program import Operation, Scale
 
 _MAX_POOL_HEIGHT = 256
+_DEEP = 8  # channels
 _PARTIAL_TERMS = 4096
 
 SUM_LENGTH = Rule(
@@ -39,9 +40,11 @@ def reduced_axes(op: Op) -> list[int]:
 
 
 def as_rows(b: Builder, source: Strided, axes: list[int]) -> Strided:
-    """[outer, reduced, inner], with the reduced axes brought together where the last of them is."""
+    """[outer, reduced, inner], with the reduced axes brought together."""
     kept = [axis for axis in range(len(source.shape)) if axis not in axes]
     outer = [axis for axis in kept if axes and axis < axes[-1]]
+    if axes and math.prod(source.shape[axis] for axis in outer) == 1 and source.shape[-1] >= _DEEP:
+        outer = kept[: max(len(outer), len(kept) - 1)]  # a pool is quickest on several pixels
     groups = outer, axes, kept[len(outer) :]
     shape = [math.prod(source.shape[axis] for axis in group) for group in groups]
     return b.reshape_for_kernel(source.transposed(a for group in groups for a in group), *shape)

@@ -84,9 +84,9 @@ CONSTANT = Rule(
     "compute it when the model is converted, and give the model's inputs fixed shapes",
 )
 KERNEL_COUNT = Rule(
-    "slower-than-cpu",
+    "operation-count",
     "the number of NPU operations that it needs",
-    f"at most {MAX_KERNELS}, beyond which starting them takes longer than the CPU would",
+    f"at most {MAX_KERNELS}, beyond which their commands cost more time and flash than they save",
     "use a smaller batch or sequence, or keep the channels as the last axis",
 )
 

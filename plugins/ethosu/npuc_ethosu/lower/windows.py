@@ -17,6 +17,8 @@ from npuc_ethosu.lower.weights import with_values
 from npuc_ethosu.program import Activation, Operation, Rounding, Scale, Weights, Window
 
 _MAX_PAD = 127
+_LONG_COLUMN = 8
+_DEEP = 8  # channels, enough to be read quickly at any stride
 _LONGEST_16_BIT_SUM = 128
 # The largest windows that Arm documents: their height, and their area.
 _WEIGHTED_LIMITS = (64, 4096)
@@ -109,6 +111,12 @@ def slide(
         for piece in _pieces(b.npu.max_extent, action, source, target, sweeps):
             slide(b, *piece)
         return
+    if not b.frugal and _is_quicker_across(source, target) and _fits(action, *sweeps[::-1]):
+        source, target = (each.transposed((0, 2, 1, 3)) for each in (source, target))
+        weights = action.weights and with_values(
+            action.weights, action.weights.values.swapaxes(1, 2)
+        )
+        action, sweeps = action._replace(weights=weights), sweeps[::-1]
     down, across = (
         _parts(b, sweep, source.shape[axis], target.shape[axis])
         for axis, sweep in enumerate(sweeps, 1)
@@ -123,7 +131,15 @@ def slide(
         for axis, part in enumerate((y, x)):
             ifm = _every(ifm, axis, part.first_input, part.step)
             ofm = _every(ofm, axis, part.first_output, part.step)
+            if part.sweep == Sweep() and ifm.shape[axis] > ofm.shape[axis]:
+                ifm = ifm.cut(axis, 0, ofm.shape[axis])  # a kernel of one tap reads all its view
         apply_filter(b, action, ifm, ofm, _window_of(y.sweep, x.sweep))
+
+
+def _is_quicker_across(source: Strided, target: Strided) -> bool:
+    """The MAC unit takes pixels two abreast, so one column of outputs leaves half of it idle."""
+    _, height, width, _ = target.shape
+    return width == 1 and height >= _LONG_COLUMN and source.shape[3] >= _DEEP
 
 
 def _window_of(y: Sweep, x: Sweep) -> Window:

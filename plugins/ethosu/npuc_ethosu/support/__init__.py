@@ -50,17 +50,19 @@ def _objection(ops: Sequence[Op], b: Builder) -> Refusal | None:
 def _index_arithmetic(
     search: Op, b: Builder, position: Mapping[Op, int], island_from: Mapping[Op, Sequence[Op]]
 ) -> list[Op]:
-    """The operators that the NPU takes only because it knows the range of `search`'s result."""
+    """The operators that carry or use the known range of `search`'s result."""
     found: list[Op] = []
     seen: set[Op] = set()
     waiting = sorted((position[user], user) for user in search.output.users)
     while waiting:
         _, op = heapq.heappop(waiting)
         unit = island_from.get(op, [op])
-        if op in seen or not _objection(unit, Builder(b.npu)) or _objection(unit, b):
+        if op in seen or _objection(unit, b):
             continue
         seen.add(op)
-        found += unit
-        for user in op.output.users if op.output in b.indices else ():
-            heapq.heappush(waiting, (position[user], user))
+        if op.output in b.indices:
+            for user in op.output.users:
+                heapq.heappush(waiting, (position[user], user))
+        if op.output in b.indices or op.kind == "CAST":
+            found += unit
     return found
