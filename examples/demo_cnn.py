@@ -10,8 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from npuc.ir import DType, Function, Module, Op, Quantization, TensorType, Value, attrs
-from npuc.ir.rewriter import constant, link
+from npuc.ir import (
+    DType,
+    Function,
+    Module,
+    Op,
+    Quantization,
+    Rewriter,
+    TensorType,
+    Value,
+    attrs,
+    constant,
+)
 from npuc.tflite import write_model
 
 SIGNED = Quantization(scales=(1 / 32,), zero_points=(0,))  # -4 to 4
@@ -27,7 +37,7 @@ class Network:
 
     def layer(self, name, kind, inputs, options, shape, quantization):
         output = Value(name, TensorType(shape, DType.INT8, quantization))
-        self.ops.append(link(Op(kind, tuple(inputs), (output,), options)))
+        self.ops.append(Op(kind, tuple(inputs), (output,), options))
         return output
 
     def parameters(self, name, x, shape, axis):
@@ -88,7 +98,11 @@ def demo_cnn():
     x = net.bottleneck("block3", x, 64, 32, stride=2)
     x = net.bottleneck("block4", x, 128, 32)
     scores = net.classifier(net.conv("head", x, 128), classes=10)
-    return Module("demo_cnn", [Function("main", [net.input], [scores], net.ops)])
+    main = Function("main", [net.input], [scores], [])
+    with Rewriter(main) as rewriter:
+        for op in net.ops:
+            rewriter.insert(op)
+    return Module("demo_cnn", [main])
 
 
 if __name__ == "__main__":
