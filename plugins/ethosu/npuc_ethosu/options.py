@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Options:
-    """`max_slowdown` is how many times the least cycles a schedule may take to save SRAM."""
+    """`max_slowdown` bounds the cycles that a schedule may spend to save SRAM.
+
+    It is a multiple of running one whole layer after another, with weights read where they are.
+    """
 
     accelerator: str = "ethos-u55-128"
     pack_io: bool = True

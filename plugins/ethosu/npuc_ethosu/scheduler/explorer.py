@@ -21,6 +21,7 @@ from npuc_ethosu.scheduler.storage import Storage
 
 _FLASH_WEIGHT = 0.4  # 1% more flash for commands counts as this many per cent more cycles
 _FILE_OVERHEAD_BYTES = 4096
+_PACKING_LOSS = 1.01  # that a plan may add to the bytes alive before other cuts are sought
 _SPILL_STEP = 3  # the ratio between the sizes tried as the largest tensor that stays in the cache
 
 
@@ -29,12 +30,14 @@ class Style(NamedTuple):
 
     `padding_price` is what a byte of brick padding costs, as a share of the model's cycles for each
     byte. Stages with less than `striped_share` of the SRAM alive are only ever run whole.
+    `heights` are families of stripe heights, `rungs` the budgets tried, and `effort` the planner's.
     """
 
     padding_price: float
     striped_share: float
+    heights: Sequence[Sequence[int]]
     rungs: int
-    planning_effort: int
+    effort: int
 
 
 class Point(NamedTuple):
@@ -43,11 +46,11 @@ class Point(NamedTuple):
     budget: int
     cost: float
     segments: Sequence[Segment]
-    storages: Sequence[Storage]
+    menu: Menu
 
     @property
     def cut(self) -> Hashable:
-        return id(self.storages), *(segment[:3] for segment in self.segments)
+        return self.menu, *(segment[:3] for segment in self.segments)
 
 
 class Trial(NamedTuple):
@@ -58,7 +61,10 @@ class Trial(NamedTuple):
 
 
 class Explorer:
-    """`plain_bytes` is what running one whole layer after another would need."""
+    """`plain_bytes` and `plain_cycles` are what running one whole layer after another would take.
+
+    The former has room for one layer's weights, and the latter reads them all in place.
+    """
 
     def __init__(self, pricer: Pricer, style: Style, budget: int | None) -> None:
         self.pricer, self._style = pricer, style
@@ -73,13 +79,21 @@ class Explorer:
         cycles = sum(pricer.price(n, bricked)[1].cycles for n in range(len(problem.stages)))
         cycles_per_byte = cycles / max(alive.max(), 1)
         choose_layouts(pricer, style.padding_price * cycles_per_byte)
+        stages = range(len(problem.stages))
+        self.plain_cycles = sum(pricer.price(n, bricked, staged=False)[1].cycles for n in stages)
         flash_bytes = sum(pricer.load_bytes) + COMMAND_BYTES * len(problem.stages)
         share = COMMAND_BYTES / (flash_bytes + _FILE_OVERHEAD_BYTES)
         self._command_cycles = _FLASH_WEIGHT * share * cycles
         scale = self.plain_bytes if budget is None else min(budget, self.plain_bytes)
         wanted = alive > style.striped_share * scale
-        profiles = make_profiles(pricer, wanted, cycles_per_byte, self._command_cycles)
-        self._menus = [Menu(pricer, profiles, storages) for storages in _placements(problem, scale)]
+        profiles = make_profiles(
+            pricer, style.heights, wanted, cycles_per_byte, self._command_cycles
+        )
+        self._menus = [Menu(pricer, profiles, problem.storages)]
+        if problem.layout.cache and budget is not None:
+            self._menus += [
+                Menu(pricer, profiles, storages) for storages in _spills(problem, scale)
+            ]
 
     def points(self, most_bytes: int, rungs: int | None = None) -> list[Point]:
         """The best cuts from the least SRAM up to `most_bytes`; the least alone if that is more."""
@@ -87,16 +101,24 @@ class Explorer:
         for menu in self._menus:
             frontier = Frontier(menu, most_bytes, rungs or self._style.rungs)
             for budget, rung in {int(b): rung for rung, b in enumerate(frontier.budgets)}.items():
-                found.append(self.point(frontier.segments(rung), menu.storages, budget))
+                found.append(self.point(frontier.segments(rung), menu, budget))
         return sorted(found, key=lambda point: point[:2])
 
-    def point(self, segments: Sequence[Segment], storages: Sequence[Storage], budget: int) -> Point:
-        cost = forecast(self.pricer, segments, storages, budget) + self._cost_of_stripes(segments)
-        return Point(budget, cost, segments, storages)
+    def point(self, segments: Sequence[Segment], menu: Menu, budget: int) -> Point:
+        cycles = forecast(self.pricer, segments, menu.storages, budget)
+        return Point(budget, cycles + self._cost_of_stripes(segments), segments, menu)
 
     def draft(self, point: Point) -> Draft:
-        problem, effort = self.pricer.problem, self._style.planning_effort
-        return make_draft(problem, point.segments, point.storages, effort)
+        """Give a cut's feature maps addresses, and tell its menu where it was too hopeful."""
+        problem, menu = self.pricer.problem, point.menu
+        draft = make_draft(problem, point.segments, menu.storages, self._style.effort)
+        pairs = list(zip(point.segments, draft.live_bytes, strict=True))
+        expected = max(point.budget, *(live + segment.weight_bytes for segment, live in pairs))
+        for (segment, live), top in zip(pairs, draft.tops, strict=True):
+            menu.correct(segment, live)
+            if top > expected * _PACKING_LOSS and segment.heights:
+                menu.discourage(segment, top)
+        return draft
 
     def trial(self, draft: Draft, capacity: int) -> Trial:
         staging = Staging(self.pricer, draft, capacity)
@@ -126,11 +148,8 @@ def _alive(problem: Problem, storages: Sequence[Storage]) -> Array:
     return alive
 
 
-def _placements(problem: Problem, cache_bytes: int) -> Iterator[list[Storage]]:
-    """All tensors in the fast memory; then, if it is a cache, with the larger ones left out."""
-    yield problem.storages
-    if not problem.layout.cache:
-        return
+def _spills(problem: Problem, cache_bytes: int) -> Iterator[list[Storage]]:
+    """Ways to leave the larger tensors out of a cache, in the slower arena."""
     sizes = {n: s.size_bytes for n, s in enumerate(problem.storages) if problem.takes_room(n)}
     counts = {0}
     for most in [cache_bytes // _SPILL_STEP**n for n in range(4)] + [0]:

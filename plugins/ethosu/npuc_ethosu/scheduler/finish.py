@@ -33,7 +33,7 @@ def finish(staging: Staging) -> Candidate:
             spans=tuple(Span(starts[s.start], starts[s.end], s.low, s.high) for s in buffer.spans),
             hint=offset,
         )
-        for buffer, offset in zip(unrolled.buffers, staging.draft.plan.offsets, strict=True)
+        for buffer, offset in zip(unrolled.buffers, staging.draft.offsets, strict=True)
     ]
     loads: dict[int, list[Load]] = {}
     for position, load in place_loads(commands, staging.tables, pricer.constants.bytes_per_cycle):

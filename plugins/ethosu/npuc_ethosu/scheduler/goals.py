@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections.abc import Iterator
 
@@ -15,19 +16,26 @@ from npuc_ethosu.scheduler.finish import finish
 from npuc_ethosu.scheduler.forms import choose_forms
 from npuc_ethosu.scheduler.pricing import Pricer
 from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.profiles import POWERS_OF_TWO, TRIPLES
 from npuc_ethosu.scheduler.staging import Staging
 
-_FOR_SPEED = Style(padding_price=0.01, striped_share=0.3, rungs=10, planning_effort=30_000)
-_FOR_SIZE = Style(padding_price=0.3, striped_share=0.0, rungs=64, planning_effort=300_000)
+_FOR_SPEED = Style(
+    padding_price=0.01, striped_share=0.3, heights=[POWERS_OF_TWO], rungs=10, effort=30_000
+)
+_FOR_SIZE = Style(
+    padding_price=0.3, striped_share=0.0, heights=[POWERS_OF_TWO, TRIPLES], rungs=48, effort=100_000
+)
 
-# Speed minimises cycles * bytes ** this. With no budget, twice the SRAM must save 2% of the cycles;
-# within a budget it only breaks ties.
-_UNBUDGETED_EXPONENT = 0.03
-_BUDGETED_EXPONENT = 0.001
+_FOR_TIGHT_SPEED = _FOR_SIZE._replace(striped_share=0.3, rungs=10, effort=30_000)
+
+# With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 2% of the cycles.
+_SPEED_EXPONENT = 0.03
 _NEGLIGIBLE_SHARE = 1 / 8  # of what whole layers need; less SRAM than that earns nothing more
 _SPEED_TRIALS = 3
-_SIZE_TOLERANCE = 1.02  # schedules this close to the smallest count as equally small
-_SIZE_TRIALS = 6
+
+# Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
+_SIZE_EXPONENT = 0.1
+_SIZE_TRIALS = 8
 
 
 def candidates(region: Function, request: Request, context: Context) -> Iterator[Candidate]:
@@ -51,62 +59,64 @@ def candidates(region: Function, request: Request, context: Context) -> Iterator
     slowdown = math.inf if target.layout.cache else context.options.max_slowdown
     if request.goal == "speed":
         quick = Explorer(first, _FOR_SPEED, budget)
-        for _, staging in _quickest_first(quick, budget, floor, slowdown):
-            yield finish(staging)
-            budget = _next_budget(staging.capacity)
-    small = Explorer(first if request.goal == "size" else pricer(for_size=True), _FOR_SIZE, None)
-    smallest = _smallest(small, context.options.max_slowdown)
-    least = smallest.staging.capacity
+        offers = _quickest_first(quick, budget, floor, slowdown)
+        if budget is not None and budget < quick.plain_bytes:
+            # Operators that are lowered for size leave more ways to meet a tight budget.
+            lean = Explorer(pricer(for_size=True), _FOR_TIGHT_SPEED, budget)
+            others = _quickest_first(lean, budget, floor, slowdown)
+            offers = heapq.merge(offers, others, key=lambda trial: trial.cost)
+        for _, staging in offers:
+            if budget is None or staging.capacity <= budget:
+                yield finish(staging)
+                budget = _next_budget(staging.capacity)
+    frugal = first if request.goal == "size" else pricer(for_size=True)
+    smallest = _smallest(Explorer(frugal, _FOR_SIZE, None), context.options.max_slowdown).staging
     if request.goal == "size":
-        wanted = max(floor, least)
+        wanted = max(floor, smallest.capacity)
         budget = wanted if budget is None else min(budget, wanted)
-    if budget != least:
-        for _, staging in _quickest_first(small, budget, floor, slowdown):
-            if staging.capacity <= least and not target.layout.cache:
+    if budget != smallest.capacity:
+        for _, staging in _quickest_first(
+            Explorer(frugal, _FOR_SIZE, budget), budget, floor, slowdown
+        ):
+            if staging.capacity <= smallest.capacity and not target.layout.cache:
                 break
             yield finish(staging)
-    yield finish(smallest.staging)
+    yield finish(smallest)
 
 
 def _next_budget(capacity: int) -> int:
-    return capacity - max(capacity // 32, ALIGNMENT)
-
-
-def _cost_limit(explorer: Explorer, slowdown: float) -> float:
-    return slowdown * min(point.cost for point in explorer.points(explorer.plain_bytes, rungs=2))
+    return capacity - round_up(capacity // 32 + 1, ALIGNMENT)
 
 
 def _quickest_first(
     explorer: Explorer, budget: int | None, floor: int, slowdown: float
 ) -> Iterator[Trial]:
     """The quickest schedule within a budget, then within ever smaller ones."""
-    exponent = _UNBUDGETED_EXPONENT if budget is None else _BUDGETED_EXPONENT
-    limit = math.inf if budget is None else _cost_limit(explorer, slowdown)
-    if budget is None:
-        budget = max(explorer.plain_bytes, floor)
-    budget = aim = min(budget, explorer.ample_bytes) // ALIGNMENT * ALIGNMENT
-    free = max(floor, explorer.plain_bytes * _NEGLIGIBLE_SHARE, 1)
+    limit, is_chosen = slowdown * explorer.plain_cycles, budget is not None
+    budget = min(
+        max(explorer.plain_bytes, floor) if budget is None else budget, explorer.ample_bytes
+    )
+    aim = budget = budget // ALIGNMENT * ALIGNMENT
     while aim >= 0:
         points = [p for p in explorer.points(aim) if p.budget <= aim and p.cost <= limit]
         if not points:
             return
-        point = min(points, key=lambda p: p.cost * max(p.budget, free) ** exponent)
-        capacity = budget if point.budget == aim else round_up(point.budget, ALIGNMENT)
-        trial = _quickest(
-            explorer, [p for p in points if p.budget <= point.budget], capacity, budget
-        )
-        if trial is None:
-            aim = _next_budget(point.budget)
-            continue
-        yield trial
-        budget = aim = _next_budget(trial.staging.capacity) // ALIGNMENT * ALIGNMENT
-        exponent, limit = _BUDGETED_EXPONENT, _cost_limit(explorer, slowdown)
+        capacity = budget
+        if not is_chosen:
+            free = max(floor, explorer.plain_bytes * _NEGLIGIBLE_SHARE, 1)
+            best = min(points, key=lambda p: p.cost * max(p.budget, free) ** _SPEED_EXPONENT)
+            capacity = min(round_up(best.budget, ALIGNMENT), budget)
+        trial = _quickest(explorer, [p for p in points if p.budget <= capacity], capacity, budget)
+        if trial:
+            yield trial
+            budget, is_chosen = _next_budget(trial.staging.capacity), True
+        aim = min(_next_budget(min(aim, capacity)), budget)
 
 
 def _quickest(explorer: Explorer, points: list[Point], capacity: int, budget: int) -> Trial | None:
     """Try the most promising cuts. One that needs less leaves more room to load weights into."""
     cuts = {point.cut: point for point in points}.values()
-    forecasts = [explorer.point(point.segments, point.storages, capacity) for point in cuts]
+    forecasts = [explorer.point(point.segments, point.menu, capacity) for point in cuts]
     best = None
     for point in sorted(forecasts, key=lambda point: point.cost)[:_SPEED_TRIALS]:
         if best and point.cost > 0.99 * best.cost:
@@ -119,22 +129,26 @@ def _quickest(explorer: Explorer, points: list[Point], capacity: int, budget: in
 
 
 def _smallest(explorer: Explorer, slowdown: float) -> Trial:
-    """The least SRAM at no more than `slowdown` times the cycles, and the quickest way to it."""
-    limit = _cost_limit(explorer, slowdown)
-    cuts: dict[object, Point] = {}
-    for point in explorer.points(explorer.plain_bytes):
-        if point.cost <= limit and len(cuts) < _SIZE_TRIALS:
-            cuts.setdefault(point.cut, point)
-    drafts = []
-    for point in cuts.values():
-        if drafts and point.budget > min(capacity for capacity, _ in drafts) * 1.1:
+    """The least SRAM within the limit on cycles. Each trial corrects the forecasts for the next."""
+    limit = slowdown * explorer.plain_cycles
+
+    def score(size_bytes: int, cost: float) -> tuple[float, float]:
+        return max(cost, limit), max(size_bytes, 1) * cost**_SIZE_EXPONENT
+
+    best, best_score, tried = None, (math.inf, math.inf), set()
+    for _ in range(_SIZE_TRIALS):
+        points = [p for p in explorer.points(explorer.plain_bytes) if p.cut not in tried]
+        point = min(points, key=lambda p: score(p.budget, p.cost), default=None)
+        if point is None or score(point.budget * 201 // 200, point.cost) >= best_score:
             break
+        tried.add(point.cut)
         draft = explorer.draft(point)
-        with_weights = max(
-            live + segment.weight_bytes
-            for live, segment in zip(draft.live_bytes, draft.segments, strict=True)
-        )
-        drafts.append((max(draft.planned_bytes, round_up(with_weights, ALIGNMENT)), draft))
-    small_enough = min(capacity for capacity, _ in drafts) * _SIZE_TOLERANCE
-    trials = (explorer.trial(draft, size) for size, draft in drafts if size <= small_enough)
-    return min(trials, key=lambda trial: trial.cost)
+        for capacity in {
+            draft.planned_bytes,
+            max(draft.planned_bytes, round_up(point.budget, ALIGNMENT)),
+        }:
+            trial = explorer.trial(draft, capacity)
+            if score(capacity, trial.cost) < best_score:
+                best, best_score = trial, score(capacity, trial.cost)
+    assert best is not None
+    return best

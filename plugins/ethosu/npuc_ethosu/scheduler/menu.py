@@ -31,6 +31,7 @@ class Segment(NamedTuple):
     map_bytes: int
     weight_bytes: int
     spill_cycles: float
+    way: int
 
 
 class Menu:
@@ -54,6 +55,11 @@ class Menu:
         shape = count, self._span, _WHOLE_WAYS + len(profiles.heights)
         self.map_bytes, self.weight_bytes = np.zeros(shape), np.zeros(shape)
         self.cycles = np.full(shape, np.inf)
+        self._iterations = np.array([stage.iterations for stage in problem.stages])
+        # A stage on its own has no neighbour to keep in step with, so its stripes can be even.
+        granules = np.array([stage.granule for stage in problem.stages])
+        even = np.ceil(self._iterations / np.ceil(self._iterations / profiles.heights) / granules)
+        self._even_heights = np.minimum(even.astype(int) * granules, profiles.heights)
         self._spills = self._spill_cycles(pricer)
         alive = self._alive()
         self._add_whole(pricer, alive[:, 0])
@@ -63,9 +69,23 @@ class Menu:
         first, at = last - before, (last, before, way)
         heights = None
         if way >= _WHOLE_WAYS:
-            heights = tuple(self.profiles.heights[way - _WHOLE_WAYS, first : last + 1].tolist())
+            table = self.profiles.heights if before else self._even_heights
+            heights = tuple(table[way - _WHOLE_WAYS, first : last + 1].tolist())
         sizes = int(self.map_bytes[at]), int(self.weight_bytes[at])
-        return Segment(first, last, heights, *sizes, float(self._spills[last, before, 0]))
+        return Segment(first, last, heights, *sizes, float(self._spills[last, before, 0]), way)
+
+    def correct(self, segment: Segment, map_bytes: int) -> None:
+        """Learn what a segment really takes. Its other ways in stripes are taken to err alike."""
+        sizes = self.map_bytes[segment.last, segment.last - segment.first]
+        if segment.heights is not None and map_bytes > sizes[segment.way]:
+            sizes[_WHOLE_WAYS:] += map_bytes - sizes[segment.way]
+
+    def discourage(self, segment: Segment, total_bytes: int) -> None:
+        """Learn that a segment packs badly with its neighbours, and so would larger ways."""
+        run = segment.last, segment.last - segment.first
+        sizes, weights = self.map_bytes[run], self.weight_bytes[run]
+        is_larger = sizes >= sizes[segment.way]
+        sizes[is_larger] = np.maximum(sizes, total_bytes - weights)[is_larger]
 
     def _add_whole(self, pricer: Pricer, alive: Array) -> None:
         for index, kernel in enumerate(self._problem.kernels):
@@ -142,28 +162,28 @@ class Menu:
         grown_bytes, writer = np.divmod(grown[self._starts, np.arange(self._span)], count)
         # A stripe cannot overwrite its own input, so that much is not shared. A reader earlier in
         # the run has finished with its rows by the time the output is written.
-        iterations = np.array([stage.iterations for stage in problem.stages])
         halos = np.array([_halo(stage) for stage in problem.stages])
-        unshared = ((self.profiles.heights + halos) / iterations).T[reader]
+        unshared = ((self.profiles.heights + halos) / self._iterations).T[reader]
+        unshared[:, 0] = ((self._even_heights + halos) / self._iterations).T
         share = np.maximum(1 - unshared * (reader >= writer)[:, :, None], 0)
         return np.asarray(np.minimum(freed_bytes, grown_bytes)[:, :, None] * share)
 
     def _spill_cycles(self, pricer: Pricer) -> Array:
-        """Profiles are priced with all tensors in the fast memory: add the traffic of the rest."""
+        """Profiles are priced with all tensors in the fast memory: add what the rest cost."""
         problem = self._problem
-        slow = pricer.memories[problem.layout.arena].bytes_per_cycle
-        each = np.array(
-            [
-                new.size_bytes / slow * (new.memory != old.memory)
-                for new, old in zip(self.storages, problem.storages, strict=True)
-            ]
-        )
-        if not each.any():
-            return np.zeros((self._count, self._span, 1))
-        by_stage = [sum(each[a.tensor] for a in (*s.reads, s.write)) for s in problem.stages]
-        touches = np.array([len(life.readers) + len(life.writers) for life in problem.lives])
-        inside = self._inside((each * touches)[:, None])
-        return np.asarray(self._over_runs(np.array(by_stage)[:, None]) - inside)
+        by_stage, by_tensor = np.zeros((self._count, 1)), np.zeros((len(self.storages), 1))
+        mixed = list(problem.storages)
+        for number, (life, storage) in enumerate(zip(problem.lives, self.storages, strict=True)):
+            for index in (
+                (*life.readers, *life.writers) if storage.memory != mixed[number].memory else ()
+            ):
+                before = pricer.price(index, mixed)[1].cycles
+                mixed[number] = storage
+                extra = pricer.price(index, mixed)[1].cycles - before
+                mixed[number] = problem.storages[number]
+                by_stage[index] += extra
+                by_tensor[number] += extra
+        return np.asarray(self._over_runs(by_stage) - self._inside(by_tensor))
 
     def _groupable(self) -> Array:
         """The runs that make a valid compute-at group."""

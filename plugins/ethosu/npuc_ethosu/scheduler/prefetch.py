@@ -35,7 +35,8 @@ class Command(NamedTuple):
     """Some channels of the stripe of `step`, and when they begin.
 
     `spot` is where their weights are, unless they are read in place. `loading` is when those start
-    and end loading, unless they are there already. See `Playback.needs_source` for that field.
+    and end loading, unless they are there already. One that `needs_source` reads so much from the
+    slow memory that a load beside it would hold it back.
     """
 
     step: int
@@ -51,11 +52,13 @@ class Playback:
     """`now` is when the last command ends, and `loaded_at` when the last load does.
 
     This clock stops while commands read the slow memory themselves, so that a load always takes
-    the same time on it. `cycles` is the true time.
+    the same time on it. `cycles` is the true time. A copy is for trying things, and keeps no `log`.
     """
 
-    def __init__(self, gaps: Gaps, source: Memory, npu: Accelerator) -> None:
-        self.gaps, self._source, self._npu = gaps, source, npu
+    def __init__(
+        self, gaps: Gaps, source: Memory, npu: Accelerator, log: list[Command] | None = None
+    ) -> None:
+        self.gaps, self.log, self._source, self._npu = gaps, log, source, npu
         self.now = self.loaded_at = self._stopped = 0.0
 
     def copy(self) -> Playback:
@@ -82,7 +85,7 @@ class Playback:
         """Whether no command before it could hide any of a load."""
         return spot.free_at is not None and spot.free_at >= self.now > 0
 
-    def load(self, size_bytes: int, free_at: float) -> tuple[float, float]:
+    def _load(self, size_bytes: int, free_at: float) -> tuple[float, float]:
         """Load weights for the next command, and return when that starts and ends."""
         start = max(self.loaded_at, free_at)
         is_queued = self._npu.dmas_in_flight > 1 and free_at <= self.loaded_at > 0
@@ -100,16 +103,23 @@ class Playback:
     def _dma_cycles(self, size_bytes: int) -> float:
         return (size_bytes + _DMA_BYTES) / self._source.bytes_per_cycle + self._source.read_latency
 
-    def needs_source(self, cost: KernelCost) -> bool:
-        """Whether a command reads so much from the slow memory that a load would hold it back."""
-        return 2 * cost.busy_cycles.get(self._source.name, 0.0) > cost.cycles
-
-    def run(self, cost: KernelCost) -> None:
+    def run(
+        self, step: int, channels: range, blocking: Blocking, cost: KernelCost, spot: Spot | None
+    ) -> None:
+        """Run a command, once its weights are at `spot`."""
+        loading = None
+        if spot and spot.free_at is not None:
+            loading = self._load(spot.size_bytes, spot.free_at)
         busy = cost.busy_cycles.get(self._source.name, 0.0)
-        busy += _COMMAND_BYTES / self._source.bytes_per_cycle
-        self._stopped += min(busy, cost.cycles - 1)
-        self.now += max(cost.cycles - busy, 1)
-        if self.needs_source(cost):
+        needs_source = 2 * busy > cost.cycles
+        if self.log is not None:
+            self.log.append(
+                Command(step, channels, blocking, self.now, spot, loading, needs_source)
+            )
+        busy = min(busy + _COMMAND_BYTES / self._source.bytes_per_cycle, cost.cycles - 1)
+        self._stopped += busy
+        self.now += cost.cycles - busy
+        if needs_source:
             self.loaded_at = max(self.loaded_at, self.now)
 
     def limit_lead(self, cycles: float) -> None:

@@ -19,6 +19,7 @@ from npuc_ethosu.weights import EncodedWeights, encode_weights, estimate_bytes, 
 
 # Register writes that start a further stripe or slice of a kernel, between other kernels' stripes.
 COMMAND_BYTES = 100
+SIZE_MARGIN = 1.02  # between the estimated size of encoded weights and the true one
 _PLENTY_OF_PIXELS = 256  # a stripe this large is as efficient as the whole, bar its start
 
 

@@ -6,6 +6,7 @@ by sums. Arrays here are indexed [profile, stage] or [profile, tensor].
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,10 @@ from npuc_ethosu.scheduler.problem import Problem
 
 LONGEST_GROUP = 40  # stages
 _PRICES = 2.5 ** np.arange(-4, 4)  # of a byte, as multiples of the model's cycles for each byte
-_HEIGHTS = 2 ** np.arange(7)  # powers of two keep producers in step with their consumers
+
+# Heights that divide one another keep producers in step with their consumers.
+POWERS_OF_TWO = 1, 2, 4, 8, 16, 32, 64
+TRIPLES = 1, 3, 6, 12, 24, 48
 
 
 class Profiles(NamedTuple):
@@ -37,13 +41,25 @@ class _Choices(NamedTuple):
 
 
 def make_profiles(
-    pricer: Pricer, wanted: Array, cycles_per_byte: float, command_cycles: float
+    pricer: Pricer,
+    families: Sequence[Sequence[int]],
+    wanted: Array,
+    cycles_per_byte: float,
+    command_cycles: float,
 ) -> Profiles:
-    """Only the stages in the mask `wanted` are priced in stripes."""
-    problem = pricer.problem
+    """Profiles for each family of heights. Only the stages in the mask `wanted` get stripes."""
     prices = cycles_per_byte * _PRICES[:, None]
+    parts = [_for_family(pricer, family, wanted, prices, command_cycles) for family in families]
+    heights, cycles, weight_bytes = map(np.vstack, zip(*parts, strict=True))
+    return Profiles(heights, cycles, weight_bytes, *_rings(pricer.problem, heights))
+
+
+def _for_family(
+    pricer: Pricer, family: Sequence[int], wanted: Array, prices: Array, command_cycles: float
+) -> tuple[Array, Array, Array]:
+    problem = pricer.problem
     choices = [
-        _choices(pricer, index, bool(wanted[index]), prices, command_cycles)
+        _choices(pricer, index, family if wanted[index] else (), prices, command_cycles)
         for index in range(len(problem.stages))
     ]
     picks = _cheapest_chain(problem, choices, prices)
@@ -52,14 +68,14 @@ def make_profiles(
     heights = np.stack([choice.heights[pick] for choice, pick in pairs], axis=1)
     cycles = np.stack([choice.cycles[rows, pick] for choice, pick in pairs], axis=1)
     weight_bytes = np.stack([choice.weight_bytes[rows, pick] for choice, pick in pairs], axis=1)
-    return Profiles(heights, cycles, weight_bytes, *_rings(problem, heights))
+    return heights, cycles, weight_bytes
 
 
 def _choices(
-    pricer: Pricer, index: int, wanted: bool, prices: Array, command_cycles: float
+    pricer: Pricer, index: int, family: Sequence[int], prices: Array, command_cycles: float
 ) -> _Choices:
     stage = pricer.problem.stages[index]
-    heights = [int(h) for h in _HEIGHTS if wanted and stage.granule <= h < stage.iterations]
+    heights = [h for h in family if h % stage.granule == 0 and h < stage.iterations]
     heights.append(stage.iterations)
     load = pricer.load_bytes[index] if pricer.can_stage else 0
     staged, direct = (
@@ -136,6 +152,9 @@ def _ring_rows(problem: Problem, number: int, heights: Array) -> tuple[Array, Ar
             end = _produced(stage.write, height, ends[written], steps[written])
         elif index in life.readers:
             end = height
+            if index == last:  # other writers of its output must get as far
+                ends[written] = height * stage.write.stride + stage.write.offset
+                steps[written] = np.maximum(height * stage.write.stride, 1)
         else:
             continue
         for access in stage.reads:

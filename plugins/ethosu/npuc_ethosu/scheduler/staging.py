@@ -17,12 +17,11 @@ from npuc_ethosu.scheduler.draft import Draft
 from npuc_ethosu.scheduler.forecast import VALUE_OF_LEAD
 from npuc_ethosu.scheduler.gaps import IN_USE, Gaps, Piece
 from npuc_ethosu.scheduler.prefetch import Command, Playback, Spot
-from npuc_ethosu.scheduler.pricing import Pricer
+from npuc_ethosu.scheduler.pricing import SIZE_MARGIN, Pricer
 from npuc_ethosu.stream.jobs import Blocking
 from npuc_ethosu.tables import table_uses
 
 _IN_PLACE = 0  # as the channels in a slice: the weights are not loaded at all
-_SIZE_MARGIN = 1.02  # between the estimated size of encoded weights and the true one
 _STREAM_BYTES = 32  # of headers and padding, for each further slice
 _SPARE_LEAD = 5000  # cycles
 
@@ -49,38 +48,35 @@ class Staging:
         self._storages = draft.unrolled.storages
         self._claims = _claims(draft, pricer.problem.fast, capacity)
         self._readers = Counter(kernel.weights for kernel in kernels)
-        self._slices: dict[int, int] = {}
-        self._commands: list[Command] | None = None
-        self.cycles = self._play().cycles
+        self.cycles = self._play(None).cycles
 
     def commands(self) -> list[Command]:
         """Every command in order, with weights of their true sizes."""
-        self._commands = []
-        self._play()
-        return self._commands
+        commands: list[Command] = []
+        self._play(commands)
+        return commands
 
-    def _play(self) -> Playback:
-        playback = Playback(Gaps.empty(self.capacity), self.pricer.constants, self.pricer.npu)
+    def _play(self, log: list[Command] | None) -> Playback:
+        playback = Playback(Gaps.empty(self.capacity), self.pricer.constants, self.pricer.npu, log)
         for number, segment in enumerate(self.draft.segments):
             for claim in self._claims[number]:
                 playback.gaps.claim(claim)
             if segment.heights is not None:
                 self._play_group(playback, number)
-            elif number in self._slices:
-                self._play_whole(playback, number, self._slices[number])
+            elif not (self.pricer.can_stage and self.pricer.load_bytes[segment.first]):
+                self._play_whole(playback, number, _IN_PLACE)
             else:
                 best = min(self._ways(playback, number), key=lambda way: way.hope)
-                playback, self._slices[number] = best.playback, best.channels
+                if log is None:
+                    playback = best.playback
+                else:
+                    self._play_whole(playback, number, best.channels)
         return playback
 
     def _ways(self, before: Playback, number: int) -> Iterator[_Way]:
         """Ever finer slices, while they promise more; then no loading at all."""
         pricer, index = self.pricer, self.draft.segments[number].first
-        load_bytes = pricer.load_bytes[index] * pricer.can_stage
-        wanted, slack = pricer.outlooks[index]
-        if not load_bytes:
-            yield _Way(0, _IN_PLACE, before, self._play_whole(before, number, _IN_PLACE))
-            return
+        load_bytes, (wanted, slack) = pricer.load_bytes[index], pricer.outlooks[index]
 
         def way(channels: int) -> _Way:
             playback = before.copy()
@@ -91,7 +87,7 @@ class Staging:
         depth, room = self._depth(index), self.capacity - self.draft.live_bytes[number]
         hopes: list[float] = []
         for channels in _slicings(depth):
-            if load_bytes * channels / depth <= room * _SIZE_MARGIN:
+            if load_bytes * channels / depth <= room * SIZE_MARGIN:
                 yield (tried := way(channels))
                 hopes.append(tried.hope)
                 is_ideal = (
@@ -120,7 +116,7 @@ class Staging:
                 saved = other[1].cycles - price[1].cycles
                 if spot is None or saved < self.pricer.load_cycles(spot.size_bytes):
                     spot, price = None, other
-            self._run(playback, step, part, price, spot)
+            playback.run(step, part, *price, spot)
             if spot:
                 playback.gaps.claim(spot.taken(playback.now, holder))
             busy_cycles += price[1].cycles
@@ -137,7 +133,7 @@ class Staging:
             if key not in priced:
                 priced[key] = self._stripe_price(number, index, last - first, spot is not None)
             self._load_table(playback, step)
-            self._run(playback, step, range(self._depth(index)), priced[key], spot)
+            playback.run(step, range(self._depth(index)), *priced[key], spot)
             if spot and spot.free_at is not None:
                 spots[index] = spot._replace(free_at=None)
             ends.append(playback.now)
@@ -175,11 +171,11 @@ class Staging:
     ) -> Spot | None:
         """Encoding is slow, so a trial does it only to settle a close fit."""
         estimate = self.pricer.load_bytes[index] * len(channels) // self._depth(index)
-        if self._commands is None:
-            most = round_up(int(estimate * _SIZE_MARGIN) + _STREAM_BYTES, ALIGNMENT)
+        if playback.log is None:
+            most = round_up(int(estimate * SIZE_MARGIN) + _STREAM_BYTES, ALIGNMENT)
             if spot := playback.find(most, holder):
                 return spot
-        if playback.find(int(estimate / _SIZE_MARGIN) - _STREAM_BYTES, holder) is None:
+        if playback.find(int(estimate / SIZE_MARGIN) - _STREAM_BYTES, holder) is None:
             return None
         return playback.find(len(self.pricer.encoded(index, channels, blocking).data), holder)
 
@@ -187,22 +183,6 @@ class Staging:
         table, _, idle_from = self.tables[step]
         if table and idle_from is not None:
             playback.load_table(len(table), must_wait=idle_from == step)
-
-    def _run(
-        self,
-        playback: Playback,
-        step: int,
-        channels: range,
-        price: tuple[Blocking, KernelCost],
-        spot: Spot | None,
-    ) -> None:
-        loading = None
-        if spot and spot.free_at is not None:
-            loading = playback.load(spot.size_bytes, spot.free_at)
-        if self._commands is not None:
-            timing = playback.now, spot, loading, playback.needs_source(price[1])
-            self._commands.append(Command(step, channels, price[0], *timing))
-        playback.run(price[1])
 
     def _leave(self, playback: Playback, number: int, ends: list[float]) -> None:
         wanted = self.pricer.outlooks[self.draft.segments[number].last].wanted
@@ -218,7 +198,7 @@ def _claims(draft: Draft, memory: str, capacity: int) -> list[list[Piece]]:
     steps = draft.unrolled.steps
     segment_of = [number for number, span in enumerate(steps) for _ in span] or [0]
     claimed = [Gaps.empty(capacity) for _ in range(segment_of[-1] + 1)]
-    for buffer, offset in zip(draft.unrolled.buffers, draft.plan.offsets, strict=True):
+    for buffer, offset in zip(draft.unrolled.buffers, draft.offsets, strict=True):
         for start, end, low, high in buffer.spans if buffer.memory == memory else ():
             low, high = (offset + low) // ALIGNMENT * ALIGNMENT, round_up(offset + high, ALIGNMENT)
             if low < high:
