@@ -53,9 +53,8 @@ _LOOSE = frozenset({"FULLY_CONNECTED", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"
 def check_operands(op: Op) -> None:
     """Check how many inputs and outputs `op` has, and their element types."""
     row = operator(op.kind)
-    operands = _present("input", row.inputs, op.inputs) + _present(
-        "output", row.outputs, op.outputs
-    )
+    operands = _present("input", row.inputs, op.inputs)
+    operands += _present("output", row.outputs, op.outputs)
     for role, value in operands:
         if role.type in _TYPES and not _TYPES[role.type][0](value.type):
             raise MalformedError(

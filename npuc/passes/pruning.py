@@ -82,11 +82,10 @@ class _Pruner:
                 else:
                     mask[:] = True
             assert value.producer is not None
-            if not self._makes_channels(value.producer) and not self._carries_channels(
-                value.producer
-            ):
+            if self._makes_channels(value.producer):
+                mask[0] |= not mask.any()
+            elif not self._carries_channels(value.producer):
                 mask[:] = True
-            mask[0] |= not mask.any() and self._makes_channels(value.producer)
             needed[value] = mask
         return needed
 
