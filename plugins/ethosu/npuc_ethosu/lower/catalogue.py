@@ -22,6 +22,7 @@ from npuc_ethosu.lower import (
     recurrent,
     reduction,
     resize,
+    slopes,
     softmax,
     svdf,
 )
@@ -42,8 +43,8 @@ from npuc_ethosu.lower.rules import (
 from npuc_ethosu.lower.scaling import SCALE_RANGE
 
 _FAMILIES = (
-    *(convolution, matmul, pooling, elementwise, activations, softmax, reduction, extremes),
-    *(indices, recurrent, svdf, resize, padding, concatenation, movement),
+    *(convolution, matmul, pooling, elementwise, activations, slopes, softmax, reduction),
+    *(extremes, indices, recurrent, svdf, resize, padding, concatenation, movement),
 )
 LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
 _BY_KIND = MappingProxyType(

@@ -14,16 +14,9 @@ from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
 from npuc_ethosu.lower.scaling import fused_clamp
 from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.sweeps import Sweep, model_sweeps
 from npuc_ethosu.lower.weights import with_values
-from npuc_ethosu.lower.windows import (
-    WINDOW_SIZE,
-    Filter,
-    Sweep,
-    apply_filter,
-    model_sweeps,
-    read_through_padding,
-    slide,
-)
+from npuc_ethosu.lower.windows import WINDOW_SIZE, Filter, apply_filter, read_through_padding, slide
 from npuc_ethosu.program import Operation, Upscale, Weights, Window
 
 _MAX_UPSCALED_TAPS = 8

@@ -20,7 +20,8 @@ from npuc_ethosu.lower.rules import (
 )
 from npuc_ethosu.lower.scaling import UNIT, apply_scale, fused_clamp, scale_of
 from npuc_ethosu.lower.strided import Strided, size_of
-from npuc_ethosu.lower.windows import EXTENT, WINDOW_SIZE, Filter, Sweep, slide
+from npuc_ethosu.lower.sweeps import Sweep
+from npuc_ethosu.lower.windows import EXTENT, WINDOW_SIZE, Filter, slide
 from npuc_ethosu.program import Activation, Operation, Rounding, Scale, Weights
 
 _PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it

@@ -9,15 +9,9 @@ from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.rules import BYTES, SHAPES, Lowering, Rule, require_one_type
 from npuc_ethosu.lower.scaling import divisor_scale, fused_clamp
 from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.sweeps import Sweep, model_sweeps
 from npuc_ethosu.lower.weights import uniform_weights
-from npuc_ethosu.lower.windows import (
-    WINDOW_SIZE,
-    Filter,
-    Sweep,
-    model_sweeps,
-    read_through_padding,
-    slide,
-)
+from npuc_ethosu.lower.windows import WINDOW_SIZE, Filter, read_through_padding, slide
 from npuc_ethosu.program import Activation, Operation, Rounding, Scale
 
 _MAX_DIVIDED_TAPS = 8  # along each axis of a padded window that the hardware divides by itself

@@ -19,8 +19,9 @@ from npuc_ethosu.lower.rules import (
 )
 from npuc_ethosu.lower.scaling import scale_of
 from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.sweeps import Sweep
 from npuc_ethosu.lower.weights import uniform_weights
-from npuc_ethosu.lower.windows import Filter, Sweep, reduce_rows, slide
+from npuc_ethosu.lower.windows import Filter, reduce_rows, slide
 from npuc_ethosu.program import Operation, Scale
 
 _MAX_POOL_HEIGHT = 256

@@ -14,8 +14,9 @@ from npuc_ethosu.lower.gather import Run, gather, runs
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
 from npuc_ethosu.lower.scaling import UNIT
 from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.sweeps import Sweep
 from npuc_ethosu.lower.weights import uniform_weights
-from npuc_ethosu.lower.windows import EXTENT, Filter, Sweep, apply_filter, slide
+from npuc_ethosu.lower.windows import EXTENT, Filter, apply_filter, slide
 from npuc_ethosu.program import Operation, Rounding, Scale, Upscale, Window
 
 _WHOLE = 1024  # TFLite's integer kernel holds positions in units of 1/1024

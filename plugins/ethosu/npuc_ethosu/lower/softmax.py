@@ -13,9 +13,10 @@ from npuc_ethosu.lower.extremes import reduce_max
 from npuc_ethosu.lower.rules import MATCHING_TYPES, SHAPES, Lowering, Rule
 from npuc_ethosu.lower.scaling import UNIT, full_range, scale_of
 from npuc_ethosu.lower.strided import Strided, size_of
+from npuc_ethosu.lower.sweeps import Sweep
 from npuc_ethosu.lower.tables import word_table
 from npuc_ethosu.lower.weights import uniform_weights
-from npuc_ethosu.lower.windows import EXTENT, Filter, Sweep, slide
+from npuc_ethosu.lower.windows import EXTENT, Filter, slide
 from npuc_ethosu.program import Operation, Rounding, Scale
 
 ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL

@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from npuc.ir import DType, Value
-from npuc.ir.windows import dilated, output_size, padding
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.padding import pad
-from npuc_ethosu.lower.rules import SHAPES, Rule, require_rank
+from npuc_ethosu.lower.rules import Rule
 from npuc_ethosu.lower.scaling import UNIT
 from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.sweeps import Sweep, every, hardware_parts, window_of
 from npuc_ethosu.lower.weights import with_values
 from npuc_ethosu.program import Activation, Operation, Rounding, Scale, Weights, Window
 
-_MAX_PAD = 127
 _LONG_COLUMN = 8
 _DEEP = 8  # channels, enough to be read quickly at any stride
 _LONGEST_16_BIT_SUM = 128
@@ -38,23 +37,6 @@ EXTENT = Rule(
 )
 
 
-class Sweep(NamedTuple):
-    """Along one axis, output i reads inputs i * stride - pad + t * dilation, for each tap t."""
-
-    taps: int = 1
-    stride: int = 1
-    dilation: int = 1
-    pad: int = 0
-
-    @property
-    def span(self) -> int:
-        return dilated(self.taps, self.dilation)
-
-    def reach(self, outputs: int) -> int:
-        """How many inputs, padding included, that many outputs read."""
-        return (outputs - 1) * self.stride + self.span
-
-
 class Filter(NamedTuple):
     """What is done with the taps of each window."""
 
@@ -63,30 +45,6 @@ class Filter(NamedTuple):
     weights: Weights | None = None
     scale: Scale | None = None
     rounding: Rounding = Rounding.DOUBLE
-
-
-class _Part(NamedTuple):
-    """Every `step`-th output from `first_output`, which reads every `step`-th input."""
-
-    sweep: Sweep
-    first_input: int
-    first_output: int
-    step: int
-
-
-def model_sweeps(
-    source: Value, result: Value, mode: str, *axes: tuple[int, int, int]
-) -> list[Sweep]:
-    """The sweeps of a TFLite operator, given its taps, stride and dilation down and across."""
-    require_rank(4, source, result)
-    SHAPES.require(source.shape[0] == result.shape[0], list(result.shape))
-    sweeps = []
-    for size, outputs, axis in zip(source.shape[1:3], result.shape[1:3], axes, strict=True):
-        SHAPES.require(
-            min(axis) > 0 and outputs == output_size(mode, size, *axis), list(result.shape)
-        )
-        sweeps.append(Sweep(*axis, padding(mode, size, *axis)[0]))
-    return sweeps
 
 
 def read_through_padding(
@@ -118,7 +76,7 @@ def slide(
         )
         action, sweeps = action._replace(weights=weights), sweeps[::-1]
     down, across = (
-        _parts(b, sweep, source.shape[axis], target.shape[axis])
+        hardware_parts(b.npu, sweep, source.shape[axis], target.shape[axis])
         for axis, sweep in enumerate(sweeps, 1)
     )
     if not (down and across and _fits(action, down[0].sweep, across[0].sweep)):
@@ -129,21 +87,17 @@ def slide(
     for batch, y, x in itertools.product(range(target.shape[0]), down, across):
         ifm, ofm = source.pick(0, batch), target.pick(0, batch)
         for axis, part in enumerate((y, x)):
-            ifm = _every(ifm, axis, part.first_input, part.step)
-            ofm = _every(ofm, axis, part.first_output, part.step)
+            ifm = every(ifm, axis, part.first_input, part.step)
+            ofm = every(ofm, axis, part.first_output, part.step)
             if part.sweep == Sweep() and ifm.shape[axis] > ofm.shape[axis]:
                 ifm = ifm.cut(axis, 0, ofm.shape[axis])  # a kernel of one tap reads all its view
-        apply_filter(b, action, ifm, ofm, _window_of(y.sweep, x.sweep))
+        apply_filter(b, action, ifm, ofm, window_of(y.sweep, x.sweep))
 
 
 def _is_quicker_across(source: Strided, target: Strided) -> bool:
     """The MAC unit takes pixels two abreast, so one column of outputs leaves half of it idle."""
     _, height, width, _ = target.shape
     return width == 1 and height >= _LONG_COLUMN and source.shape[3] >= _DEEP
-
-
-def _window_of(y: Sweep, x: Sweep) -> Window:
-    return Window(y.taps, x.taps, y.stride, x.stride, y.dilation, x.dilation, y.pad, x.pad)
 
 
 def apply_filter(
@@ -201,12 +155,6 @@ def _fits(action: Filter, y: Sweep, x: Sweep) -> bool:
     return y.span <= height and y.span * x.span <= area
 
 
-def _every(place: Strided, axis: int, start: int, step: int) -> Strided:
-    if (start, step) == (0, 1):
-        return place
-    return place.cut(axis, start, len(range(start, place.shape[axis], step)), step)
-
-
 def _stack_batches(b: Builder, source: Strided, target: Strided) -> tuple[Strided, Strided]:
     """Where windows do not span rows, all batches can be one tall map."""
     rows = source.shape[0] * source.shape[1]
@@ -215,32 +163,6 @@ def _stack_batches(b: Builder, source: Strided, target: Strided) -> tuple[Stride
     if rows <= b.npu.max_extent and tall_source and tall_target:
         return tall_source, tall_target
     return source, target
-
-
-def _parts(b: Builder, sweep: Sweep, inputs: int, outputs: int) -> list[_Part]:
-    """The hardware's sweeps that make up this one, or none if it has no such.
-
-    With a dilation of d, outputs d apart read inputs d apart, which is a sweep without dilation.
-    """
-    stride = sweep.stride if outputs > 1 else 1
-    dilation = sweep.dilation if sweep.taps > 1 else 1
-    step = 1
-    if dilation > b.npu.max_dilation:
-        step = dilation if dilation % b.npu.max_dilation else dilation // b.npu.max_dilation
-    if stride > (b.npu.max_stride if step == 1 else 1):
-        return []
-    parts = []
-    for phase in range(min(step, outputs)):
-        before = max(0, -((phase - sweep.pad) // step))
-        first = phase - sweep.pad + before * step
-        part = Sweep(sweep.taps, stride, dilation // step, before)
-        real = len(range(first, inputs, step))
-        after = part.reach(len(range(phase, outputs, step))) - before - real
-        # Every window has to reach the input, or a stripe might be left with nothing to read.
-        if not real or max(before, after) > min(_MAX_PAD, part.span - 1):
-            return []
-        parts.append(_Part(part, first, phase, step))
-    return parts
 
 
 def _slide_awkward(
