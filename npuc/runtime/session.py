@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,10 @@ from npuc.errors import InputError, JobError
 from npuc.ir import Array, Function, Module, Op, Value
 from npuc.runtime.arrays import conform
 from npuc.runtime.execution import execute, executor_for
+from npuc.runtime.loops import outlasts
 from npuc.runtime.storage import Storage, initial_state
+
+_LONG_LOOP = 64  # rounds, after which it pays to look for the loop's end
 
 
 class Session:
@@ -135,10 +139,16 @@ class Session:
         self._copy(op.operands, condition.params)
         self._copy(op.operands, op.outputs)
         self._run(condition)
-        while self._is_true(condition.results):
+        for done in count():
+            if not self._is_true(condition.results):
+                break
+            left = limits.WHILE_ITERATIONS - self._iterations
             self._iterations += 1
-            if self._iterations > limits.WHILE_ITERATIONS:
-                raise JobError(f"WHILE loops ran past {limits.WHILE_ITERATIONS:,} iterations")
+            state = [self._storage[value] for value in op.outputs]
+            if left < 1 or (
+                done == _LONG_LOOP and outlasts(condition, body, state, left, self._executors)
+            ):
+                raise JobError(f"WHILE loops run past {limits.WHILE_ITERATIONS:,} iterations")
             self._copy(op.outputs, body.params)
             self._run(body)
             self._copy(body.results, op.outputs)

@@ -25,6 +25,29 @@ def test_an_endless_loop_is_stopped(monkeypatch):
         npuc.run(net.module(counted_loop(net, net.input((1, 8)), rounds=11)))
 
 
+def rounds_before_refusal(module):
+    products = []
+    session = Session(module, on_result=lambda value, _: products.append(value.producer.kind))
+    with pytest.raises(npuc.JobError, match="iterations"):
+        session.invoke(sample_inputs(module.main))
+    return products.count("FULLY_CONNECTED")
+
+
+def test_a_counter_that_passes_the_limit_is_refused_before_the_work_is_done(monkeypatch):
+    monkeypatch.setattr(limits, "WHILE_ITERATIONS", 500)
+    net = Net()
+    assert rounds_before_refusal(net.module(counted_loop(net, net.input((1, 8)), rounds=501))) < 100
+    net = Net()
+    assert_equals(tflm, net, counted_loop(net, net.input((1, 8)), rounds=500), calls=1)
+
+
+def test_a_counter_that_is_stuck_is_refused_before_the_work_is_done():
+    net = Net()
+    module = net.module(counted_loop(net, net.input((1, 8)), rounds=3))
+    next(op for op in module.functions[2].ops if op.kind == "ADD").input(1).data = np.array(0, "i4")
+    assert rounds_before_refusal(module) < 100
+
+
 def test_the_loop_limit_is_for_one_call(monkeypatch):
     monkeypatch.setattr(limits, "WHILE_ITERATIONS", 3)
     net = Net()
