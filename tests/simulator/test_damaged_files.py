@@ -1,9 +1,6 @@
 """Damaged streams and compiled files end in a result or a message, and `verify` notices them."""
 
-import contextlib
-import faulthandler
 import functools
-import random
 
 import numpy as np
 import pytest
@@ -20,11 +17,19 @@ from npuc_ethosu.simulator.npu import NPUS
 from npuc_ethosu.stream.commands import KERNEL_OPERATIONS, TWO_WORDS, Code, pack, unpack
 from npuc_ethosu.stream.payload import build_payload, parse_payload
 from support.builder import Net
+from support.damage import (
+    attempt,
+    damage_bytes,
+    damage_graph,
+    damage_stretch,
+    damage_words,
+    memory_cap,
+)
 from support.vela import vela
+from support.zoo import ZOO, zoo
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-HANG_SECONDS = 120
 COMPILERS = [
     ("npuc", "ethos-u55-128"),
     ("npuc", "ethos-u65-512"),
@@ -54,31 +59,13 @@ def compiled(compiler, accelerator):
     return npuc.compile(read_model(source(), "model"), accelerator).tflite
 
 
+@functools.cache
+def compiled_zoo(name, target):
+    return npuc.compile(read_model(zoo(name), "model"), target).tflite
+
+
 def npu_operators(module):
     return [op for op in module.main.ops if op.kind == "CUSTOM:ethos-u"]
-
-
-@contextlib.contextmanager
-def attempt(seed):
-    """A hang ends the whole run, with a stack trace; anything else that escapes names its seed."""
-    faulthandler.dump_traceback_later(HANG_SECONDS, exit=True, file=2)
-    try:
-        yield random.Random(seed)
-    except BaseException as error:
-        error.add_note(f"seed {seed}")
-        raise
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-
-
-def damage_bytes(data, rng):
-    data = bytearray(data)
-    if rng.random() < 0.05:
-        return bytes(data[: rng.randrange(len(data))])
-    for _ in range(rng.choice([1, 1, 2, 4, 16])):
-        at = rng.randrange(len(data))
-        data[at] = rng.choice([0, 0x7F, 0xFF, rng.randrange(256), data[at] ^ 1 << rng.randrange(8)])
-    return bytes(data)
 
 
 def damage_commands(payload, rng):
@@ -134,18 +121,45 @@ def test_damaged_commands_are_run_or_refused(compiler, accelerator, count):
     assert 0 < refused < count
 
 
+def statuses_of_damaged(models, damage, count, folder, capsys):
+    """Each pair is a source, and the file that is damaged. A refusal takes one line."""
+    sound, damaged = folder / "sound.tflite", folder / "damaged.tflite"
+    commands = [
+        ["run"],
+        ["inspect", "--listing"],
+        ["inspect", "--json", "-t", "ethos-u55-128"],
+        ["verify", "--samples=1", str(sound)],
+    ]
+    statuses = set()
+    with memory_cap():
+        for seed in range(count):
+            with attempt(seed) as rng:
+                original, victim = rng.choice(models)
+                sound.write_bytes(original)
+                damaged.write_bytes(damage(victim, rng))
+                for command in commands:
+                    status = execute([*command, str(damaged)])
+                    errors = capsys.readouterr().err
+                    is_mismatch = (command[0], status) == ("verify", 1)
+                    assert is_mismatch or errors.count("error:") == bool(status)
+                    assert "out of memory" not in errors
+                    statuses.add(status)
+    return statuses
+
+
 @amounts(20, 1_000)
 @pytest.mark.parametrize(("compiler", "accelerator"), COMPILERS)
-def test_damaged_files_give_run_and_inspect_no_bug(compiler, accelerator, count, tmp_path, capsys):
-    path, statuses = tmp_path / "damaged.tflite", set()
-    for seed in range(count):
-        with attempt(seed) as rng:
-            path.write_bytes(damage_bytes(compiled(compiler, accelerator), rng))
-            for command in (["run"], ["inspect", "--listing"], ["inspect", "--json"]):
-                status = execute([*command, str(path)])
-                assert not status or capsys.readouterr().err.count("error:") == 1
-                statuses.add(status)
-    assert statuses == {0, 1, 2}
+def test_damaged_files_give_no_bug(compiler, accelerator, count, tmp_path, capsys):
+    models = [(source(), compiled(compiler, accelerator))]
+    assert statuses_of_damaged(models, damage_bytes, count, tmp_path, capsys) == {0, 1, 2}
+
+
+@amounts(30, 2_000)
+@pytest.mark.parametrize("damage", [damage_words, damage_stretch, damage_graph])
+@pytest.mark.parametrize("target", ["ethos-u55-128", "reference-cpu"])
+def test_damaged_files_of_every_kind_give_no_bug(target, damage, count, tmp_path, capsys):
+    models = [(zoo(name), compiled_zoo(name, target)) for name in ZOO]
+    assert 2 in statuses_of_damaged(models, damage, count, tmp_path, capsys)
 
 
 def test_an_operator_that_tflite_micros_kernel_refuses_is_refused():
