@@ -3,8 +3,9 @@
     python benchmarks/scaling.py [--target NAME] [--shapes chain fan alternating]
 
 Each figure comes from a process of its own, after a small compile has paid for the imports. Time is
-CPU time, the least of a few runs. Memory is the process's peak resident size. The exit status is 1
-if ten times the operators cost more than 13 times as much.
+CPU time; the small graph's is the mean of ten compiles, so that a busy machine slows both sizes
+alike. Memory is the process's peak resident size. The exit status is 1 if ten times the operators
+cost more than 13 times as much.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import argparse
 import gc
 import multiprocessing
 import resource
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -63,9 +65,7 @@ def compile_whole(data: bytes, target: Target) -> Callable[[], object]:
 JOBS = {"partition": partition, "compile": compile_whole}
 
 
-def measure(
-    job: str, shape: str, operators: int, target_name: str, runs: int
-) -> tuple[float, float]:
+def measure(job: str, shape: str, operators: int, target_name: str) -> tuple[float, float]:
     """Seconds and MiB."""
     gc.set_threshold(200_000)  # as the command line does
     target = load_target(target_name)
@@ -74,13 +74,13 @@ def measure(
     JOBS[job](model(shape, 10), target)()
     work = JOBS[job](model(shape, operators), target)
     seconds = []
-    for _ in range(runs):
+    for _ in range(max(SIZES) // operators):
         gc.collect()
         start = time.process_time()
         work()
         seconds.append(time.process_time() - start)
     unit = 1 << 20 if sys.platform == "darwin" else 1 << 10
-    return min(seconds), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+    return statistics.mean(seconds), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
 
 
 def main() -> int:
@@ -88,7 +88,6 @@ def main() -> int:
     parser.add_argument("--target", default="ethos-u55-128")
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
-    parser.add_argument("--runs", type=int, default=2)
     arguments = parser.parse_args()
     print("| job | graph | 1,000: s | 10,000: s | ratio | 1,000: MiB | 10,000: MiB | ratio |")
     print("| --- | --- |" + " ---: |" * 6)
@@ -98,8 +97,7 @@ def main() -> int:
     ) as pool:
         for job, shape in ((job, shape) for job in arguments.jobs for shape in arguments.shapes):
             (few_s, few_mib), (many_s, many_mib) = (
-                pool.submit(measure, job, shape, size, arguments.target, arguments.runs).result()
-                for size in SIZES
+                pool.submit(measure, job, shape, size, arguments.target).result() for size in SIZES
             )
             worst = max(worst, many_s / few_s, many_mib / few_mib)
             print(
