@@ -177,6 +177,18 @@ def test_resizing_by_powers_of_two(dtype, mode):
     on_npu(net, *results)
 
 
+@pytest.mark.parametrize(
+    "mode", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str
+)
+@pytest.mark.parametrize("dtype", QUANTIZED)
+def test_bilinear_doubling_for_size_is_one_convolution(dtype, mode):
+    net = Net(dtype=dtype)
+    x = net.input((1, 9, 8, 16))
+    size = [2 * length - ("align_corners" in mode) for length in x.shape[1:3]]
+    y = net.conv(net.op("RESIZE_BILINEAR", [x, size], (1, *size, 16), **mode), 2)
+    assert on_npu(net, y, optimize="size").count("depthwise") == 1
+
+
 @pytest.mark.parametrize("kind", ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"])
 @pytest.mark.parametrize("size", [(15, 21), (3, 4), (8, 7)], ids=str)
 def test_resizing_by_odd_factors(kind, size):

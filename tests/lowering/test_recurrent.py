@@ -7,13 +7,14 @@ from support.lowering import on_npu
 from support.recurrent import lstm, svdf
 
 
+@pytest.mark.parametrize("optimize", ["speed", "size"])
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
 @pytest.mark.parametrize(
     "options", [{}, {"time_major": True, "cell_clip": 0.7, "gain": 9}], ids=str
 )
-def test_lstm(dtype, options):
+def test_lstm(dtype, options, optimize):
     net = Net(dtype=dtype)
-    on_npu(net, lstm(net, net.input((2, 3, 10)), 12, **options))
+    on_npu(net, lstm(net, net.input((2, 3, 10)), 12, **options), optimize=optimize)
 
 
 @pytest.mark.parametrize("state", ["int8", "int16"])

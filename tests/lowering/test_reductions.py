@@ -43,7 +43,9 @@ def test_a_maximum_of_more_elements_than_a_window_holds():
 
 
 @each_type
-@pytest.mark.parametrize("shape", [(1, 10), (3, 300), (131, 2), (150, 21), (135, 50)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1, 10), (3, 300), (131, 2), (150, 21), (135, 50), (900, 21)], ids=str
+)
 def test_searches_along_the_last_axis(dtype, shape):
     net = Net(dtype=dtype)
     x = net.input(shape)
@@ -85,7 +87,9 @@ def test_arithmetic_on_a_position_stops_where_its_range_is_lost():
 
 
 @each_type
-@pytest.mark.parametrize("shape", [(1, 2), (1, 12), (1, 200), (2, 70, 5), (3, 4, 2)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1, 2), (1, 12), (1, 200), (2, 70, 5), (3, 4, 2), (3, 151, 21)], ids=str
+)
 def test_softmax(dtype, shape):
     net = Net(dtype=dtype)
     on_npu(net, net.softmax(net.input(shape)))

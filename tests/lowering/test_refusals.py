@@ -167,6 +167,30 @@ def test_views_that_are_too_scattered_together_are_refused_late():
     assert cause["rule"] == "operation-count"
 
 
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda n, x: n.quantize(x, "int32", scale=x.scale / 7e4),
+        lambda n, x: n.op("LEAKY_RELU", [x], n.like(x, scale=x.scale / 7e4), alpha=0.1),
+        lambda n, x: n.add(x, n.input(x.shape, scale=50.0), scale=x.scale),
+        lambda n, x: n.mul(x, x, scale=x.scale**2 / 4),
+        lambda n, x: n.mean(x, scale=x.scale / 7e4),
+        lambda n, _: n.conv(n.input(IMAGE, "int8"), 4, scale=1e-9),
+    ],
+)
+def test_scales_at_which_the_cpu_wraps_round(build):
+    net = Net(dtype="int16")
+    build(net, net.input(IMAGE))
+    assert [refusal.rule for refusal in refusals(net)] == ["scale-range"]
+
+
+def test_an_svdf_whose_state_is_an_output_keeps_its_layout_on_the_cpu():
+    net = Net()
+    y = svdf(net, net.input((1, 4)), 4)
+    net.returns(y, y.producer.input(4))
+    assert [refusal.rule for refusal in refusals(net)] == ["state"]
+
+
 def test_the_manual_is_current():
     page = Path(__file__).parents[2] / "docs" / "operators.md"
     assert page.read_text() == manual(), "run `make docs`"

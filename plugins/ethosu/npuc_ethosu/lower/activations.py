@@ -18,7 +18,7 @@ from npuc_ethosu.lower.rules import (
     Lowering,
     require_one_type,
 )
-from npuc_ethosu.lower.scaling import SCALE_RANGE, apply_scale, full_range, scale_of
+from npuc_ethosu.lower.scaling import SCALE_RANGE, apply_scale, full_range, rescaling
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.tables import (
     INTERPOLATION,
@@ -42,7 +42,7 @@ def _operands(op: Op, b: Builder) -> tuple[Strided, Strided]:
 def _requantize(op: Op, b: Builder, clamp: Activation | None = None) -> None:
     value, result = op.input(0), op.output
     MATCHING_TYPES.require(result.dtype in INTEGERS, f"{value.dtype}, {result.dtype}")
-    scale = scale_of(value.scale / result.scale)
+    scale = rescaling(value, result)
     source, target = _operands(op, b)
     if value.dtype is DType.INT32 and value.zero_point:
         source = b.calculator(source.shape)(Operation.SUB, source.raw, value.zero_point)
@@ -125,7 +125,7 @@ def _absolute(op: Op, b: Builder) -> None:
         _table(op, b)
         return
     require_one_type(op.input(0), op.output)
-    scale = scale_of(op.input(0).scale / op.output.scale)
+    scale = rescaling(op.input(0), op.output)
     b.unary(*_operands(op, b), scale, operation=Operation.ABS)
 
 

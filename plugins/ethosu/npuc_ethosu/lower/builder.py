@@ -41,20 +41,20 @@ class Index(NamedTuple):
 
 
 class Builder(Emitter):
-    """Writes the program of a region that gives `results`.
+    """Writes the program of a region. The `exposed` values are seen from outside it.
 
     `padded`, `lookups` and `indices` give other ways to obtain a value. A reader that uses them may
     leave the kernels that compute the value itself dead, which simplification then drops.
     """
 
     def __init__(
-        self, npu: Accelerator, results: Container[Value] = (), *, frugal: bool = False
+        self, npu: Accelerator, exposed: Container[Value] = (), *, frugal: bool = False
     ) -> None:
         super().__init__(npu, frugal=frugal)
         self.padded: dict[Value, Padded] = {}
         self.lookups: dict[Value, Lookup] = {}
         self.indices: dict[Value, Index] = {}
-        self._results = results
+        self.exposed = exposed
         self._places: dict[Value, Strided] = {}
 
     def place(self, value: Value) -> Strided:
@@ -74,7 +74,7 @@ class Builder(Emitter):
 
     def write(self, value: Value) -> Strided:
         """New room for the value."""
-        if value in self._results:
+        if value in self.exposed:
             self._places[value] = self.boundary(value)
         else:
             tensor = Tensor(value.name, size_of(value.shape), value.dtype, source=value.source)
@@ -110,7 +110,7 @@ class Builder(Emitter):
     def check_storable(self, value: Value) -> None:
         """Raises if the value is a view that would take too many kernels to copy."""
         place = self.place(value)
-        if place.tensor.name != value.name or place.tensor.value:
+        if place != dense(place.tensor, value.shape, value.zero_point):
             self.packed(place)
 
     def boundary(self, value: Value) -> Strided:

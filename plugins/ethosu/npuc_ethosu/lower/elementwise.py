@@ -9,7 +9,7 @@ from npuc.ir.fixedpoint import quantize_multiplier
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.padding import split_border
 from npuc_ethosu.lower.rules import Lowering, require_one_type
-from npuc_ethosu.lower.scaling import fused_clamp, scale_of
+from npuc_ethosu.lower.scaling import fused_clamp, magnitude, scale_of
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.tables import REFERENCE, try_tabulate
 from npuc_ethosu.program import OperandScales, Operation, Scale
@@ -57,7 +57,8 @@ def _add(op: Op, b: Builder) -> None:
         multiplier, exponent = quantize_multiplier(ratio)
         smaller = Scale(multiplier, 31 - exponent - headroom)
         operand_scales = OperandScales(1 if left <= right else 2, smaller)
-    scale, clamp = scale_of(output), fused_clamp(op)
+    largest = sum(map(magnitude, op.operands)) << headroom - 1
+    scale, clamp = scale_of(output, largest), fused_clamp(op)
     for piece in _pieces(op, b):
         b.binary(Operation[op.kind], *piece, scale, clamp, operand_scales=operand_scales)
 
@@ -65,7 +66,8 @@ def _add(op: Op, b: Builder) -> None:
 def _multiply(op: Op, b: Builder) -> None:
     if _tabulated(op, b):
         return
-    scale = scale_of(op.input(0).scale * op.input(1).scale / op.output.scale)
+    left, right = op.operands
+    scale = scale_of(left.scale * right.scale / op.output.scale, magnitude(left) * magnitude(right))
     for piece in _pieces(op, b):
         b.binary(Operation.MUL, *piece, scale, fused_clamp(op))
 
@@ -92,10 +94,10 @@ def _squared_difference(op: Op, b: Builder) -> None:
         if value.dtype is DType.UINT8:
             gain = b.constant(2**headroom, value.dtype)
         result = b.temporary(value.shape, DType.INT16)
-        scaled.append(
-            b.binary(Operation.MUL, b.read(value), gain, result, scale_of(value.scale / common))
-        )
-    scale = scale_of(common * common / (4**headroom * op.output.scale))
+        scale = scale_of(value.scale / common, magnitude(value) << headroom)
+        scaled.append(b.binary(Operation.MUL, b.read(value), gain, result, scale))
+    largest = (sum(map(magnitude, op.operands)) << headroom) // 2
+    scale = scale_of(common * common / (4**headroom * op.output.scale), largest**2)
     target = b.write(op.output)
     difference = b.temporary(target.shape, DType.INT16 if narrow else DType.INT32)
     b.binary(Operation.SUB, scaled[0], scaled[1], difference)

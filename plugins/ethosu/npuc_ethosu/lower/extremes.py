@@ -18,9 +18,10 @@ from npuc_ethosu.program import Activation, OperandScales, Operation, Rounding, 
 _GREATEST = Filter(Operation.MAX_POOL)
 _MAX_POSITIONS = 32767
 _KEYED_POSITIONS = 128  # fit beside 8 bits of value in an int16
-_MANY_ROWS = 128  # enough to pay for the weights that interleave them
+MANY_ROWS = 128  # enough to pay for the weights that interleave them
 _SHORT_ROW = 32
 _BUNDLES_ACROSS = 8
+_BAND_ELEMENTS, _MOST_BANDS = 16384, 16
 
 POSITIONS = Rule(
     "arg-length",
@@ -34,7 +35,7 @@ def reduce_max(b: Builder, rows: Strided, target: Strided) -> None:
     """The maxima of [outer, reduced, inner], as [outer, inner]."""
     rows, target = rows.raw, target.raw
     outer, count, inner = rows.shape
-    longest = _SHORT_ROW if outer >= _MANY_ROWS else 2 * _SHORT_ROW
+    longest = _SHORT_ROW if outer >= MANY_ROWS else 2 * _SHORT_ROW
     if rows.strides[1] == inner and count > (longest if inner == 1 else b.npu.max_extent):
         rows = _folded(b, rows)
     if not _runs_along_depth(rows):
@@ -67,19 +68,19 @@ def _folded(b: Builder, rows: Strided) -> Strided:
 def _bundles(rows: Strided, target: Strided) -> Iterator[tuple[Strided, Strided]]:
     """Rows as [bundles, lanes, reduced], and their results as [bundles, lanes].
 
-    Many short rows go several to a bundle, and those left over go one by one.
+    Many short rows go several to a bundle, and those left over go one by one. They come in bands,
+    so that what is made of them needs little memory.
     """
     outer, count, _ = rows.shape
     lanes = 16 if count <= 6 else 8 if count <= 24 else 4
-    bundled = outer - outer % (lanes * _BUNDLES_ACROSS)
-    if (
-        outer < _MANY_ROWS
-        or count > _SHORT_ROW
-        or (rows.strides[0], target.strides[0]) != (count, 1)
-    ):
-        bundled = 0
-    for first, length, width in (0, bundled, lanes), (bundled, outer - bundled, 1):
-        if length:
+    unit = lanes * _BUNDLES_ACROSS
+    is_dense = (rows.strides[0], target.strides[0]) == (count, 1)
+    pays = is_dense and outer >= MANY_ROWS and count <= _SHORT_ROW
+    bundled = outer - outer % unit if pays else 0
+    band = -(-max(_BAND_ELEMENTS // count, outer // _MOST_BANDS) // unit) * unit
+    for start, end, width in (0, bundled, lanes), (bundled, outer, 1):
+        for first in range(start, end, band):
+            length = min(band, end - first)
             yield (
                 rows.cut(0, first, length).reshaped(length // width, width, count),
                 target.cut(0, first, length).reshaped(length // width, width),
@@ -133,7 +134,7 @@ def _position(op: Op, b: Builder) -> None:
     outer, count, _ = rows.shape
     POSITIONS.require(count <= _MAX_POSITIONS, count)
     fits_keys = rows.dtype.size_bytes == 1 and count <= _KEYED_POSITIONS
-    by_keys = fits_keys and _runs_along_depth(rows) and outer >= _MANY_ROWS
+    by_keys = fits_keys and _runs_along_depth(rows) and outer >= MANY_ROWS
     origin, distances = _search_keys(b, rows) if by_keys else _search_marks(b, rows)
     indices.write_positions(b, op.output, count, origin, distances)
 

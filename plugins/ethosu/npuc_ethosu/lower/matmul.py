@@ -18,7 +18,7 @@ from npuc_ethosu.lower.rules import (
     require_one_type,
     require_rank,
 )
-from npuc_ethosu.lower.scaling import UNIT, apply_scale, fused_clamp, scale_of
+from npuc_ethosu.lower.scaling import UNIT, apply_scale, fused_clamp, magnitude, scale_of
 from npuc_ethosu.lower.strided import Strided, size_of
 from npuc_ethosu.lower.sweeps import Sweep
 from npuc_ethosu.lower.windows import EXTENT, WINDOW_SIZE, Filter, slide
@@ -116,7 +116,8 @@ def _computed_scale(op: Op) -> Scale:
     require_one_type(left, right, op.output)
     COMPUTED_WEIGHTS.require(left.dtype is DType.INT8, f"of {left.dtype} tensors")
     (product,) = parameters.product_scales(left, right, 1)
-    return scale_of(product / op.output.scale)
+    terms = max(left.shape[-2:])
+    return scale_of(product / op.output.scale, terms * magnitude(left) * magnitude(right))
 
 
 def _batch_matmul(op: Op, b: Builder) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from npuc.ir import DType, Op
@@ -14,12 +15,13 @@ from npuc_ethosu.lower.rules import Lowering, Rule, require_one_type
 from npuc_ethosu.lower.scaling import scale_of
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.windows import WINDOW_SIZE, Filter
-from npuc_ethosu.program import Activation, Operation
+from npuc_ethosu.program import Activation, Operation, Scale
 
 # An LSTM's inputs. The gates are taken in the order input, forget, output, cell, so that the three
 # sigmoids are one operation.
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES = (1, 2, 4, 3), (5, 6, 8, 7), (12, 13, 15, 14)
 _HIDDEN, _CELL = 18, 19
+_FRUGAL_STEPS = 2
 _GATE_POWER = -12  # the scale of a gate's sum is 2 to this
 
 PLAIN_LSTM = Rule(
@@ -74,17 +76,32 @@ def _lstm(op: Op, b: Builder) -> None:
     units = target.shape[2]
     lstm = _Lstm(op, _gates(op, _HIDDEN, _RECURRENT_WEIGHTS, (0, 0, 0, 0)), units)
 
-    # The inputs' share of every step is known in advance, so its weights are read only once.
-    shares = b.temporary((*source.shape[:2], 4 * units), DType.INT16)
-    multiply_rows(b, _gates(op, 0, _INPUT_WEIGHTS, _BIASES), source, shares)
     time = 0 if op.attrs.time_major else 1
     states = [b.place(op.input(at)) for at in (_HIDDEN, _CELL)]
     hidden, cell = states = [state.reshaped(source.shape[1 - time], units) for state in states]
-    for step in range(source.shape[time]):
+    shares = _input_shares(b, _gates(op, 0, _INPUT_WEIGHTS, _BIASES), source, time, 4 * units)
+    for step, share in enumerate(shares):
         output = target.pick(time, step).centered(hidden.zero_point)
-        hidden, cell = output, _lstm_step(b, lstm, shares.pick(time, step), hidden, cell, output)
+        hidden, cell = output, _lstm_step(b, lstm, share, hidden, cell, output)
     b.copy(hidden, states[0])
     b.copy(cell, states[1])
+
+
+def _input_shares(
+    b: Builder, gates: Filter, source: Strided, time: int, depth: int
+) -> Iterator[Strided]:
+    """What each step's input adds to the gates. Several steps at once read the weights once."""
+    steps = source.shape[time]
+    together = _FRUGAL_STEPS if b.frugal else steps
+    for first in range(0, steps, together):
+        inputs = source.cut(time, first, min(together, steps - first))
+        shares = b.temporary((*inputs.shape[:2], depth), DType.INT16)
+        multiply_rows(b, gates, inputs, shares)
+        yield from (shares.pick(time, step) for step in range(inputs.shape[time]))
+
+
+def _product_scale(real: float) -> Scale:
+    return scale_of(real, 2**30)
 
 
 def _lstm_step(
@@ -105,15 +122,17 @@ def _lstm_step(
     candidate = squash(b, "tanh", sums.cut(1, 3 * units, units), fresh(), gate_scale)
     admit, keep, show = (gates.cut(1, index * units, units) for index in range(3))
 
-    kept = b.binary(Operation.MUL, keep, cell, fresh(), scale_of(2.0**-15))
-    admitted = b.binary(Operation.MUL, admit, candidate, fresh(), scale_of(2.0**-30 / cell_scale))
+    kept = b.binary(Operation.MUL, keep, cell, fresh(), _product_scale(2.0**-15))
+    admitted = b.binary(
+        Operation.MUL, admit, candidate, fresh(), _product_scale(2.0**-30 / cell_scale)
+    )
     clamp = None
     if op.attrs.cell_clip > 0:
         limit = int(min(op.attrs.cell_clip / cell_scale, 32767))
         clamp = Activation(-limit, limit)
     cell = b.binary(Operation.ADD, kept, admitted, fresh(), clamp=clamp)
     shown = squash(b, "tanh", cell, fresh(), power_of_two_scale(round(math.log2(cell_scale))))
-    b.binary(Operation.MUL, shown, show, output, scale_of(2.0**-30 / op.input(_HIDDEN).scale))
+    b.binary(Operation.MUL, shown, show, output, _product_scale(2.0**-30 / op.input(_HIDDEN).scale))
     return cell
 
 

@@ -17,7 +17,7 @@ from npuc_ethosu.lower.rules import (
     integers,
     require_one_type,
 )
-from npuc_ethosu.lower.scaling import scale_of
+from npuc_ethosu.lower.scaling import magnitude, require_headroom
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.sweeps import Sweep
 from npuc_ethosu.lower.weights import uniform_weights
@@ -64,9 +64,9 @@ def pool_globally(b: Builder, action: Filter, source: Strided, target: Strided) 
     slide(b, action, source, target.reshaped(batches, 1, 1, depth), (Sweep(height), Sweep(width)))
 
 
-def _mean_scale(real: float, count: int) -> Scale:
+def _mean_scale(real: float, count: int, largest: int) -> Scale:
     """TFLite divides the quantized multiplier by the count, keeping what bits it can."""
-    scale_of(real)
+    require_headroom(real / 2 ** (count.bit_length() - 1), largest)
     multiplier, exponent = quantize_multiplier(real)
     extra = min(count.bit_length() - 1, 32, 31 + exponent)
     return Scale((multiplier << extra) // count, 31 - exponent + extra)
@@ -77,7 +77,8 @@ def _mean_or_sum(op: Op, b: Builder) -> None:
     require_one_type(value, op.output)
     count = math.prod(value.shape[axis] for axis in axes)
     SUM_LENGTH.require(count <= (2**16 if value.dtype is DType.INT16 else 2**23), count)
-    scale = _mean_scale(value.scale / op.output.scale, count if op.kind == "MEAN" else 1)
+    divisor = count if op.kind == "MEAN" else 1
+    scale = _mean_scale(value.scale / op.output.scale, divisor, count * magnitude(value))
     source, target = b.place(value), b.write(op.output)
     average = Filter(Operation.AVERAGE_POOL, scale=scale)
     if is_global_pool(b, source, axes):

@@ -130,7 +130,9 @@ def _bilinear(op: Op, b: Builder) -> None:
         return
     target = b.write(op.output).raw
     rows, columns = (runs(each.positions, each.fractions) for each in (down, across))
-    if target.dtype is DType.INT16:
+    if b.frugal and (taps := _doubling_taps(op)):
+        _blend_upscaled(b, source, target, taps, extends=not op.attrs.align_corners)
+    elif target.dtype is DType.INT16:
         WIDE_FRACTIONS.require(whole <= 2**15, whole)
         if whole <= _MAX_WEIGHT:
             _filter(b, source, target, down, across, whole)
@@ -146,6 +148,34 @@ def _bilinear(op: Op, b: Builder) -> None:
         _filter(b, wide, target, down, _unchanged(target.shape[2]), whole)
 
 
+def _doubling_taps(op: Op) -> tuple[int, ...]:
+    """If both axes are doubled, the filter that blends pixels which have each been repeated."""
+    doubles = all(2 * inputs == outputs for inputs, outputs in (_spans(op, 1), _spans(op, 2)))
+    if not doubles or (op.attrs.align_corners and op.attrs.half_pixel_centers):
+        return ()
+    return (0, 1, 2, 1) if op.attrs.half_pixel_centers else (1, 1)
+
+
+def _blend_upscaled(
+    b: Builder, source: Strided, target: Strided, taps: tuple[int, ...], *, extends: bool
+) -> None:
+    """One kernel that writes whole rows, and so can run in stripes, over repeated edges."""
+    for axis in (2, 1) if extends else ():
+        positions = np.pad(range(source.shape[axis]), (len(taps) // 2 - 1, 1), "edge")
+        source = gather(b, source, axis, positions.tolist())
+    action = _blending(np.outer(taps, taps), source.shape[3], sum(taps) ** 2)
+    window = Window(len(taps), len(taps), upscale=Upscale.NEAREST)
+    for batch in range(target.shape[0]):
+        apply_filter(b, action, source.pick(0, batch), target.pick(0, batch), window)
+
+
+def _blending(taps: Array, depth: int, divisor: int) -> Filter:
+    """The divisor is a power of two, and double rounding takes halves away from zero."""
+    scale = Scale(2**31 - 1, 30 + divisor.bit_length()) if divisor > 1 else UNIT
+    values = np.broadcast_to(taps[..., None], (depth, *taps.shape, 1))
+    return Filter(Operation.DEPTHWISE, weights=uniform_weights(values, scale))
+
+
 def _unchanged(length: int) -> _Blend:
     return _Blend(list(range(length)), [0] * length, 1)
 
@@ -154,14 +184,10 @@ def _filter(
     b: Builder, source: Strided, target: Strided, down: _Blend, across: _Blend, divisor: int
 ) -> None:
     """A depthwise convolution for each set of outputs that have the same weights."""
-    # Double rounding takes halves away from zero. The divisor is a power of two.
-    scale = Scale(2**31 - 1, 30 + divisor.bit_length()) if divisor > 1 else UNIT
     covers = (_sweepable(each) for each in (down, across))
     for y, x in itertools.product(*covers):
         taps = np.outer(down.weights(y), across.weights(x))
-        values = np.broadcast_to(taps[..., None], (source.shape[3], *taps.shape, 1))
-        weights = uniform_weights(values, scale)
-        action = Filter(Operation.DEPTHWISE, weights=weights)
+        action = _blending(taps, source.shape[3], divisor)
         ifm, sweeps = source, []
         for axis, run, count in zip((1, 2), (y, x), taps.shape, strict=True):
             sweeps.append(Sweep(count, run.step))

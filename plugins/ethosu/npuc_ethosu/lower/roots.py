@@ -39,6 +39,6 @@ def reciprocal_root(b: Builder, source: Strided, target: Strided, real: float) -
     shortfall = calculate(Operation.MIN, calculate(SUB, above_one, wide), 2)
     root = calculate(Operation.MAX, root, calculate(MUL, shortfall, 2**_ROOT_BITS))
     scaled, floor = (b.temporary(source.shape, target.dtype, target.zero_point) for _ in range(2))
-    b.rescale(root, scaled, scale_of(real / 2**_ROOT_BITS))
+    b.rescale(root, scaled, scale_of(real / 2**_ROOT_BITS, 2 << _ROOT_BITS))
     b.binary(SUB, calculate(MUL, shortfall, 2**16), 3 << 15, floor.raw)
     b.binary(Operation.MAX, scaled.raw, floor.raw, target.raw)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from npuc_ethosu.lower.rules import (
     constant,
     require_one_type,
 )
-from npuc_ethosu.lower.scaling import UNIT, apply_scale, scale_of
+from npuc_ethosu.lower.scaling import UNIT, apply_scale, magnitude, rescaling, scale_of
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.tables import (
     REFERENCE,
@@ -28,7 +29,8 @@ def _two_slopes(
     op: Op, b: Builder, source: Strided, target: Strided, factor: Strided, slope: float
 ) -> None:
     """Rescales the positive part, and multiplies the negative part by `factor` and `slope`."""
-    identity, leak = scale_of(op.input(0).scale / op.output.scale), scale_of(slope)
+    identity = rescaling(op.input(0), op.output)
+    leak = scale_of(slope, math.prod(map(magnitude, op.operands)))
     positive, negative = (b.temporary(target.shape, target.dtype, target.zero_point) for _ in "+-")
     if _is_convex(source, factor, identity, leak):
         if (identity, source.zero_point) == (UNIT, target.zero_point):
@@ -65,8 +67,8 @@ def _leaky_relu(op: Op, b: Builder) -> None:
         return
     slope = value.scale * op.attrs.alpha / result.scale
     (source,), target = b.aligned([value], result)
-    if slope >= 0 and scale_of(value.scale / result.scale) == UNIT:
-        b.unary(source, target, scale_of(slope), operation=Operation.LRELU)
+    if slope >= 0 and rescaling(value, result) == UNIT:
+        b.unary(source, target, scale_of(slope, magnitude(value)), operation=Operation.LRELU)
     else:
         sign = b.constant(-1 if slope < 0 else 1, value.dtype)
         _two_slopes(op, b, source, target, sign, abs(slope))

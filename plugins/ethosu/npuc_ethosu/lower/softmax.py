@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.lower import softmax_tables as tables
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.extremes import reduce_max
+from npuc_ethosu.lower.extremes import MANY_ROWS, reduce_max
 from npuc_ethosu.lower.rules import MATCHING_TYPES, SHAPES, Lowering, Rule
 from npuc_ethosu.lower.scaling import UNIT, full_range, scale_of
 from npuc_ethosu.lower.strided import Strided, size_of
@@ -22,6 +22,7 @@ from npuc_ethosu.program import Operation, Rounding, Scale
 ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
 _MAX_CLASSES = 4095  # the sum of 8-bit exponentials has 12 whole bits
 _STRETCH = 2048
+_BAND_ELEMENTS, _MOST_BANDS = 4096, 8
 
 CLASSES = Rule(
     "softmax-classes",
@@ -43,19 +44,36 @@ def _softmax(op: Op, b: Builder) -> None:
     widens = (value.dtype, result.dtype) == (DType.INT8, DType.INT16)
     MATCHING_TYPES.require(widens or value.dtype is result.dtype, f"{value.dtype}, {result.dtype}")
     size, step = size_of(value.shape), op.attrs.beta * value.scale
-    EXTENT.require(max(size) <= b.npu.max_extent, max(size))
+    EXTENT.require(size.depth <= b.npu.max_extent, size.depth)
     source = b.reshape_for_kernel(b.place(value), *size).raw
     target = b.write(result).reshaped(*size)
     if value.dtype is DType.INT16:
         BETA.require(2**-26 < step < 4, f"{step:.3g}")
-        _softmax_16(b, source, target.raw, step)
+        for band in _bands(b, source, target.raw):
+            _softmax_16(b, *band, step)
         return
     BETA.require(step > 2**-26, f"{step:.3g}")
     CLASSES.require(not widens or size.depth <= _MAX_CLASSES, size.depth)
     exponentials = tables.exponentials(step)
     target = target.centered(result.dtype.limits[0])
     if widens or size.depth != 2 or not _two_classes(b, source, target, exponentials):
-        _softmax_8(b, source, target, exponentials)
+        for band in _bands(b, source, target):
+            _softmax_8(b, *band, exponentials)
+
+
+def _bands(b: Builder, source: Strided, target: Strided) -> Iterator[tuple[Strided, Strided]]:
+    """Some rows at a time, since their steps need two 32-bit tensors of their size."""
+    height, width, depth = source.shape
+    rows = height * width
+    bands = max(1, min(rows * depth // _BAND_ELEMENTS, rows // MANY_ROWS, _MOST_BANDS))
+    step = min(-(-rows // bands), b.npu.max_extent)
+    if step >= rows:
+        yield source, target
+        return
+    source, target = (b.reshape_for_kernel(each, 1, rows, depth) for each in (source, target))
+    for first in range(0, rows, step):
+        count = min(step, rows - first)
+        yield source.cut(1, first, count), target.cut(1, first, count)
 
 
 def _two_classes(b: Builder, source: Strided, target: Strided, exponentials: Array) -> bool:
@@ -180,7 +198,7 @@ def _softmax_16(b: Builder, source: Strided, target: Strided, step: float) -> No
     differences = each_class(SUB, source, _row_maxima(b, source))
     powers = b.temporary(source.shape, DType.INT16)
     lookup = halfword._replace(table=tables.exponential_table_16())
-    b.rescale(differences, powers.centered(32767), scale_of(step / (10 / 65535)), lookup)
+    b.rescale(differences, powers.centered(32767), scale_of(step / (10 / 65535), 65535), lookup)
     sums = _row_sums(b, powers)
 
     each_row = b.calculator(sums.shape)

@@ -12,7 +12,7 @@ from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.matmul import multiply_rows
 from npuc_ethosu.lower.recurrent import STATE, require_state
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, constant, require_one_type
-from npuc_ethosu.lower.scaling import UNIT, full_range, scale_of
+from npuc_ethosu.lower.scaling import UNIT, full_range, magnitude, scale_of
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.tables import domain, table_activation
 from npuc_ethosu.lower.windows import WINDOW_SIZE, Filter, reduce_rows
@@ -34,7 +34,7 @@ def _svdf(op: Op, b: Builder) -> None:
     require_one_type(op.input(0), op.output)
     require_one_type(time, state)
     require_state(op, 4, DType.INT8, DType.INT16)
-    STATE.require(len(state.users) == 1, "shared with another operator")
+    STATE.require(len(state.users) == 1 and state not in b.exposed, "read elsewhere")
     (batches, units), (filters, memory) = op.output.shape, time.shape
     SHAPES.require(filters % units == 0, list(time.shape))
 
@@ -49,7 +49,9 @@ def _svdf(op: Op, b: Builder) -> None:
     taps = constant(time).reshape(units, -1, memory).swapaxes(1, 2).reshape(units, 1, -1, 1)
     history = history.reshaped(batches, taps.shape[2], units)
     biases = parameters.biases(bias, units, DType.INT32)
-    scale, target = scale_of(state.scale * time.scale / op.output.scale), b.write(op.output)
+    largest = taps.shape[2] * magnitude(state) * magnitude(time) + int(abs(biases).max())
+    scale = scale_of(state.scale * time.scale / op.output.scale, largest)
+    target = b.write(op.output)
     if state.dtype is DType.INT8:
         _weigh(b, history, target, taps, scale, biases)
     else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from npuc.ir import Array, DType, Value
 from npuc_ethosu.lower.rules import SHAPES, Rule, constant
-from npuc_ethosu.lower.scaling import UNIT, channel_scales
+from npuc_ethosu.lower.scaling import UNIT, channel_scales, require_headroom
 from npuc_ethosu.program import Rounding, Scale, Weights
 
 _MAX_WEIGHT = 255
@@ -82,6 +82,9 @@ def build_weights(
         largest = np.abs(values).sum(axis=(1, 2, 3), dtype=np.int64).max()
         WEIGHT_SUM.require(largest <= _MAX_WEIGHT_SUM, largest)
     added = biases(bias, channels, DType.INT64 if wide else DType.INT32)
+    for channel in () if wide else np.flatnonzero(reals >= 1):
+        largest = 255 * int(np.abs(values[channel]).sum()) + abs(int(added[channel]))
+        require_headroom(float(reals[channel]), max(largest, 1))
     weights = Weights(values, added, *channel_scales(reals, wide=wide))
     return weights, Rounding.NATURAL if wide else Rounding.DOUBLE
 

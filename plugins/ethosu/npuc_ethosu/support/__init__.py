@@ -18,16 +18,17 @@ __all__ = ["annotate"]
 
 def annotate(function: Function, context: Context) -> Iterator[Claim | Refusal]:
     npu = accelerator(context.options.accelerator)
+    exposed = {*function.params, *function.results}
     position = {op: index for index, op in enumerate(function.ops)}
     island_from = {island[0]: island for island in islands.find(function)}
     for island in island_from.values():
-        objection = _objection(island, Builder(npu))
+        objection = _objection(island, Builder(npu, exposed))
         if objection is None:
             yield Claim(tuple(island), "float-island")
         elif objection.rule != FLOAT.name:
             yield from (objection._replace(op=op) for op in island)
     for op in function.ops:
-        b = Builder(npu)
+        b = Builder(npu, exposed)
         yield _objection([op], b) or Claim((op,))
         if b.indices and (rest := _index_arithmetic(op, b, position, island_from)):
             yield Claim((op, *sorted(rest, key=position.__getitem__)), "index-arithmetic")
