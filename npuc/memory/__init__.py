@@ -1,6 +1,7 @@
 """Buffers and their addresses. A backend describes the first, and may plan some to try them."""
 
+from npuc.memory.footprints import usage
 from npuc.memory.planner import plan
 from npuc.memory.problem import Buffer, Plan, Span, whole
 
-__all__ = ["Buffer", "Plan", "Span", "plan", "whole"]
+__all__ = ["Buffer", "Plan", "Span", "plan", "usage", "whole"]

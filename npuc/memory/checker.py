@@ -35,10 +35,12 @@ def _misplaced(buffers: Sequence[Buffer], plan: Plan, index: int) -> Iterator[st
 def _collisions(buffers: Sequence[Buffer], plan: Plan, memory: str) -> Iterator[str]:
     """Replay the spans in time order over a map of who last claimed each byte, and until when."""
     claims = []
+    owners: list[int] = []
     for index, (buffer, offset) in enumerate(zip(buffers, plan.offsets, strict=True)):
         owner = index
         while (within := buffers[owner].within) is not None:
-            owner = within[0]
+            owner = owners[within[0]] if within[0] < index else within[0]
+        owners.append(owner)
         claims += [
             (start, end, offset + low, offset + high, owner, index)
             for start, end, low, high in buffer.spans

@@ -64,19 +64,25 @@ def _coalesce(spans: list[Span]) -> list[Span]:
     return merged
 
 
-def root_of(buffers: Sequence[Buffer], index: int) -> tuple[int, int]:
-    """The buffer that owns this one's bytes, and this one's offset in it."""
-    shift = 0
-    while (within := buffers[index].within) is not None:
-        index, shift = within[0], shift + within[1]
-    return index, shift
+def roots(buffers: Sequence[Buffer]) -> list[tuple[int, int]]:
+    """For each buffer, the one that owns its bytes, and its offset in that one."""
+    found: dict[int, tuple[int, int]] = {}
+    for index in range(len(buffers)):
+        path = []
+        while index not in found and (within := buffers[index].within) is not None:
+            path.append((index, within[1]))
+            index = within[0]
+        root, shift = found.setdefault(index, (index, 0))
+        for view, offset in reversed(path):
+            shift += offset
+            found[view] = root, shift
+    return [found[index] for index in range(len(buffers))]
 
 
 def footprints(buffers: Sequence[Buffer], memory: str) -> dict[int, Footprint]:
     """The footprints in one memory, by the index of the buffer that owns the bytes."""
     families: dict[int, list[tuple[Buffer, int]]] = {}
-    for index, buffer in enumerate(buffers):
-        root, shift = root_of(buffers, index)
+    for buffer, (root, shift) in zip(buffers, roots(buffers), strict=True):
         if buffers[root].memory == memory:
             families.setdefault(root, []).append((buffer, shift))
     return {root: Footprint(members) for root, members in families.items()}
@@ -97,9 +103,14 @@ def live_bytes(items: Sequence[Footprint]) -> Array:
     return live + change.cumsum()
 
 
+def usage(buffers: Sequence[Buffer], memory: str) -> Array:
+    """The bytes of a memory that are in use at each step."""
+    return live_bytes(list(footprints(buffers, memory).values()))
+
+
 def peak(buffers: Sequence[Buffer], memory: str) -> tuple[int, int]:
     """The step at which most bytes of a memory are in use, and how many."""
-    live = live_bytes(list(footprints(buffers, memory).values()))
+    live = usage(buffers, memory)
     return int(live.argmax()), int(live.max())
 
 

@@ -18,7 +18,7 @@ from npuc.memory.footprints import (
     count_pairs,
     footprints,
     live_bytes,
-    root_of,
+    roots,
 )
 from npuc.memory.problem import Buffer, Plan
 
@@ -40,8 +40,7 @@ def plan(buffers: Sequence[Buffer], effort: int = 100_000, enough_bytes: int = 0
         offsets = _plan_memory(items, effort, enough_bytes) if items else []
         placed.update(zip(by_root, offsets, strict=True))
         sizes[memory] = _top(items, offsets)
-    roots = (root_of(buffers, index) for index in range(len(buffers)))
-    return Plan(tuple(placed[root] + shift for root, shift in roots), sizes)
+    return Plan(tuple(placed[root] + shift for root, shift in roots(buffers)), sizes)
 
 
 def _top(items: Sequence[Footprint], offsets: Sequence[int]) -> int:

@@ -2,7 +2,7 @@
 
 from npuc.schedule.groups import Group, form_groups, group_violations
 from npuc.schedule.order import lean_order
-from npuc.schedule.stages import Access, Stage
+from npuc.schedule.stages import Access, Stage, dependants, dependencies, feeds_in_stripes
 from npuc.schedule.stripes import Stripe, interleave
 
 __all__ = [
@@ -10,6 +10,9 @@ __all__ = [
     "Group",
     "Stage",
     "Stripe",
+    "dependants",
+    "dependencies",
+    "feeds_in_stripes",
     "form_groups",
     "group_violations",
     "interleave",

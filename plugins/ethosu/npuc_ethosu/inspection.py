@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from npuc.backend import Inspection
 from npuc.ir import Op
-from npuc.target.model import Target
+from npuc.target import Target
 from npuc_ethosu.costs.reader import estimate_commands
 from npuc_ethosu.hardware import accelerator
 from npuc_ethosu.options import Options

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from npuc.target.model import Memory
+from npuc.target import Memory
 from npuc_ethosu.program import Kernel, Operation, Size, Upscale, View, Window
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from npuc.target.model import Memory
+from npuc.target import Memory
 from npuc_ethosu.hardware import BRICK_DEPTH, SUB_KERNEL, Accelerator, round_up
 from npuc_ethosu.program import Operation, Size
 from npuc_ethosu.shape import Access, KernelShape, Ports
@@ -93,9 +93,9 @@ def _read_cycles(access: Access, memory: Memory, width: int, depth: int, whole: 
     """The time to read one element, in blocks of `width` and `depth` from `whole` channels."""
     if access.bricks:
         return _element_cycles(access, memory, BRICK_DEPTH * width)
-    return _element_cycles(
-        access, memory, depth * (width if access.dense and depth == whole else 1)
-    )
+    if not access.dense:
+        return _element_cycles(access, memory, min(depth, whole))
+    return _element_cycles(access, memory, depth * (width if depth == whole else 1))
 
 
 class KernelModel:
@@ -164,6 +164,7 @@ class KernelModel:
             run = block.depth * block.width
         else:
             run = min(64 // access.element_bytes, BRICK_DEPTH * cores, block.depth)
+            run = run if access.dense else min(run, self.shape.ofm.depth)
         return _element_cycles(access, self.ports.ofm, run)
 
     def _add_operands(self, busy: dict[str, float], block: Size, block_elements: int) -> float:

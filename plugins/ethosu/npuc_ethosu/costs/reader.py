@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from operator import itemgetter
 
-from npuc.target.model import Memory, Target
+from npuc.target import Memory, Target
 from npuc_ethosu.costs.kernel import KernelCost, kernel_cost
 from npuc_ethosu.costs.timeline import Estimate, Timeline
 from npuc_ethosu.hardware import Accelerator

@@ -6,7 +6,7 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from npuc.target.model import Memory
+from npuc.target import Memory
 from npuc_ethosu.costs.kernel import COMMAND_CYCLES, KernelCost
 from npuc_ethosu.hardware import Accelerator
 

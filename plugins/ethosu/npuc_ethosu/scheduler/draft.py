@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npuc.memory.footprints import footprints, live_bytes
-from npuc.memory.planner import plan
-from npuc.memory.problem import Buffer, whole
+from npuc.memory import Buffer, plan, usage, whole
 from npuc_ethosu.hardware import ALIGNMENT, round_up
 from npuc_ethosu.scheduler.menu import Segment
 from npuc_ethosu.scheduler.pricing import SIZE_MARGIN
@@ -39,7 +37,7 @@ def make_draft(
     problem: Problem, segments: Sequence[Segment], storages: Sequence[Storage], effort: int
 ) -> Draft:
     unrolled = unroll(problem, segments, storages)
-    live = live_bytes(list(footprints(unrolled.buffers, problem.fast).values()))
+    live = usage(unrolled.buffers, problem.fast)
     peaks = [int(live[steps.start : steps.stop].max(initial=0)) for steps in unrolled.steps]
     buffers = list(unrolled.buffers)
     for segment, steps in zip(segments, unrolled.steps, strict=True):

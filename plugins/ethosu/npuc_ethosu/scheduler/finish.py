@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from npuc.backend import Candidate
-from npuc.memory.problem import Buffer, Span, whole
+from npuc.memory import Buffer, Span, whole
 from npuc_ethosu.scheduler.loads import place_loads
 from npuc_ethosu.scheduler.prefetch import Command
 from npuc_ethosu.scheduler.pricing import COMMAND_BYTES

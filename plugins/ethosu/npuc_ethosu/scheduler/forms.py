@@ -12,6 +12,7 @@ from npuc_ethosu.program import Kernel, Program, View
 from npuc_ethosu.scheduler.global_sums import columns_first, is_global_sum, rows_first
 from npuc_ethosu.scheduler.pricing import COMMAND_BYTES
 from npuc_ethosu.scheduler.thin_convolutions import thin_convolution_forms
+from npuc_ethosu.scheduler.transfers import through_cache
 from npuc_ethosu.weights import estimate_bytes, scale_bytes
 
 
@@ -19,6 +20,9 @@ def choose_forms(program: Program, target: Target, npu: Accelerator, for_size: b
     """With `for_size`, expect each kernel to be cut into many stripes."""
     fast = target.memories[target.layout.cache or target.layout.arena]
     rate = target.memories[target.layout.constants].bytes_per_cycle
+    arena = target.memories[target.layout.arena]
+    if target.layout.cache:
+        program = through_cache(program, arena, fast, npu)
     readers = Counter(view.tensor for kernel in program.kernels for view in kernel.reads)
 
     def cycles(form: list[Kernel]) -> float:
@@ -28,7 +32,8 @@ def choose_forms(program: Program, target: Target, npu: Accelerator, for_size: b
             shape = kernel_shape(
                 kernel, ifm_bricks=_is_bricked(kernel.ifm), ofm_bricks=_is_bricked(kernel.ofm)
             )
-            blocking, cost = best_blocking(shape, Ports(fast, fast, fast), npu)
+            ifm, ofm = (arena if view.tensor.value else fast for view in (kernel.ifm, kernel.ofm))
+            blocking, cost = best_blocking(shape, Ports(ifm, ofm, fast), npu)
             total += cost.cycles
             flash_bytes = 0
             if kernel.weights:

@@ -13,7 +13,6 @@ from npuc_ethosu.program import (
     Activation,
     Kernel,
     Operation,
-    Rounding,
     Scale,
     Size,
     Tensor,
@@ -21,6 +20,7 @@ from npuc_ethosu.program import (
     Weights,
     Window,
 )
+from npuc_ethosu.scheduler.storage import whole_view
 
 _TALLEST_WINDOW = 64  # of a depthwise convolution
 _LONGEST_SUM = 128  # values of up to 255 that 16 bits can hold the sum of
@@ -40,29 +40,19 @@ def is_global_sum(kernel: Kernel) -> bool:
 
 
 def columns_first(kernel: Kernel) -> list[Kernel]:
-    """Quicker: a depthwise convolution sums all columns side by side, four rows a step."""
+    """Quicker: all columns are summed side by side, four rows a step."""
     height, width, depth = kernel.ifm.shape
     starts = range(0, height, _TALLEST_WINDOW)
     sums = _partial_sums(kernel, Size(len(starts), width, depth))
     steps = []
     for band, start in enumerate(starts):
         rows = min(_TALLEST_WINDOW, height - start)
-        ones, zeros = np.ones(depth, np.int64), np.zeros(depth, np.int64)
         ifm = kernel.ifm._replace(
             shape=Size(rows, width, depth), offset=kernel.ifm.offset + start * kernel.ifm.stride_y
         )
-        steps.append(
-            Kernel(
-                Operation.DEPTHWISE,
-                ifm,
-                sums._replace(shape=Size(1, width, depth), offset=band * sums.stride_y),
-                _UNCLAMPED,
-                window=Window(height=rows),
-                weights=Weights(np.ones((depth, rows, 1, 1), np.int16), zeros, ones, zeros),
-                sources=kernel.sources,
-            )
-        )
-    return [*steps, _total(kernel, sums)]
+        ofm = sums._replace(shape=Size(1, width, depth), offset=band * sums.stride_y)
+        steps.append(_sum(kernel, ifm, ofm, Window(height=rows)))
+    return [*steps, *_total(kernel, sums)]
 
 
 def rows_first(kernel: Kernel) -> list[Kernel]:
@@ -71,24 +61,35 @@ def rows_first(kernel: Kernel) -> list[Kernel]:
     if width > _LONGEST_SUM:
         return [kernel]
     sums = _partial_sums(kernel, Size(height, 1, depth))
-    step = Kernel(
-        Operation.AVERAGE_POOL,
-        kernel.ifm,
-        sums,
-        _UNCLAMPED,
-        window=Window(width=width),
-        scale=Scale(),
-        rounding=Rounding.NATURAL,
-        sources=kernel.sources,
-    )
-    return [step, _total(kernel, sums)]
+    return [_sum(kernel, kernel.ifm, sums, Window(width=width)), *_total(kernel, sums)]
 
 
 def _partial_sums(kernel: Kernel, shape: Size) -> View:
-    tensor = Tensor(f"{kernel.ofm.tensor.name} (partial sums)", shape, DType.INT16)
-    return View(tensor, shape, 0, shape.width * shape.depth, shape.depth, DType.INT16)
+    return whole_view(Tensor(f"{kernel.ofm.tensor.name} (partial sums)", shape, DType.INT16))
 
 
-def _total(kernel: Kernel, sums: View) -> Kernel:
+def _sum(kernel: Kernel, ifm: View, ofm: View, window: Window) -> Kernel:
+    """A depthwise convolution with ones, since a pool with a window cannot change the type."""
+    depth = ifm.shape.depth
+    ones, zeros = np.ones(depth, np.int64), np.zeros(depth, np.int64)
+    values = np.ones((depth, window.height, window.width, 1), np.int16)
+    weights = Weights(values, zeros, ones, zeros)
+    return Kernel(
+        Operation.DEPTHWISE,
+        ifm,
+        ofm,
+        _UNCLAMPED,
+        window=window,
+        weights=weights,
+        sources=kernel.sources,
+    )
+
+
+def _total(kernel: Kernel, sums: View) -> list[Kernel]:
+    """The scaled sum, in 16 bits, then in the output's type."""
     height, width, _ = sums.shape
-    return kernel._replace(ifm=sums, window=Window(height, width))
+    total = _partial_sums(kernel, kernel.ofm.shape)
+    return [
+        kernel._replace(ifm=sums, ofm=total, window=Window(height, width), activation=_UNCLAMPED),
+        kernel._replace(ifm=total, window=Window(), scale=Scale()),
+    ]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from npuc.backend import Candidate, Context, Request
 from npuc.ir import Function
@@ -22,11 +23,8 @@ from npuc_ethosu.scheduler.staging import Staging
 _FOR_SPEED = Style(
     padding_price=0.01, striped_share=0.3, heights=[POWERS_OF_TWO], rungs=10, effort=30_000
 )
-_FOR_SIZE = Style(
-    padding_price=0.3, striped_share=0.0, heights=[POWERS_OF_TWO, TRIPLES], rungs=48, effort=100_000
-)
-
-_FOR_TIGHT_SPEED = _FOR_SIZE._replace(striped_share=0.3, rungs=10, effort=30_000)
+_FOR_TIGHT_SPEED = _FOR_SPEED._replace(padding_price=0.3, heights=[POWERS_OF_TWO, TRIPLES])
+_FOR_SIZE = _FOR_TIGHT_SPEED._replace(striped_share=0.0, rungs=48, effort=100_000)
 
 # With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 2% of the cycles.
 _SPEED_EXPONENT = 0.03
@@ -36,6 +34,7 @@ _SPEED_TRIALS = 3
 # Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
 _SIZE_EXPONENT = 0.1
 _SIZE_TRIALS = 8
+_WORTH_A_TRIAL = 0.99  # the most that a forecast may be of the best so far
 
 
 def candidates(region: Function, request: Request, context: Context) -> Iterator[Candidate]:
@@ -43,73 +42,76 @@ def candidates(region: Function, request: Request, context: Context) -> Iterator
     npu, target = accelerator(context.options.accelerator), context.target
     encodings = context.cache.setdefault("encoded weights", {})
     budget = request.free_bytes.get(target.layout.cache or target.layout.arena)
-    budget = None if budget is None else max(budget, 0)
-    floor = request.floor_bytes
+    floor, slowdown = request.floor_bytes, context.options.max_slowdown
+
+    @cache
+    def formed(for_size: bool) -> Problem:
+        program = choose_forms(lower(region, npu, frugal=for_size), target, npu, for_size)
+        return Problem(program, region.params, {*region.results, *request.preserved}, target)
 
     def pricer(for_size: bool) -> Pricer:
-        staying = {*region.results, *request.preserved}
-        formed = choose_forms(lower(region, npu, frugal=for_size), target, npu, for_size)
-        return Pricer(Problem(formed, region.params, staying, target), target, npu, encodings)
+        return Pricer(formed(for_size).copy(), target, npu, encodings)
 
-    first = pricer(for_size=request.goal == "size")
-    if not first.problem.stages:
-        yield finish(Staging(first, make_draft(first.problem, [], first.problem.storages, 0), 0))
+    if not formed(request.goal == "size").stages:
+        idle = pricer(request.goal == "size")
+        yield finish(Staging(idle, make_draft(idle.problem, [], idle.problem.storages, 0), 0))
         return
     # Beside a slower arena any budget can be met, so there no schedule is too slow to offer.
-    slowdown = math.inf if target.layout.cache else context.options.max_slowdown
+    offer_slowdown = math.inf if target.layout.cache else slowdown
     if request.goal == "speed":
-        quick = Explorer(first, _FOR_SPEED, budget)
-        offers = _quickest_first(quick, budget, floor, slowdown)
-        if budget is not None and budget < quick.plain_bytes:
-            # Operators that are lowered for size leave more ways to meet a tight budget.
-            lean = Explorer(pricer(for_size=True), _FOR_TIGHT_SPEED, budget)
-            others = _quickest_first(lean, budget, floor, slowdown)
-            offers = heapq.merge(offers, others, key=lambda trial: trial.cost)
-        for _, staging in offers:
-            if budget is None or staging.capacity <= budget:
-                yield finish(staging)
-                budget = _next_budget(staging.capacity)
-    frugal = first if request.goal == "size" else pricer(for_size=True)
-    smallest = _smallest(Explorer(frugal, _FOR_SIZE, None), context.options.max_slowdown).staging
-    if request.goal == "size":
-        wanted = max(floor, smallest.capacity)
-        budget = wanted if budget is None else min(budget, wanted)
-    if budget != smallest.capacity:
-        for _, staging in _quickest_first(
-            Explorer(frugal, _FOR_SIZE, budget), budget, floor, slowdown
-        ):
-            if staging.capacity <= smallest.capacity and not target.layout.cache:
+        yield from map(finish, _quickest_first(pricer, budget, floor, offer_slowdown))
+    explorers = [Explorer(pricer(for_size), _FOR_SIZE, None) for for_size in (True, False)]
+    smallest = _smallest(explorers, slowdown)
+    least = smallest.capacity
+    wanted = max(floor, least) if budget is None else min(max(floor, least), budget)
+    if request.goal == "size" and (wanted > least or (wanted < least and target.layout.cache)):
+        for staging in _quickest_first(pricer, wanted, floor, offer_slowdown):
+            if staging.capacity <= least < wanted:
                 break
             yield finish(staging)
     yield finish(smallest)
+
+
+def _quickest_first(
+    pricer: Callable[[bool], Pricer], budget: int | None, floor: int, slowdown: float
+) -> Iterator[Staging]:
+    """The quickest schedule within a budget, then within ever smaller ones."""
+    quick = Explorer(pricer(False), _FOR_SPEED, budget)
+    offers = _descend(quick, budget, floor, slowdown)
+    if budget is not None and budget < quick.plain_bytes:
+        # Operators that are lowered for size leave more ways to meet a tight budget.
+        lean = Explorer(pricer(True), _FOR_TIGHT_SPEED, budget)
+        others = _descend(lean, budget, floor, slowdown)
+        offers = heapq.merge(offers, others, key=lambda trial: trial.cost)
+    for _, staging in offers:
+        if budget is None or staging.capacity <= budget:
+            yield staging
+            budget = _next_budget(staging.capacity)
 
 
 def _next_budget(capacity: int) -> int:
     return capacity - round_up(capacity // 32 + 1, ALIGNMENT)
 
 
-def _quickest_first(
+def _descend(
     explorer: Explorer, budget: int | None, floor: int, slowdown: float
 ) -> Iterator[Trial]:
-    """The quickest schedule within a budget, then within ever smaller ones."""
-    limit, is_chosen = slowdown * explorer.plain_cycles, budget is not None
-    budget = min(
-        max(explorer.plain_bytes, floor) if budget is None else budget, explorer.ample_bytes
-    )
-    aim = budget = budget // ALIGNMENT * ALIGNMENT
+    limit, is_given = slowdown * explorer.plain_cycles, budget is not None
+    budget = max(explorer.plain_bytes, floor) if budget is None else budget
+    aim = budget = min(budget, explorer.ample_bytes) // ALIGNMENT * ALIGNMENT
     while aim >= 0:
         points = [p for p in explorer.points(aim) if p.budget <= aim and p.cost <= limit]
         if not points:
             return
         capacity = budget
-        if not is_chosen:
+        if not is_given:
             free = max(floor, explorer.plain_bytes * _NEGLIGIBLE_SHARE, 1)
             best = min(points, key=lambda p: p.cost * max(p.budget, free) ** _SPEED_EXPONENT)
             capacity = min(round_up(best.budget, ALIGNMENT), budget)
         trial = _quickest(explorer, [p for p in points if p.budget <= capacity], capacity, budget)
         if trial:
             yield trial
-            budget, is_chosen = _next_budget(trial.staging.capacity), True
+            budget, is_given = _next_budget(trial.staging.capacity), True
         aim = min(_next_budget(min(aim, capacity)), budget)
 
 
@@ -119,7 +121,7 @@ def _quickest(explorer: Explorer, points: list[Point], capacity: int, budget: in
     forecasts = [explorer.point(point.segments, point.menu, capacity) for point in cuts]
     best = None
     for point in sorted(forecasts, key=lambda point: point.cost)[:_SPEED_TRIALS]:
-        if best and point.cost > 0.99 * best.cost:
+        if best and point.cost > _WORTH_A_TRIAL * best.cost:
             break
         draft = explorer.draft(point)
         if draft.planned_bytes <= budget:
@@ -128,27 +130,26 @@ def _quickest(explorer: Explorer, points: list[Point], capacity: int, budget: in
     return best
 
 
-def _smallest(explorer: Explorer, slowdown: float) -> Trial:
+def _smallest(explorers: Sequence[Explorer], slowdown: float) -> Staging:
     """The least SRAM within the limit on cycles. Each trial corrects the forecasts for the next."""
-    limit = slowdown * explorer.plain_cycles
+    limit = slowdown * max(explorer.plain_cycles for explorer in explorers)
 
-    def score(size_bytes: int, cost: float) -> tuple[float, float]:
+    def score(size_bytes: float, cost: float) -> tuple[float, float]:
         return max(cost, limit), max(size_bytes, 1) * cost**_SIZE_EXPONENT
 
     best, best_score, tried = None, (math.inf, math.inf), set()
-    for _ in range(_SIZE_TRIALS):
-        points = [p for p in explorer.points(explorer.plain_bytes) if p.cut not in tried]
-        point = min(points, key=lambda p: score(p.budget, p.cost), default=None)
-        if point is None or score(point.budget * 201 // 200, point.cost) >= best_score:
-            break
-        tried.add(point.cut)
-        draft = explorer.draft(point)
-        for capacity in {
-            draft.planned_bytes,
-            max(draft.planned_bytes, round_up(point.budget, ALIGNMENT)),
-        }:
-            trial = explorer.trial(draft, capacity)
-            if score(capacity, trial.cost) < best_score:
-                best, best_score = trial, score(capacity, trial.cost)
+    for explorer in explorers:
+        for _ in range(_SIZE_TRIALS):
+            points = [p for p in explorer.points(explorer.plain_bytes) if p.cut not in tried]
+            point = min(points, key=lambda p: score(p.budget, p.cost), default=None)
+            if point is None or score(point.budget / _WORTH_A_TRIAL, point.cost) >= best_score:
+                break
+            tried.add(point.cut)
+            draft = explorer.draft(point)
+            meant = round_up(point.budget, ALIGNMENT)
+            for capacity in sorted({draft.planned_bytes, max(draft.planned_bytes, meant)}):
+                cost, staging = explorer.trial(draft, capacity)
+                if score(capacity, cost) < best_score:
+                    best, best_score = staging, score(capacity, cost)
     assert best is not None
     return best

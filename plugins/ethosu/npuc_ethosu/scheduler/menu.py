@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array
-from npuc.schedule.stages import Stage, dependants, dependencies, feeds_in_stripes
+from npuc.schedule import Stage, dependants, dependencies, feeds_in_stripes
 from npuc_ethosu.hardware import BRICK_DEPTH
 from npuc_ethosu.scheduler.pricing import Pricer
 from npuc_ethosu.scheduler.profiles import LONGEST_GROUP, Profiles

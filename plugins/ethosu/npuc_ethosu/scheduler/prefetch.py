@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from npuc.target.model import Memory
+from npuc.target import Memory
 from npuc_ethosu.costs import KernelCost
 from npuc_ethosu.hardware import Accelerator
 from npuc_ethosu.scheduler.gaps import Gaps, Piece

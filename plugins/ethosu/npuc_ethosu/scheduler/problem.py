@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -73,6 +74,12 @@ class Problem:
             and tensor not in summed
             and allows_bricks(tensor, seen)
         ]
+
+    def copy(self) -> Problem:
+        """One whose layouts can be chosen anew."""
+        other = copy.copy(self)
+        other.storages = list(self.storages)
+        return other
 
     def _memory(self, tensor: Tensor, boundary: Collection[Tensor]) -> str:
         if tensor in boundary:

@@ -85,6 +85,11 @@ class Storage(NamedTuple):
         )
 
 
+def whole_view(tensor: Tensor) -> View:
+    _, width, depth = tensor.shape
+    return View(tensor, tensor.shape, 0, width * depth, depth, tensor.dtype)
+
+
 def dense_row_bytes(tensor: Tensor) -> int:
     return tensor.shape.width * tensor.shape.depth * tensor.dtype.size_bytes
 

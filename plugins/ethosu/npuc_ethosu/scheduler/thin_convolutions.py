@@ -11,7 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from npuc_ethosu.program import Activation, Kernel, Operation, Scalar, Size, Tensor, Upscale, View
+from npuc_ethosu.program import Activation, Kernel, Operation, Size, Tensor, Upscale, View
+from npuc_ethosu.scheduler.storage import whole_view
+from npuc_ethosu.scheduler.transfers import copy_rows
 
 _THIN = 8  # channels
 _MOST_EDGE_COLUMNS = 4
@@ -68,17 +70,14 @@ def _padded_first(kernel: Kernel) -> list[Kernel]:
     reach = (kernel.ofm.shape.width - 1) * window.stride_x + window.width
     shape = Size(height, max(reach, window.pad_left + width), depth)
     tensor = Tensor(f"{ifm.tensor.name} (padded)", shape, ifm.dtype)
-    padded = View(tensor, shape, 0, shape.width * depth, depth, ifm.dtype, ifm.zero_point)
+    padded = whole_view(tensor)._replace(zero_point=ifm.zero_point)
 
-    def copy(source: View, x: int, columns: int, clamp: Activation) -> Kernel:
-        row = Size(height, 1, columns * depth)
-        source = source._replace(shape=row, stride_x=row.depth, zero_point=0)
-        target = padded._replace(shape=row, offset=x * depth, stride_x=row.depth, zero_point=0)
-        least = Scalar(ifm.dtype.limits[0], ifm.dtype)  # the quickest copy is a maximum with this
-        return Kernel(Operation.MAX, source, target, clamp, least, sources=kernel.sources)
+    def copy(source: View, x: int, columns: int, clamp: Activation | None) -> Kernel:
+        target = padded._replace(shape=Size(height, columns, depth), offset=x * depth)
+        return copy_rows(source, target, kernel, clamp)
 
     fill, inner_end = Activation(ifm.zero_point, ifm.zero_point), window.pad_left + width
-    steps = [copy(ifm, window.pad_left, width, Activation(*ifm.dtype.limits))]
+    steps = [copy(ifm, window.pad_left, width, None)]
     for x, columns in (0, window.pad_left), (inner_end, shape.width - inner_end):
         steps += [copy(ifm, x + n, min(width, columns - n), fill) for n in range(0, columns, width)]
     unpadded = kernel._replace(ifm=padded, window=window._replace(pad_left=0))

@@ -6,9 +6,15 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from npuc.memory.problem import Buffer, Span
-from npuc.schedule import Stripe, form_groups, group_violations, interleave
-from npuc.schedule.stages import dependants, dependencies
+from npuc.memory import Buffer, Span
+from npuc.schedule import (
+    Stripe,
+    dependants,
+    dependencies,
+    form_groups,
+    group_violations,
+    interleave,
+)
 from npuc_ethosu.scheduler.menu import Segment
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage

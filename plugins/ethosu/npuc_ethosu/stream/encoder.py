@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from npuc.target.model import Target
+from npuc.target import Target
 from npuc_ethosu.costs.reader import estimate_commands
 from npuc_ethosu.costs.timeline import Estimate
 from npuc_ethosu.hardware import Accelerator
