@@ -84,6 +84,12 @@ def test_a_dilated_convolution_as_tensorflow_writes_it():
     on_npu(net, net.op("BATCH_TO_SPACE_ND", [y, [2, 2], [[0, 1], [0, 0]]], (1, 7, 6, 5)))
 
 
+def test_a_convolution_does_not_read_through_repeated_channels():
+    net = Net()
+    x = net.input((1, 2, 2, 1))
+    on_npu(net, net.conv(net.op("BROADCAST_TO", [x, [1, 2, 2, 3]], (1, 2, 2, 3)), 4))
+
+
 def test_a_uint8_concatenation_rescales():
     net = Net(dtype="uint8")
     on_npu(net, net.concat([net.input((1, 4, 5)), net.input((1, 4, 7), scale=0.03)]))

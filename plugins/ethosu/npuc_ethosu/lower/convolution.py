@@ -166,8 +166,8 @@ LOWERINGS = (
     Lowering(
         ("CONV_2D", "DEPTHWISE_CONV_2D"),
         _convolution,
-        "One operation for each batch. Groups, depth multipliers and dilations above 2 take"
-        " several; strides above 3 first gather the windows.",
+        "One operation for each batch. Groups and depth multipliers take one for every 16 input"
+        " channels, and dilations above 2 take several. Strides above 3 first gather the windows.",
         _RULES,
     ),
     Lowering(

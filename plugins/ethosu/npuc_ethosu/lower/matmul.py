@@ -40,7 +40,7 @@ COMPUTED_WEIGHTS = Rule(
     "computed-weights",
     "a product of two computed tensors",
     "of int8 tensors with one scale each, and at most 32768 terms in each sum",
-    "quantize the model to int8",
+    "use int8 activations for this operator, and split a longer sum",
 )
 
 

@@ -30,7 +30,8 @@ class Relocation(NamedTuple):
             return None  # the view runs off the end of one axis and into the next
         offset = self.offset_bytes + self._distance(corner)
         stride_y, stride_x, stride_c = strides
-        if stride_c > 1 or any(each % size for each in (offset, stride_y, stride_x)):
+        is_dense = stride_c == 1 or view.shape.depth * size == 1
+        if not is_dense or any(each % size for each in (offset, stride_y, stride_x)):
             return None
         moved = view._replace(tensor=self.tensor)
         return make_view(moved, view.shape, offset // size, stride_y // size, stride_x // size)

@@ -257,7 +257,7 @@ LOWERINGS = (
     Lowering(
         ("RESIZE_BILINEAR",),
         _bilinear,
-        "Any factor: depthwise convolutions for powers of two, and 32-bit products for the rest.",
+        "Depthwise convolutions for a factor that is a power of two, and otherwise 32-bit products.",
         (FRACTIONS, WIDE_FRACTIONS, EXTENT),
         quantized=False,
     ),

@@ -214,8 +214,8 @@ LOWERINGS = (
     Lowering(
         ("SOFTMAX",),
         _softmax,
-        "TFLite's own integer steps: 23 operations for one 8-bit row, 10 for int16. Two classes"
-        " are a table of their difference.",
+        "TFLite's own integer steps, as elementwise operations. Two 8-bit classes are a table of"
+        " their difference.",
         (CLASSES, BETA, EXTENT),
     ),
 )

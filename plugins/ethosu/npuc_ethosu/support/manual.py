@@ -62,8 +62,9 @@ def manual() -> str:
         for lowering in LOWERINGS
         for kind in lowering.kinds
     )
+    rows = sorted(operators, key=lambda row: row[0])
     return _PAGE.format(
-        operators=_table(("operator", "types", "on the NPU", "rules"), sorted(operators)),
+        operators=_table(("operator", "types", "on the NPU", "rules"), rows),
         island=", ".join(sorted(ELEMENTWISE)),
         general=_rules(GENERAL_RULES),
         specific=_rules(sorted({rule for each in LOWERINGS for rule in each.rules})),
