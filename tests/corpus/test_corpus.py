@@ -6,6 +6,7 @@ import npuc
 from npuc.runtime import Session
 from npuc.tflite import read_model
 from support.compare import assert_same, run_calls, sampled_calls
+from support.conventions import departures
 from support.oracles import Refused, litert, oracle, tflm
 from support.shared import each, model_path
 
@@ -40,6 +41,7 @@ def check_compiled(path, target, goal):
     result = npuc.verify(source, compiled, samples=len(calls), seed=10)
     assert result.passed, str(result)
     assert result.inner_tensors
+    assert not departures(compiled)
     return compilation
 
 

@@ -1,19 +1,21 @@
 """Random blocks of a CNN. Each takes a `Draft` and an image, and returns an image of its type."""
 
 from support.layers import LAYERS
+from support.recurrent import lstm, svdf
 
 _MOST_PIXELS_TO_ENLARGE = 600
 _ACTIVATIONS = ("logistic", "tanh", "leaky_relu", "hard_swish", "relu", "prelu")
 
 
-def _channels(d):
-    return d.choice(4, 8, 8, 12, 16, 16, 19, 24, 32, 40, 48, 72)
+def _channels(d, x):
+    deep = (130, 256) if x.shape[1] * x.shape[2] < 100 else ()
+    return d.choice(4, 8, 8, 12, 16, 16, 19, 24, 32, 40, 48, 72, *deep)
 
 
 def _conv(d, x, channels=None, kernel=None, **options):
     kernel = kernel or d.choice(1, 3, 3, (3, 1), (1, 3), 5, 2)
     options = {"activation": d.activation(), **d.near(x)} | options
-    return d.net.conv(x, channels or _channels(d), kernel, **options)
+    return d.net.conv(x, channels or _channels(d, x), kernel, **options)
 
 
 def _depthwise(d, x, kernel=None, **options):
@@ -31,7 +33,7 @@ def _like(x):
 
 
 def _stride(d, x):
-    return d.choice(1, 2, 2, (2, 1), 3) if min(x.shape[1:3]) > 5 else 1
+    return d.choice(1, 2, 2, (2, 1), 3) if max(x.shape[1:3]) > 5 else 1
 
 
 def _resize(d, x, size):
@@ -113,7 +115,7 @@ def enlargement(d, x):
     if x.shape[1] * x.shape[2] > _MOST_PIXELS_TO_ENLARGE:
         return pool(d, x)
     if d.flag():
-        return d.net.transpose_conv(x, _channels(d), d.number(2, 4), **d.near(x))
+        return d.net.transpose_conv(x, _channels(d, x), d.number(2, 4), **d.near(x))
     return _conv(d, _resize(d, x, [2 * size for size in x.shape[1:3]]))
 
 
@@ -137,6 +139,46 @@ def any_layer(d, x):
     return y if is_image and y.type.elements < 4 * x.type.elements else x
 
 
+def _inside(d, build):
+    """The body of a subgraph: `build`, then a layer that gives back the type that it took."""
+
+    def body(net, x):
+        outer, d.net = d.net, net
+        y = _conv(d, build(d, x), x.shape[3], 1, **_like(x))
+        d.net = outer
+        return y
+
+    return body
+
+
+def loop(d, x):
+    rounds, step = d.number(0, 3), _inside(d, d.choice(*_KEEP_THE_SIZE))
+
+    def condition(net, count, _):
+        return net.op("LESS", [count, rounds], net.tensor((), "bool"))
+
+    def body(net, count, value):
+        return net.op("ADD", [count, 1]), step(net, value)
+
+    return d.net.while_loop([d.net.constant(0), x], condition, body)[1]
+
+
+def choice(d, x):
+    ways = [_inside(d, d.choice(*_KEEP_THE_SIZE)) for _ in "ab"]
+    return d.net.branch(d.net.input((1,), "bool"), [x], *ways)[0]
+
+
+def recurrence(d, x):
+    """An LSTM down the rows, or an SVDF on them, whose result gates the image."""
+    _, height, _, depth = x.shape
+    rows = d.net.mean(x, (2,))
+    if height < 20 and d.flag():
+        gate = lstm(d.net, rows, depth)
+    else:
+        gate = svdf(d.net, d.net.reshape(rows, (height, depth)), depth, rank=d.number(1, 2))
+    return d.net.mul(x, d.net.reshape(gate, (1, height, 1, depth)), **d.near(x))
+
+
 def classifier(d, x):
     """Not a block, but an end: its result is a vector."""
     way = d.choice("mean", "average", "max")
@@ -146,6 +188,9 @@ def classifier(d, x):
     return d.net.softmax(scores) if d.flag() else scores
 
 
+_KEEP_THE_SIZE = (inverted_residual, squeeze_and_excite, branches, halves, skip_connection)
+# TFLite Micro, the only oracle for state and control flow, runs all of these in int8.
+PROGRAM_BLOCKS = (loop, choice, recurrence, separable, residual, *_KEEP_THE_SIZE)
 BLOCKS = (
     convolution,
     separable,

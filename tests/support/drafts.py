@@ -38,9 +38,17 @@ class Draft:
         return self.choice("NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1")
 
     def shape(self, rank):
+        if self.number(0, 9) == 9:
+            return self._lopsided(rank)
         if rank == 4:
             return self.choice(1, 1, 1, 1, 2), self.number(1, 20), self.number(1, 20), self.depth()
         return *(self.number(1, 6) for _ in range(rank - 1)), self.depth()
+
+    def _lopsided(self, rank):
+        """One axis that is longer than a block, a window or a register can take."""
+        shape = [self.choice(1, 1, 2, 3) for _ in range(rank)]
+        shape[self.number(rank > 3, rank - 1)] = self.choice(65, 130, 257, 300, 1100, 4200)
+        return tuple(shape)
 
     def scaling(self, scale, dtype=None):
         """A scale near `scale`, at times a power of two or far off, and any zero point."""

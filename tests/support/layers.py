@@ -14,6 +14,7 @@ QUANTIZED = (INT8, UINT8, INT16)
 EVERY = (*QUANTIZED, FLOAT)
 SIGNED = (INT8, INT16, FLOAT)
 IMAGES = (4,)
+ANY_RANK = (4, 1, 2, 3, 4, 5)
 
 
 class Layer(NamedTuple):
@@ -97,12 +98,12 @@ def _operands(d, x, same_scale=False):
     return (other, x) if d.flag() else (x, other)
 
 
-@layer("ADD", "SUB")
+@layer("ADD", "SUB", ranks=ANY_RANK)
 def _sum(d, x, kind):
     return d.net.binary(kind, *_operands(d, x), d.activation(), **d.near(x, 2))
 
 
-@layer("MUL")
+@layer("MUL", ranks=ANY_RANK)
 @layer("SQUARED_DIFFERENCE", dtypes=SIGNED)
 def _product(d, x, kind):
     gain = x.scale * (40_000 if x.dtype is DType.INT16 else 150)
@@ -110,7 +111,7 @@ def _product(d, x, kind):
     return d.net.binary(kind, *_operands(d, x), activation, **d.near(x, gain))
 
 
-@layer("MAXIMUM", "MINIMUM")
+@layer("MAXIMUM", "MINIMUM", ranks=ANY_RANK)
 def _extreme(d, x, kind):
     return d.net.binary(kind, *_operands(d, x, same_scale=True))
 
@@ -159,7 +160,7 @@ def gelu(d, x):
     return d.net.op("GELU", [x], d.net.like(x, **d.near(x)), approximate=d.flag())
 
 
-@layer()
+@layer(ranks=ANY_RANK)
 def logistic(d, x):
     return d.net.logistic(x)
 
@@ -169,7 +170,7 @@ def tanh(d, x):
     return d.net.tanh(x)
 
 
-@layer()
+@layer(ranks=ANY_RANK)
 def softmax(d, x):
     # TFLite Micro stops on a row whose exponentials sum to 512.
     return d.net.softmax(x, d.choice(1.0, 1.0, 0.5, 2.0)) if x.shape[-1] < 512 else tanh(d, x)
@@ -200,7 +201,7 @@ def float_island(d, x):
     return d.net.quantize(real, x.dtype, **d.near(x))
 
 
-@layer("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", ranks=(4, 2, 3, 4))
+@layer("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", ranks=ANY_RANK)
 def _reduce(d, x, kind):
     axes = [1, 2] if len(x.shape) == 4 and d.flag() else [d.axis(x) for _ in range(d.number(1, 2))]
     keep_dims = d.flag()
@@ -227,18 +228,18 @@ def _resize(d, x, kind):
     return d.net.op(kind, [x, size], (x.shape[0], *size, x.shape[3]), **attrs)
 
 
-@layer()
+@layer(ranks=ANY_RANK)
 def reshape(d, x):
     shape = d.draw(st.permutations(x.shape))
     return d.net.reshape(x, d.choice(shape, [1, -1], [1, 1, -1, shape[0]], [shape[0], 1, -1]))
 
 
-@layer(ranks=(4, 2, 3, 4))
+@layer(ranks=(4, 2, 3, 4, 5))
 def transpose(d, x):
     return d.net.transpose(x, d.draw(st.permutations(range(len(x.shape)))))
 
 
-@layer("PAD", "PADV2")
+@layer("PAD", "PADV2", ranks=ANY_RANK)
 def _pad(d, x, kind):
     spatial = len(x.shape) == 4 and d.flag()
     margins = [
@@ -257,7 +258,7 @@ def mirror_pad(d, x):
     return d.net.op("MIRROR_PAD", [x, margins], tuple(np.sum(margins, axis=1) + x.shape), mode=mode)
 
 
-@layer()
+@layer(ranks=ANY_RANK)
 def concatenation(d, x):
     axis, parts = d.axis(x), [x]
     for _ in range(d.number(1, 2)):
@@ -283,7 +284,7 @@ def unpack(d, x):
     return d.net.op("UNPACK", [x], parts, num=len(parts), axis=axis)
 
 
-@layer()
+@layer(ranks=ANY_RANK)
 def split(d, x):
     axis = d.axis(x)
     size = x.shape[axis]
@@ -295,14 +296,14 @@ def split(d, x):
     return d.net.op(kind, inputs, parts, num_splits=len(parts))
 
 
-@layer("SLICE")
+@layer("SLICE", ranks=ANY_RANK)
 def _slice(d, x, kind):
     begin = [d.choice(0, d.number(0, size - 1)) for size in x.shape]
     sizes = [d.number(1, size - start) for size, start in zip(x.shape, begin, strict=True)]
     return d.net.op(kind, [x, begin, sizes], tuple(sizes))
 
 
-@layer()
+@layer(ranks=ANY_RANK)
 def strided_slice(d, x):
     index, bounds, masks = [], [], dict.fromkeys(("begin_mask", "end_mask", "shrink_axis_mask"), 0)
     for axis, size in enumerate(x.shape):
@@ -325,12 +326,18 @@ def strided_slice(d, x):
     return d.net.op("STRIDED_SLICE", [x, *np.transpose(bounds)], shape, **masks)
 
 
-@layer()
+@layer(ranks=ANY_RANK)
 def gather(d, x):
     axis = d.axis(x)
     indices = d.net.rng.integers(x.shape[axis], size=d.number(1, 4))
     shape = np.zeros(x.shape, bool).take(indices, axis).shape
     return d.net.op("GATHER", [x, indices], shape, axis=axis)
+
+
+@layer(ranks=ANY_RANK)
+def tile(d, x):
+    counts = [d.choice(1, 1, 2, 3) if x.type.elements < 3000 else 1 for _ in x.shape]
+    return d.net.op("TILE", [x, counts], tuple(np.multiply(x.shape, counts)))
 
 
 @layer()

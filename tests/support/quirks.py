@@ -10,7 +10,6 @@ import numpy as np
 from npuc.ir import DType
 from support.builder import quantized
 
-
 _TAKE_NARROW_BIAS = ("CONV_2D", "FULLY_CONNECTED")  # TFLite Micro reads the others' as int64
 
 

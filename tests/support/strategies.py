@@ -52,19 +52,22 @@ def graphs(draw, dtype):
 
 
 @st.composite
-def networks(draw, dtype):
+def networks(draw, dtype, blocks=BLOCKS):
     """A CNN of up to ten blocks, on an image large enough to be worth running in stripes."""
     draft = Draft(draw, dtype)
-    shape = 1, draft.number(9, 72), draft.number(3, 56), draft.choice(1, 3, 3, 4, 8, 16)
+    size, length = (draft.number(9, 72), draft.number(3, 56)), draft.number(40, 400)
+    size = draft.choice(size, size, size, (1, length), (length, 1))
+    shape = 1, *size, draft.choice(1, 3, 3, 4, 8, 16)
     x = convolution(draft, draft.input(shape))
     taps = []
     for _ in range(draft.number(2, 9)):
         if draft.number(0, 11) == 11:
             taps.append(x)
-        x = draft.choice(*BLOCKS)(draft, x)
+        x = draft.choice(*blocks)(draft, x)
     if draft.flag():
         classifier(draft, x)
-    ends = [y for op in draft.net.function.ops for y in op.outputs if not y.users]
+    made = (y for op in draft.net.function.ops for y in op.outputs)
+    ends = [y for y in made if not y.users and y.shape]
     return Case(draft, list(dict.fromkeys(ends + taps)))
 
 
