@@ -21,6 +21,7 @@ from npuc.tflite.tensors import read_tensor
 from npuc.tflite.validation import validate
 
 _T = TypeVar("_T")
+_MOST_FAULT_CHARACTERS = 400
 
 
 def read_model(data: bytes, name: str) -> Module:
@@ -32,12 +33,17 @@ def read_model(data: bytes, name: str) -> Module:
         module = _Reader(data).module(name)
         validate(module)
     except DamagedError as error:
-        raise InputError(
-            f"{name} is {error.state}: {error}; download or convert the model again"
-        ) from None
+        advice = "download or convert the model again"
+        raise InputError(f"{name} is {error.state}: {_clipped(error)}; {advice}") from None
     except UnsupportedError as error:
-        raise InputError(f"cannot use {name}: {error}") from None
+        raise InputError(f"cannot use {name}: {_clipped(error)}") from None
     return module
+
+
+def _clipped(error: Exception) -> str:
+    """A damaged length makes a name or a shape of any size. The cause comes first or last."""
+    text, half = str(error), _MOST_FAULT_CHARACTERS // 2
+    return text if len(text) <= _MOST_FAULT_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
 
 
 def check_file_size(size_bytes: int, name: str) -> None:

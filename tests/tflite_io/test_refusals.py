@@ -187,6 +187,13 @@ def nested(depth, calls=1):
     return net.returns(body(net, net.input((), "bool"), net.input((1, 2))))
 
 
+def test_a_damaged_length_does_not_flood_the_message():
+    model = unpacked(convolution())
+    model.subgraphs[0].tensors[0].shape = [-7] * 5000
+    line = refusal(packed(model))
+    assert "has the shape [-7, -7" in line and len(line) < 500
+
+
 def test_recursion_is_refused():
     net = nested(2)
     op = net.model.functions[1].ops[0]
