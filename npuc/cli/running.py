@@ -10,7 +10,7 @@ import click
 
 import npuc
 from npuc.cli import options
-from npuc.cli.terminal import progress_bar, say, show, status_line, table
+from npuc.cli.terminal import complain, progress_bar, say, show, status_line, table
 from npuc.wording import printable
 
 if TYPE_CHECKING:
@@ -122,6 +122,8 @@ def verify(
       npuc verify model.tflite build/model_npuc.tflite
       npuc verify model.tflite build/model_npuc.tflite -i in.npz
     """
+    from dataclasses import replace
+
     with status_line() as status:
         result = npuc.verify(
             source,
@@ -133,7 +135,10 @@ def verify(
             seed=seed,
             progress=lambda fraction: status(progress_bar("Verifying", fraction)),
         )
-    (say if result.passed else show)(*map(printable, str(result).split("\n")))
+    verdict = str(replace(result, warning=None))
+    (say if result.passed else show)(*map(printable, verdict.split("\n")))
+    if result.warning:
+        complain("warning", result.warning)
     return 0 if result.passed else 1
 
 

@@ -104,6 +104,6 @@ def _echo(text: str, err: bool) -> None:
     stream = sys.stderr if err else sys.stdout
     if stream is None:  # closed before npuc started
         return
-    encoding = stream.encoding
+    encoding = stream.encoding or "utf-8"  # a StringIO has none
     text = text.encode(encoding, "backslashreplace").decode(encoding)
     click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)

@@ -54,3 +54,9 @@ def test_verify_passes_on_the_compiled_model_and_fails_on_another():
     status, out, _ = npuc("verify", "-q", "model.tflite", "other.tflite")
     assert status == 1
     assert "output" in out
+
+
+def test_verifying_a_source_against_itself_warns_even_when_quiet():
+    status, out, err = npuc("verify", "-q", "model.tflite", "model.tflite")
+    assert (status, out) == (0, "")
+    assert err.startswith("npuc: warning: neither model is compiled")
