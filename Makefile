@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 2
 FIRMWARE_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 
 .PHONY: help demo docs test lint test-corpus test-differential test-fuzz test-install test-firmware \
-	bench bench-firmware
+	bench bench-firmware bench-scaling
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
@@ -49,6 +49,9 @@ bench: $(VENV)/test.stamp ## Measure npuc beside Vela on the models in ../shared
 
 bench-firmware: $(VENV)/test.stamp firmware-tools ## Measure the generated C
 	$(BIN)/python benchmarks/firmware.py
+
+bench-scaling: $(VENV)/npuc.stamp ## Measure compiles of 1,000 and 10,000 operators
+	$(BIN)/python benchmarks/scaling.py
 
 .PHONY: firmware-tools
 firmware-tools:
