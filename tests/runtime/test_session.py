@@ -7,6 +7,7 @@ import npuc
 from npuc import limits, registry
 from npuc.hookspecs import hookimpl
 from npuc.runtime import Session, sample_inputs
+from npuc.tflite import read_model
 from support.builder import Net
 from support.compare import assert_equals, run_calls
 from support.oracles import tflm
@@ -137,6 +138,55 @@ def test_the_arena_starts_as_seeded_noise():
 def test_an_unknown_custom_operator_is_named():
     with pytest.raises(npuc.InputError, match="custom operator 'leak'"):
         Session(custom_model())
+
+
+class Reverser:
+    """A plugin that supplies a kernel."""
+
+    NPUC_API = 1
+
+    @hookimpl
+    def npuc_executors(self):
+        return {"CUSTOM:reverse": lambda invocation: [invocation.inputs[0][:, ::-1]]}
+
+
+def test_a_plugin_s_kernel_runs_between_two_regions():
+    def model(reverse):
+        net = Net()
+        return net.module(net.dense(reverse(net, net.dense(net.input((1, 8)), 6)), 4))
+
+    custom = model(lambda net, x: net.op("CUSTOM:reverse", [x]))
+    builtin = model(lambda net, x: net.op("GATHER", [x, net.constant(range(5, -1, -1))], axis=1))
+    compilation = npuc.compile(custom, "ethos-u55-128")
+    assert len(compilation.regions) == 2
+    with registry.using(reverser=Reverser()):
+        compiled = read_model(compilation.tflite, "compiled")
+        assert npuc.verify(custom, compiled).passed
+        np.testing.assert_equal(npuc.run(compiled), npuc.run(builtin))
+
+
+@pytest.mark.parametrize(
+    ("kind", "operands", "shift", "is_safe"),
+    [
+        ("TANH", [], 0, True),
+        ("TANH", [], 16, False),
+        ("RESHAPE", [[8, 8]], 0, True),
+        ("TRANSPOSE", [[1, 0]], 0, False),
+        ("TRANSPOSE", [[1, 0]], 64, True),
+    ],
+)
+def test_only_an_elementwise_operator_may_run_in_place(kind, operands, shift, is_safe):
+    net = Net()
+    x = net.input((8, 8))
+    y = net.op(kind, [x, *operands])
+    inputs = [net.noise(x.type)]
+    expected = npuc.run(net.module(y), inputs)
+    net.model.offsets = {x: 0, y: shift}
+    if is_safe:
+        np.testing.assert_equal(npuc.run(net.module(), inputs), expected)
+    else:
+        with pytest.raises(npuc.JobError, match="overlap an input"):
+            npuc.run(net.module(), inputs)
 
 
 def test_progress_rises_to_one():

@@ -1,6 +1,6 @@
 """Rules that Arm's compiler sets itself, and that npuc's streams keep as well.
 
-The simulator cannot demand them, since some release of Vela breaks each without known harm. But
+The simulator cannot demand them, since Vela's own streams break several without known harm. But
 what Vela's current rules forbid is what silicon and other simulators have seen least of.
 """
 

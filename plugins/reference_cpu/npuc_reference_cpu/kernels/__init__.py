@@ -40,15 +40,16 @@ _FAMILIES = {
 }
 FAMILY_OF = {kind: family for family, kinds in _FAMILIES.items() for kind in kinds.split()}
 
-# On a board these read an element again after writing others. Here a kernel finishes before its
-# result is stored, which would hide a plan that lets the two overlap.
-_NEVER_IN_PLACE = {"convolution", "dense"}
+# On a board only these can put each result over the element that it came from. Here a kernel
+# finishes before its result is stored, which would hide a plan with any other overlap.
+_ELEMENTWISE_FAMILIES = {"activations", "arithmetic", "conversion", "logic"}
+_RESHAPES = {"EXPAND_DIMS", "RESHAPE", "SQUEEZE"}
 
 
 def execute(invocation: Invocation) -> Sequence[Array]:
     op = invocation.op
     family = FAMILY_OF[op.kind]
-    if family in _NEVER_IN_PLACE and _overlaps(invocation):
+    if _overlaps_unsafely(invocation):
         raise JobError(f"the memory plan lets the output of {label(op)} overlap an input")
     kernel = import_module(f"{__name__}.{family}").KERNELS[op.kind]
     try:
@@ -61,8 +62,16 @@ def execute(invocation: Invocation) -> Sequence[Array]:
     return result if isinstance(result, list) else [np.asarray(result)]
 
 
-def _overlaps(invocation: Invocation) -> bool:
+def _overlaps_unsafely(invocation: Invocation) -> bool:
+    kind = invocation.op.kind
+    is_elementwise = FAMILY_OF[kind] in _ELEMENTWISE_FAMILIES or kind in _RESHAPES
     return any(
-        array is not None and np.may_share_memory(array, invocation.outputs[0])
-        for array in invocation.inputs
+        not (is_elementwise and _place(source) == _place(result))
+        for source in invocation.inputs
+        for result in invocation.outputs
+        if source is not None and np.may_share_memory(source, result)
     )
+
+
+def _place(array: Array) -> tuple[int, int, int]:
+    return array.ctypes.data, array.size, array.itemsize
