@@ -257,7 +257,7 @@ LOWERINGS = (
     Lowering(
         ("RESIZE_BILINEAR",),
         _bilinear,
-        "Depthwise convolutions for a factor that is a power of two, and otherwise 32-bit products.",
+        "Depthwise convolutions if the factor is a power of two, and otherwise 32-bit products.",
         (FRACTIONS, WIDE_FRACTIONS, EXTENT),
         quantized=False,
     ),
