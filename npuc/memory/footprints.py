@@ -100,7 +100,7 @@ def live_bytes(items: Sequence[Footprint]) -> Array:
         elif item.spans:
             low, high = item.edges(item.start, item.end)
             live[item.start : item.end] += np.maximum(high - low, 0)
-    return live + change.cumsum()
+    return np.asarray(live + change.cumsum())
 
 
 def usage(buffers: Sequence[Buffer], memory: str) -> Array:

@@ -30,7 +30,8 @@ def table_uses(tables: Iterable[bytes | None], npu: Accelerator) -> list[TableUs
         width = len(table) // TABLE_SLOT_BYTES
         places = [slice(slot, slot + width) for slot in range(0, len(held), width)]
         present = [place for place in places if held[place] == [table] * width]
-        place = present[0] if present else min(places, key=lambda place: max(used[place]))
+        oldest = min(places, key=lambda other: max(used[other]))
+        place = present[0] if present else oldest
         uses.append(TableUse(table, place.start, None if present else max(used[place])))
         held[place], used[place] = [table] * width, [clock] * width
     return uses

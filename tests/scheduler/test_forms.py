@@ -1,0 +1,59 @@
+"""Each equivalent form of a kernel is exact, whether or not the cost model would pick it."""
+
+import pytest
+
+from npuc_ethosu.scheduler import forms, thin_convolutions
+from support.builder import Net
+from support.schedules import commands, cycles, scheduled
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+@pytest.mark.parametrize(
+    ("shape", "kernel", "stride", "padding", "count"),
+    [
+        ((1, 9, 12, 3), 3, 2, "SAME", 3),
+        ((1, 9, 11, 3), 3, 1, "SAME", 2),
+        ((1, 12, 10, 1), (10, 4), 2, "SAME", 3),
+        ((1, 8, 12, 2), 5, 3, "VALID", 2),
+    ],
+)
+def test_thin_convolutions(monkeypatch, dtype, shape, kernel, stride, padding, count):
+    net = Net(dtype=dtype)
+    model = net.module(net.conv(net.input(shape), 8, kernel, stride=stride, padding=padding))
+    streams = set()
+    for number in range(count):
+
+        def forced(program, *_, number=number):
+            (original,) = program.kernels
+            program.kernels = list(thin_convolutions.thin_convolution_forms(original))[number]
+            return program
+
+        monkeypatch.setattr("npuc_ethosu.scheduler.goals.choose_forms", forced)
+        streams.add(scheduled(model).tflite)
+    assert len(streams) == count
+
+
+def test_a_thin_first_layer_is_quicker_for_it(monkeypatch):
+    net = Net()
+    model = net.module(net.conv(net.input((1, 64, 64, 3)), 16, 3, stride=2))
+    chosen = cycles(scheduled(model))
+    monkeypatch.setattr(forms, "thin_convolution_forms", lambda kernel: ())
+    assert chosen < 0.85 * cycles(scheduled(model))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("size", [(25, 5), (70, 6)])
+def test_a_global_pool_sums_its_columns_first(dtype, size):
+    net = Net(dtype=dtype)
+    x = net.conv(net.input((1, *size, 16)), 64, 1)
+    compilation = scheduled(net.module(net.average_pool(x, size)))
+    rows = [fields["window"][0] for fields in commands(compilation, "depthwise")]
+    assert sum(rows) == size[0]
+
+
+def test_a_slow_arena_is_read_and_written_in_whole_rows():
+    net = Net()
+    y = net.conv(net.conv(net.input((1, 32, 32, 3)), 16, 3), 3, 1)
+    compilation = scheduled(net.module(y), "ethos-u65-256")
+    convolutions = commands(compilation, "conv")
+    assert {fields[end]["region"] for fields in convolutions for end in ("ifm", "ofm")} == {"cache"}

@@ -1,0 +1,122 @@
+"""How weights and tables get to the NPU. Flash gives one byte a cycle on these targets."""
+
+import pytest
+
+from npuc_ethosu.hardware import accelerator
+from npuc_ethosu.scheduler.gaps import IN_USE, Gaps, Piece
+from npuc_ethosu.scheduler.loads import place_loads
+from npuc_ethosu.scheduler.prefetch import Command, Spot
+from npuc_ethosu.scheduler.schedule import Load
+from npuc_ethosu.tables import TableUse, table_uses
+from support.builder import Net
+from support.schedules import commands, cycles, scheduled, sram
+
+
+def slow_then_heavy():
+    """Layers that compute for long with few weights, then 64 KiB of weights for one pixel."""
+    net = Net()
+    x = net.input((1, 32, 32, 16))
+    for _ in range(3):
+        x = net.conv(x, 16, 3)
+    return net.module(net.dense(net.max_pool(x, 8), 256))
+
+
+def test_weights_load_while_earlier_layers_compute():
+    roomy, tight = (scheduled(slow_then_heavy(), sram=budget) for budget in (120_000, 24_000))
+    assert cycles(roomy) < cycles(tight) - 35_000
+
+
+def test_weights_that_do_not_fit_come_in_slices():
+    net = Net()
+    model = net.module(net.conv(net.input((1, 12, 12, 64)), 128, 3))
+    fitted = scheduled(model, sram=12 * 12 * 192 + 24_000)
+    convolutions = commands(fitted, "conv")
+    assert len(convolutions) >= 4
+    assert {fields["weights"][0]["region"] for fields in convolutions} == {"arena"}
+    # The MACs alone take 12 * 12 * 128 * 9 * 64 / 128 cycles, and the load about as many.
+    assert cycles(fitted) < 1.3 * 82_944
+
+
+def test_nothing_is_loaded_if_the_weights_are_in_sram_already():
+    assert not commands(scheduled(slow_then_heavy(), "ethos-u55-128-sram-only"), "dma")
+
+
+def test_weights_that_several_commands_read_are_loaded_once():
+    net = Net()
+    compilation = scheduled(net.module(net.conv(net.input((4, 16, 16, 16)), 16, 3)), sram=100_000)
+    assert len(commands(compilation, "conv")) == 4
+    assert len(commands(compilation, "dma")) == 1
+
+
+def test_speed_leaves_sram_that_buys_nothing():
+    net = Net()
+    x = net.conv(net.depthwise(net.conv(net.input((1, 64, 64, 8)), 96, 1), stride=2), 32, 1)
+    model = net.module(net.conv(net.max_pool(x, 2), 128, 3))
+    chosen, roomy = scheduled(model), scheduled(model, sram=1 << 20)
+    assert sram(chosen) < sram(roomy) / 2
+    assert cycles(chosen) < 1.06 * cycles(roomy)
+
+
+@pytest.mark.parametrize("target", ["ethos-u55-32", "ethos-u55-128", "ethos-u65-512"])
+@pytest.mark.parametrize("goal", ["speed", "size"])
+def test_more_tables_than_slots(target, goal):
+    net = Net()
+    x = net.input((1, 12, 8, 16))
+    for layer in range(11):
+        x = net.depthwise(net.op("LEAKY_RELU", [net.conv(x, 16, 1)], alpha=0.05 * (layer + 1)))
+    compilation = scheduled(net.module(x), target, optimize=goal)
+    loads = [f for f in commands(compilation, "dma") if f["destination"]["region"] == "shram"]
+    assert len(loads) >= 11
+
+
+def test_a_table_keeps_its_slot_until_it_is_the_oldest():
+    tables = [bytes([n]) * 256 for n in range(9)]
+    uses = table_uses([*tables[:8], tables[0], None, tables[8]], accelerator("ethos-u55-128"))
+    assert [use.idle_from for use in uses[:8]] == [0] * 8
+    assert uses[8:] == [TableUse(tables[0], 0, None), TableUse(), TableUse(tables[8], 1, 2)]
+
+
+def test_small_npus_lose_their_tables_to_other_operations():
+    table = bytes(256)
+    uses = table_uses([table, table, None, table], accelerator("ethos-u55-32"))
+    assert [use.idle_from for use in uses] == [0, None, None, 3]
+
+
+def test_a_table_interrupts_a_long_load():
+    def command(step, begin, spot=None, loading=None):
+        return Command(step, range(16), None, begin, spot, loading, False)
+
+    played = [command(step, 1000 * step) for step in range(8)]
+    played.append(command(8, 8000, Spot(0, 8000, 0), (0, 8000)))
+    tables = [TableUse()] * 5 + [TableUse(bytes(256), 0, 2)] + [TableUse()] * 3
+    assert list(place_loads(played, tables, 1)) == [
+        (1, Load(8, False, 0, 4736)),
+        (5, Load(5, True, 0, 256)),
+        (6, Load(8, False, 4736, 8000)),
+    ]
+
+
+def test_a_gap_is_the_lowest_of_those_free_soonest():
+    gaps = Gaps.empty(1000)
+    for claim in Piece(0, 100, 50), Piece(300, 400, IN_USE + 1), Piece(400, 600, 20):
+        gaps.claim(claim)
+    assert gaps.find(200, now=0) == (100, 0)
+    assert gaps.find(300, now=0) == (600, 0)
+    assert gaps.find(300, now=60) == (0, 60)
+    assert gaps.find(500, now=0) == (400, 20)
+    assert gaps.find(700, now=99) is None
+    gaps.settle(0, [70], now=0)
+    assert gaps.find(700, now=0) == (0, 70)
+
+
+def test_a_claim_does_not_shorten_a_longer_one():
+    gaps = Gaps.empty(100)
+    gaps.claim(Piece(40, 60, 9))
+    gaps.claim(Piece(20, 80, 5))
+    assert [piece[:3] for piece in gaps.pieces] == [
+        (0, 20, 0),
+        (20, 40, 5),
+        (40, 60, 9),
+        (60, 80, 5),
+        (80, 100, 0),
+    ]
