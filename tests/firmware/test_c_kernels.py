@@ -104,6 +104,21 @@ def test_vector_loops_at_every_length(tmp_path, platform):
     assert_c_equals_numpy(tmp_path, platform, net.module(*results))
 
 
+@ON_EACH_PLATFORM
+def test_sums_of_int16_that_pass_32_bits(tmp_path, platform):
+    net, results = Net(0, "int16"), []
+    for terms in (496, 511, 512, 1100):
+        x = net.input((1, 1, terms, 1))
+        for layer, size in ((net.conv, (5, (1, terms))), (net.depthwise, ((1, terms),))):
+            weights = np.full(terms * (5 if layer == net.conv else 1), -128)
+            y = layer(x, *size, padding="VALID", weights=weights, scale=x.scale * 4000)
+            results.append(y)
+    module = net.module(*results)
+    calls = [[np.full(x.shape, -32768, np.int16) for x in module.main.params]]
+    assert all(np.abs(y).max() < 32767 and y.all() for y in run_calls(module, calls)[0])
+    assert_c_equals_numpy(tmp_path, platform, module, calls)
+
+
 def recurrent_layers(net):
     for dtype in ("int8", "int16", "float32"):
         inner = Net(1, dtype)
