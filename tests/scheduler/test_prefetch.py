@@ -9,6 +9,7 @@ from npuc_ethosu.scheduler.prefetch import Command, Spot
 from npuc_ethosu.scheduler.schedule import Load
 from npuc_ethosu.tables import TableUse, table_uses
 from support.builder import Net
+from support.recurrent import lstm
 from support.schedules import commands, cycles, scheduled, sram
 
 
@@ -46,6 +47,13 @@ def test_weights_that_several_commands_read_are_loaded_once():
     compilation = scheduled(net.module(net.conv(net.input((4, 16, 16, 16)), 16, 3)), sram=100_000)
     assert len(commands(compilation, "conv")) == 4
     assert len(commands(compilation, "dma")) == 1
+
+
+@pytest.mark.parametrize("shape", [(12, 28), (13, 28), (16, 10)])
+def test_speed_keeps_the_weights_of_an_lstm_in_sram(shape):
+    net = Net()
+    model = net.module(lstm(net, net.input((1, *shape)), 20))
+    assert cycles(scheduled(model)) < 1.1 * cycles(scheduled(model, sram=1 << 20))
 
 
 def test_speed_leaves_sram_that_buys_nothing():

@@ -28,10 +28,9 @@ def table_uses(tables: Iterable[bytes | None], npu: Accelerator) -> list[TableUs
             uses.append(TableUse())
             continue
         width = len(table) // TABLE_SLOT_BYTES
-        places = [slice(slot, slot + width) for slot in range(0, len(held), width)]
-        present = [place for place in places if held[place] == [table] * width]
-        oldest = min(places, key=lambda other: max(used[other]))
-        place = present[0] if present else oldest
-        uses.append(TableUse(table, place.start, None if present else max(used[place])))
-        held[place], used[place] = [table] * width, [clock] * width
+        last_used = {n: max(used[n : n + width]) for n in range(0, len(held), width)}
+        present = [n for n in last_used if held[n : n + width] == [table] * width]
+        slot = present[0] if present else min(last_used, key=last_used.__getitem__)
+        uses.append(TableUse(table, slot, None if present else last_used[slot]))
+        held[slot : slot + width], used[slot : slot + width] = [table] * width, [clock] * width
     return uses

@@ -30,6 +30,9 @@ _FOR_SIZE = _FOR_TIGHT_SPEED._replace(striped_share=0.0, rungs=48, effort=100_00
 _SPEED_EXPONENT = 0.03
 _NEGLIGIBLE_SHARE = 1 / 8  # of what whole layers need; less SRAM than that earns nothing more
 _SPEED_TRIALS = 3
+# Past what whole layers need, SRAM goes only to weights that are read again, as an LSTM's are.
+_REREAD_EXPONENT = 0.3  # twice the SRAM must save 19% of the cycles
+_REREAD_ROOM = 1.25  # for the gaps between them
 
 # Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
 _SIZE_EXPONENT = 0.1
@@ -96,26 +99,46 @@ def _next_budget(capacity: int) -> int:
 def _descend(
     explorer: Explorer, budget: int | None, floor: int, slowdown: float
 ) -> Iterator[Trial]:
-    limit, is_given = slowdown * explorer.plain_cycles, budget is not None
-    budget = max(explorer.plain_bytes, floor) if budget is None else budget
-    aim = budget = min(budget, explorer.ample_bytes) // ALIGNMENT * ALIGNMENT
-    while aim >= 0:
+    limit = slowdown * explorer.plain_cycles
+    if budget is None:
+        first = _unbudgeted(explorer, floor, limit)
+        yield first
+        budget = _next_budget(first.staging.capacity)
+    budget -= budget % ALIGNMENT
+    aim = ample = round_up(explorer.ample_bytes, ALIGNMENT)
+    while (aim := min(aim, budget)) >= 0:
         points = [p for p in explorer.points(aim) if p.budget <= aim and p.cost <= limit]
         if not points:
             return
-        capacity = budget
-        if not is_given:
-            free = max(floor, explorer.plain_bytes * _NEGLIGIBLE_SHARE, 1)
-            best = min(points, key=lambda p: p.cost * max(p.budget, free) ** _SPEED_EXPONENT)
-            capacity = min(round_up(best.budget, ALIGNMENT), budget)
-        trial = _quickest(explorer, [p for p in points if p.budget <= capacity], capacity, budget)
-        if trial:
+        if trial := _quickest(explorer, points, min(budget, ample), budget):
             yield trial
-            budget, is_given = _next_budget(trial.staging.capacity), True
-        aim = min(_next_budget(min(aim, capacity)), budget)
+            budget = _next_budget(trial.staging.capacity)
+        aim = _next_budget(aim)
 
 
-def _quickest(explorer: Explorer, points: list[Point], capacity: int, budget: int) -> Trial | None:
+def _unbudgeted(explorer: Explorer, floor: int, limit: float) -> Trial:
+    """The quickest schedule whose SRAM pays for itself."""
+    most = round_up(max(explorer.plain_bytes, floor), ALIGNMENT)
+    points = explorer.points(min(most, round_up(explorer.ample_bytes, ALIGNMENT)))
+    points = [point for point in points if point.cost <= limit] or points
+    free = max(floor, explorer.plain_bytes * _NEGLIGIBLE_SHARE, 1)
+    best = min(points, key=lambda p: p.cost * max(p.budget, free) ** _SPEED_EXPONENT)
+    capacity = round_up(best.budget, ALIGNMENT)
+    points = [point for point in points if point.budget <= capacity]
+    # If every plan has gaps that take it past `most`, that is no reason to take a slower one.
+    trial = _quickest(explorer, points, capacity, most)
+    trial = trial or _quickest(explorer, points, capacity, math.inf)
+    assert trial is not None
+    if reread := int(explorer.pricer.reread_bytes * _REREAD_ROOM):
+        capacity = trial.staging.capacity + round_up(reread, ALIGNMENT)
+        roomy = explorer.trial(trial.staging.draft, capacity)
+        return min(trial, roomy, key=lambda t: t.cost * t.staging.capacity**_REREAD_EXPONENT)
+    return trial
+
+
+def _quickest(
+    explorer: Explorer, points: list[Point], capacity: int, budget: float
+) -> Trial | None:
     """Try the most promising cuts. One that needs less leaves more room to load weights into."""
     cuts = {point.cut: point for point in points}.values()
     forecasts = [explorer.point(point.segments, point.menu, capacity) for point in cuts]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from npuc.target import Target
@@ -86,6 +87,18 @@ class Pricer:
             slack = max(slack + cycles - load, 0) if wanted > cycles else 0
             found.append(Outlook(max(wanted - cycles, 0) + load, slack))
         return found[::-1]
+
+    @cached_property
+    def reread_bytes(self) -> int:
+        """The most bytes of weights that, at one time, have been read and will be read again."""
+        kernels = self.problem.kernels
+        previous: dict[Hashable, int] = {}
+        change = [0] * len(kernels)
+        for index, kernel in enumerate(kernels):
+            change[previous.get(kernel.weights, index)] += self.load_bytes[index]
+            change[index] -= self.load_bytes[index]
+            previous[kernel.weights] = index
+        return max(accumulate(change), default=0)
 
     def stream_key(self, index: int, channels: range, blocking: Blocking) -> Hashable:
         """All that the encoded weights of some channels depend on."""
