@@ -23,7 +23,10 @@ from npuc.outputs import write_files
 from npuc.target.loading import parse_target
 from npuc_ethosu.simulator import run_payload
 
-STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wshadow", "-Wundef"]
+STRICT = [
+    *("-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"),
+    *("-Wdouble-promotion", "-Wshadow", "-Wundef"),
+]
 FAST_MEMORY, NULL_DRIVER = 1, 2
 
 _SOURCES = Path(__file__).with_name("board")

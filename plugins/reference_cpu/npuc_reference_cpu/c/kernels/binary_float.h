@@ -13,9 +13,9 @@ typedef struct {
 
 /* floor(a / b), with the quotient taken in double. */
 NPUC_INLINE float npuc_floor_divide(float a, float b) {
-    const double quotient = (double)a / b;
+    const double quotient = (double)a / (double)b;
     const float whole = npuc_trunc((float)quotient);
-    return whole > quotient && npuc_abs(whole) < 16777216.0f ? whole - 1 : whole;
+    return (double)whole > quotient && npuc_abs(whole) < 16777216.0f ? whole - 1 : whole;
 }
 
 NPUC_INLINE float npuc_combine_floats(const npuc_binary_float_params *p, float a, float b) {
@@ -25,7 +25,7 @@ NPUC_INLINE float npuc_combine_floats(const npuc_binary_float_params *p, float a
     case NPUC_MUL: return npuc_clampf(a * b, p->low, p->high);
     case NPUC_DIV: return npuc_clampf(a / b, p->low, p->high);
     case NPUC_FLOOR_DIV: return npuc_floor_divide(a, b);
-    case NPUC_FLOOR_MOD: return (float)(a - (double)b * npuc_floor_divide(a, b));
+    case NPUC_FLOOR_MOD: return (float)((double)a - (double)b * (double)npuc_floor_divide(a, b));
     case NPUC_MAXIMUM: return a > b ? a : b;
     case NPUC_MINIMUM: return a < b ? a : b;
     case NPUC_PRELU: return a >= 0 ? a : a * b;

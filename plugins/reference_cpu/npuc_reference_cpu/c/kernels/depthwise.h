@@ -126,7 +126,7 @@ NPUC_INLINE void npuc_sum_lanes(const npuc_tap_loop *loop, const char *x, const 
                                 const int32_t *biases, int32_t *sums, npuc_type type, uint32_t c,
                                 uint32_t count) {
     npuc_lanes s = npuc_load_lanes(type == NPUC_INT16 ? NULL : biases + c, type, count);
-    x += c * npuc_size(type), w += c;
+    x += c * (uint32_t)npuc_size(type), w += c;
     for (int32_t y = loop->rows; y; y--, x += loop->skip, w += loop->weight_skip) {
         uint32_t n = (uint32_t)loop->columns;
         do {

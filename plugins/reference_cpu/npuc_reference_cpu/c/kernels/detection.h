@@ -44,8 +44,9 @@ NPUC_INLINE void npuc_decode_box(const npuc_detection_params *p, const void *enc
         const double offset = npuc_cell(&p->encodings, encodings, i, axis);
         const double log_size = npuc_cell(&p->encodings, encodings, i, axis + 2);
         const double origin = npuc_cell(&p->anchors, anchors, i, axis);
-        const float centre = (float)(offset / p->divisors[axis] * size + origin);
-        const float half = (float)(0.5 * npuc_exp_double(log_size / p->divisors[axis + 2]) * size);
+        const double offset_divisor = p->divisors[axis], size_divisor = p->divisors[axis + 2];
+        const float centre = (float)(offset / offset_divisor * size + origin);
+        const float half = (float)(0.5 * npuc_exp_double(log_size / size_divisor) * size);
         box->low[axis] = centre - half;
         box->high[axis] = centre + half;
     }

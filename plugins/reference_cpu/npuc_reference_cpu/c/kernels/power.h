@@ -13,7 +13,8 @@ NPUC_INLINE float npuc_raise(float x, float y) {
     const int is_whole = npuc_trunc(y) == y, is_odd = is_whole && npuc_trunc(y / 2) != y / 2;
     if (x < 0 && !is_whole && x != -npuc_infinity()) return npuc_nan();
     float size = 1;
-    if (y != 0 && npuc_abs(x) != 1) size = (float)npuc_exp_double(y * npuc_log_double(npuc_abs(x)));
+    if (y != 0 && npuc_abs(x) != 1)
+        size = (float)npuc_exp_double((double)y * npuc_log_double(npuc_abs(x)));
     return is_odd && npuc_to_bits(x) >> 63 ? -size : size;
 }
 

@@ -52,7 +52,7 @@ NPUC_KERNEL double npuc_small_expm1(double x) {
 }
 
 NPUC_KERNEL double npuc_exp_double(double x) {
-    if (!(x > -200 && x < 200)) return x < 0 ? 0 : x * npuc_infinity();
+    if (!(x > -200 && x < 200)) return x < 0 ? 0 : x * (double)npuc_infinity();
     const int32_t twos = (int32_t)(x / NPUC_LN2 + (x < 0 ? -0.5 : 0.5));
     const double power = npuc_from_bits((uint64_t)(1023 + twos) << 52);
     return (1 + npuc_small_expm1(x - twos * NPUC_LN2)) * power;
@@ -65,7 +65,7 @@ NPUC_KERNEL double npuc_expm1(double x) {
 }
 
 NPUC_KERNEL float npuc_tanh(float x) {
-    const double rise = npuc_expm1(2.0 * npuc_clampf(x, -20, 20));
+    const double rise = npuc_expm1(2 * (double)npuc_clampf(x, -20, 20));
     return (float)(rise / (rise + 2));
 }
 
@@ -77,8 +77,9 @@ NPUC_KERNEL float npuc_logistic(float x) {
 NPUC_KERNEL double npuc_log_double(float x) {
     if (!(x > 0) || x == npuc_infinity()) return x == 0 ? -npuc_infinity() : x < 0 ? npuc_nan() : x;
     /* Split off the nearest power of two, then sum the series of 2 atanh((m - 1) / (m + 1)). */
-    const int32_t twos = (int32_t)(npuc_to_bits(x * 1.41421356237) >> 52) - 1023;
-    const double m = x * npuc_from_bits((uint64_t)(1023 - twos) << 52), z = (m - 1) / (m + 1);
+    const int32_t twos = (int32_t)(npuc_to_bits((double)x * 1.41421356237) >> 52) - 1023;
+    const double m = (double)x * npuc_from_bits((uint64_t)(1023 - twos) << 52);
+    const double z = (m - 1) / (m + 1);
     double sum = 0;
     for (int n = 19; n > 0; n -= 2) sum = sum * z * z + 2.0 / n;
     return twos * NPUC_LN2 + sum * z;
@@ -90,16 +91,16 @@ NPUC_KERNEL float npuc_sqrt(float x) {
     if (!(x > 0) || x == npuc_infinity()) return x < 0 ? npuc_nan() : x;
     /* Halving the exponent is within 7%, and Newton's method does the rest. */
     double root = npuc_from_bits((npuc_to_bits(x) >> 1) + ((uint64_t)1023 << 51));
-    for (int step = 0; step < 4; step++) root = (root + x / root) / 2;
+    for (int step = 0; step < 4; step++) root = (root + (double)x / root) / 2;
     return (float)root;
 }
 
 /* sin(x + quarters * pi / 2). Past 2^30, where floats are 128 apart, it gives NaN. */
 NPUC_KERNEL float npuc_sine(float x, int32_t quarters) {
     if (!(npuc_abs(x) < 1073741824.0f)) return npuc_nan();
-    const int32_t turns = (int32_t)(x * 0.63661977236758134 + (x < 0 ? -0.5 : 0.5));
+    const int32_t turns = (int32_t)((double)x * 0.63661977236758134 + (x < 0 ? -0.5 : 0.5));
     /* pi / 2 in two parts, the first so short that its product is exact. */
-    const double r = x - turns * 1.57079601287841796875 - turns * 3.1391647865048132e-7;
+    const double r = (double)x - turns * 1.57079601287841796875 - turns * 3.1391647865048132e-7;
     const uint32_t quadrant = (uint32_t)(turns + quarters);
     double sum = 1;
     for (int n = quadrant & 1 ? 16 : 17; n > 1; n -= 2) sum = 1 - sum * r * r / (n * (n - 1));
