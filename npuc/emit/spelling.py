@@ -14,10 +14,13 @@ from npuc.ir import Array
 
 # A model's header would hide these from anything that is built with its folder on the path.
 _TAKEN_HEADERS = """alloca arm_mve assert complex ctype endian errno fcntl features fenv float
-    inttypes limits locale malloc math memory newlib pthread reent sched setjmp signal stdarg
-    stdbool stddef stdint stdio stdlib string strings time unistd wchar"""
+    inttypes iso646 limits locale malloc math memory newlib pthread reent sched setjmp signal
+    stdalign stdarg stdatomic stdbit stdbool stdckdint stddef stdint stdio stdlib stdnoreturn string
+    strings tgmath threads time uchar unistd wchar wctype"""
 # The kernels' own names start with the first, and the NPU driver's with the second.
 _TAKEN_PREFIXES = ("npuc", "ethosu")
+# The source of a model with such a name would replace another model's self-test.
+_TAKEN_SUFFIX = "_self_test"
 _LONGEST_NAME = 80
 _LINE_COLUMNS = 96
 
@@ -36,7 +39,9 @@ def model_name(stem: str) -> str:
     taken = name.lower() in _TAKEN_HEADERS.split() or name.lower().split("_")[0] in _TAKEN_PREFIXES
     if taken or not name[:1].isalpha():
         name = f"model_{name}".rstrip("_")
-    return name if name == stem else f"{name}_{zlib.crc32(_encoded(stem)) & 0xFFFF:04x}"
+    if name == stem and not name.lower().endswith(_TAKEN_SUFFIX):
+        return name
+    return f"{name}_{zlib.crc32(_encoded(stem)) & 0xFFFF:04x}"
 
 
 def distinct_words(texts: Iterable[str]) -> list[str]:

@@ -37,6 +37,21 @@ def test_other_stems_become_valid_and_stay_distinct():
     assert "stdint" not in names
 
 
+def test_no_name_hides_a_standard_header_or_another_models_self_test():
+    for stem in ("stdatomic", "threads", "Math", "kws_self_test"):
+        assert model_name(stem).lower() != stem.lower()
+
+
+def test_names_that_differ_only_in_case_cannot_share_a_macro_unnoticed(tmp_path):
+    for stem, units in (("kws", 4), ("KWS", 40)):
+        net = Net()
+        path = net.save(tmp_path / f"{stem}.tflite", net.dense(net.input((1, 8)), units))
+        write_c(tmp_path / str(units), npuc.compile(path, "reference-cpu"))
+    (tmp_path / "main.c").write_text('#include "4/c/kws.h"\n#include "40/c/KWS.h"\n')
+    with pytest.raises(AssertionError, match=r"KWS_ARENA_BYTES.* redefined"):
+        run("gcc", *STRICT, "-fsyntax-only", "main.c", cwd=tmp_path)
+
+
 def test_words_differ_even_in_capitals():
     assert distinct_words(["a.b", "A_B", "a_b_1", "", "?"]) == [
         *("a_b", "A_B_1", "a_b_1_2", "unnamed", "unnamed_4")

@@ -51,8 +51,13 @@ def test_every_source_builds_alone_and_needs_no_library(tmp_path, target):
 def test_only_the_kernels_in_use_are_written():
     net = Net()
     files = compiled(net, net.max_pool(net.input((1, 4, 4, 2)))).files(["c"])
-    kernels = {path.removeprefix("c/kernels/") for path in files if "kernels" in path}
+    kernels = {path.removeprefix("c/kernels/model/") for path in files if "kernels" in path}
     assert kernels == {"base.h", "pool.h", "window.h"}
+
+
+def test_a_model_replaces_no_source_of_another_in_its_folder():
+    first, second = (small_cnn(name=name).files(["c"]) for name in ("cnn", "cnn_self_test"))
+    assert first.keys() & second.keys() == {"c/CMakeLists.txt"}
 
 
 def test_two_compiles_give_the_same_c():
@@ -83,6 +88,7 @@ def test_the_header_describes_the_model_to_cpp(tmp_path):
         target_compile_options(application PRIVATE -Wall -Wextra -Werror -pedantic)
         target_link_libraries(application npuc::model)
     """)
+    (folder / "board.h").touch()  # A header of the user's own is not taken for a model.
     need("g++", "make")
     run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
     run("cmake", "--build", tmp_path / "build")
@@ -149,6 +155,23 @@ def test_the_self_test_notices_a_wrong_weight(tmp_path):
     y = net.conv(net.input((1, 6, 6, 3)), 8, weights=np.zeros(8 * 27))
     with Board(tmp_path, [compiled(net, y)], edit=damage) as board:
         assert board.self_test() == ERROR_MISMATCH
+
+
+def test_the_self_test_is_not_fooled_by_the_outputs_of_an_earlier_run(tmp_path):
+    net = Net()
+    folder = write_c(tmp_path, compiled(net, net.dense(net.input((1, 8)), 8)))
+    (folder / "main.c").write_text("""#include <stdio.h>
+        #include "model.h"
+        static NPUC_ARENA(arena, MODEL_ARENA_BYTES);
+        static int calls;
+        int invoke_once(void *memory) { return calls++ ? NPUC_OK : model_invoke(memory); }
+        int main(void) {
+            for (int i = 0; i < 2; i++) printf("%d ", model_self_test(arena));
+        }
+    """)
+    run("gcc", *STRICT, "-Dmodel_invoke=invoke_once", "-c", "model_self_test.c", cwd=folder)
+    run("gcc", *STRICT, "main.c", "model.c", "model_self_test.o", "-o", "program", cwd=folder)
+    assert run(folder / "program") == f"0 {ERROR_MISMATCH} "
 
 
 @pytest.mark.parametrize("target", ["reference-cpu", "ethos-u55-128"])

@@ -64,7 +64,8 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
         once_count=translation.once_count,
         test=self_test(compilation),
     )
-    kernels = {f"c/kernels/{header}": path.read_bytes() for header, path in unit.headers.items()}
+    # Weights are laid out for one version of a kernel, so models in one folder share none.
+    kernels = {f"c/kernels/{name}/{path.name}": path.read_bytes() for path in unit.headers.values()}
     return {**files, **kernels, **tflm.emit(compilation)}
 
 
