@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
 from npuc.backend import Goal
 from npuc.compiler import compile
-from npuc.errors import JobError
+from npuc.errors import InputError, JobError
 from npuc.ir import Shape
 from npuc.target import Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
@@ -80,7 +81,13 @@ def _accelerators() -> list[Target]:
     """Each bundled accelerator once, with its arena in SRAM so that their needs compare."""
     names = list(bundled_targets())
     plain = [name for name in names if not any(name.startswith(f"{other}-") for other in names)]
-    return [target for target in map(shared_sram_target, plain) if len(target.backends) > 1]
+    targets = []
+    for name in plain:
+        try:
+            targets.append(shared_sram_target(name))
+        except InputError as error:  # One plugin's bad file must not stop the others.
+            warnings.warn(f"{name} is left out: {error}", stacklevel=1)
+    return [target for target in targets if len(target.backends) > 1]
 
 
 def _points(measure: _Measure, budgets: Sequence[int]) -> Iterator[_Point]:

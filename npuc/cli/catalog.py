@@ -114,4 +114,7 @@ def plugins() -> None:
             "emitters": plugin.emitters,
             "targets": plugin.targets,
         }
-        show(*table((kind, ", ".join(names)) for kind, names in offers.items() if names))
+        rows = [(kind, ", ".join(names)) for kind, names in offers.items() if names]
+        if error := plugin.executors()[1]:
+            rows.append(("executors", f"failed to load: {error}"))
+        show(*table(rows or [("hooks", "none")]))

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from types import TracebackType
 
 from npuc import __version__
@@ -13,6 +14,7 @@ _BUG, _INTERRUPTED = 70, 130
 def main() -> None:
     """Run the command line and exit, tuning the process as a library must not."""
     sys.excepthook = _report_uncaught
+    warnings.formatwarning = lambda message, *_, **__: f"npuc: warning: {message}\n"
     # BLAS's threads cost more to start than a small compile. Only running a model gains by them.
     if not {"run", "verify"}.intersection(sys.argv[1:3]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -29,9 +29,13 @@ def bundled_targets() -> dict[str, Path]:
     """The file of each target that can be asked for by name, the plugins' included."""
     from npuc import registry
 
+    return shipped_targets() | registry.targets()
+
+
+def shipped_targets() -> dict[str, Path]:
     shipped = [Path(str(file)) for file in files("npuc_configs").iterdir()]
     shipped.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(8), path.stem))
-    return {path.stem: path for path in shipped if path.suffix == ".yaml"} | registry.targets()
+    return {path.stem: path for path in shipped if path.suffix == ".yaml"}
 
 
 def load_target(name_or_path: str | os.PathLike[str]) -> Target:

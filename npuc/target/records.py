@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
 from typing import (
@@ -97,6 +98,28 @@ def field_types(record: type) -> Mapping[str, Any]:
     if dataclasses.is_dataclass(record):
         return {field.name: hints[field.name] for field in dataclasses.fields(record)}
     return hints
+
+
+def options_fault(record: type) -> str | None:
+    """Why a target file could not give, nor a report record, the options of a backend or pass."""
+    if not (isinstance(record, type) and dataclasses.is_dataclass(record)):
+        return "are not a dataclass"
+    for name, hint in field_types(record).items():
+        if not _is_plain(hint):
+            return f"give {name!r} a type other than numbers, text, choices, lists and mappings"
+    return None
+
+
+def _is_plain(hint: Any) -> bool:
+    origin, members = get_origin(hint) or hint, get_args(hint)
+    if origin is Annotated:
+        return _is_plain(members[0])
+    if origin in (Union, UnionType, tuple, list, dict, Sequence, Mapping):
+        return all(map(_is_plain, members))
+    if dataclasses.is_dataclass(hint):
+        return options_fault(cast(type, hint)) is None
+    is_choice = origin is Literal or (isinstance(hint, type) and issubclass(hint, Enum))
+    return is_choice or hint in (bool, int, float, str, NoneType, ..., Any)
 
 
 def read_record(

@@ -2,13 +2,18 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import make_dataclass
+from pathlib import Path
 
 import pytest
 
 import npuc
 from npuc import registry
-from npuc.backend import Backend, Emitter
+from npuc.backend import Backend, Emitter, Pass
 from npuc.hookspecs import hookimpl
+from npuc.sweep import sweep
+from npuc.target import bundled_targets
+from support import commands
 from support.backends import Accelerator
 from support.builder import Net
 
@@ -16,6 +21,10 @@ from support.builder import Net
 def plugin(api=1, **hooks):
     members = {name: staticmethod(hookimpl(hook)) for name, hook in hooks.items()}
     return type("Plugin", (), members | ({"NPUC_API": api} if api else {}))()
+
+
+def with_options(options):
+    return plugin(npuc_passes=lambda: [Pass("mine", print, options)])
 
 
 @pytest.mark.parametrize(
@@ -28,6 +37,19 @@ def plugin(api=1, **hooks):
         (plugin(npuc_backend=lambda: Backend("idle")), "lacks the hook npuc_annotate"),
         (plugin(npuc_passes=lambda: 1 / 0), "ZeroDivisionError"),
         (Accelerator("ethosu", ""), "backend ethosu already belongs to the plugin ethosu"),
+        (Accelerator("EthosU", ""), "backend ethosu already belongs to the plugin ethosu"),
+        (type("Plugin", (), {"NPUC_API": 1, "npuc_passes": list}), "npuc_passes is not marked"),
+        (plugin(npuc_annotate=lambda function: ()), "npuc_backend gives no backend"),
+        (plugin(npuc_backend=lambda: {"name": "mine"}), "npuc_backend gave a dict for a Backend"),
+        (plugin(npuc_targets=lambda: ["mine.yaml"]), "npuc_targets gave a str for a Path"),
+        (plugin(npuc_targets=lambda: [Path("absent.yaml")]), "absent.yaml is missing"),
+        (
+            plugin(npuc_targets=lambda: [bundled_targets()["ethos-u55-128"]]),
+            "target ethos-u55-128 already belongs to npuc",
+        ),
+        (with_options(dict), "the options of mine are not a dataclass"),
+        (with_options(make_dataclass("Options", [("tools", list[Path])])), "give 'tools' a type"),
+        (with_options(make_dataclass("Options", [("depth", "Depth")])), "NameError"),
     ],
 )
 def test_a_bad_plugin_says_why_and_spoils_only_itself(module, error):
@@ -76,3 +98,21 @@ def test_executors_that_do_not_import_spoil_only_themselves():
     crashing = plugin(npuc_executors=lambda: 1 / 0)
     with registry.using(crashing=crashing), pytest.warns(UserWarning, match="crashing.*by zero"):
         assert "CONV_2D" in registry.executors()
+    exiting = plugin(npuc_executors=lambda: sys.exit("no licence"))
+    with registry.using(exiting=exiting), pytest.warns(UserWarning, match="exiting.*no licence"):
+        assert "CONV_2D" in registry.executors()
+        assert "failed to load: SystemExit: no licence" in commands.npuc("plugins").out
+
+
+def test_two_plugins_cannot_share_a_name():
+    with registry.using(ethosu=plugin()):
+        assert "plugin name ethosu already belongs" in registry.plugins()[-1].error
+
+
+def test_a_plugins_bad_target_is_left_out_of_a_sweep(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: nothing")
+    net = Net()
+    net.save(tmp_path / "model.tflite", net.tanh(net.input((1, 4))))
+    bad = plugin(npuc_targets=lambda: [tmp_path / "mine.yaml"])
+    with registry.using(bad=bad), pytest.warns(UserWarning, match="mine is left out"):
+        assert len(sweep(tmp_path / "model.tflite", budgets=[1024])["targets"]) >= 6
