@@ -220,7 +220,8 @@ class Backend:
     `options` is a dataclass, whose fields a target may set. A backend with a `custom_code` has its
     regions outlined and compiled to that custom operator; one without leaves operators in place for
     the interpreter. `rewrites` names the passes it wants before annotation, and `region_passes`
-    those to run on each of its regions. `inspect` reads one of its custom operators.
+    those to run on each of its regions. `inspect` reads one of its custom operators for
+    `npuc inspect`, which otherwise counts it as a region with no estimate.
 
     With `bind_constants` a region holds its constants; without, they are passed as parameters. The
     host obeys two options if `options` has them: `bind_constants`, and `pack_io`.

@@ -83,6 +83,9 @@ class Compilation:
     sizes: Mapping[str, int]
     tflite: bytes
 
+    def __bytes__(self) -> bytes:
+        return self.tflite
+
     @property
     def arena_bytes(self) -> int:
         return self.plan.sizes.get(self.target.layout.arena, 0)
@@ -94,13 +97,13 @@ class Compilation:
 
         return report(self)
 
-    def files(self, emit: Iterable[str] = ("tflite",)) -> dict[str, bytes]:
+    def files(self, emit: str | Iterable[str] = "tflite") -> dict[str, bytes]:
         """The outputs by relative path: the named emitters', the report and the commands."""
         from npuc.emit import commands, report
 
         emitters = registry.emitters()
         files: dict[str, bytes] = {}
-        for name in emit:
+        for name in [emit] if isinstance(emit, str) else emit:
             if name not in emitters:
                 raise InputError(f"cannot emit {name!r}: choose from {', '.join(emitters)}")
             files.update(emitters[name].emit(self))

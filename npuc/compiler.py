@@ -15,42 +15,44 @@ from npuc.emit import provenance
 from npuc.errors import InputError
 from npuc.ir import Module, Shape
 from npuc.ir.analyses import is_compiled
-from npuc.ir.operators import CUSTOM_PREFIX
 from npuc.ir.rewriter import clone
 from npuc.linking import link
 from npuc.memory.budget import within_budget
-from npuc.memory.choice import SRAM, Choice, WithdrawnError
+from npuc.memory.choice import Choice, WithdrawnError
 from npuc.memory.state import unplanned_state_bytes
 from npuc.partition import Partition, Partitioner
 from npuc.partition.packing import with_packs
 from npuc.partition.pins import apply_pins, settle_pins
 from npuc.pipeline import check, run_pipeline, with_input_shapes
 from npuc.target import Target, load_target
-from npuc.tflite import load, write_model
+from npuc.target.model import SRAM
+from npuc.target.units import parse_size
+from npuc.tflite import write_model
+from npuc.tflite.files import Model, as_module
 
 
 def compile(
-    model: str | os.PathLike[str] | Module,
+    model: Model,
     target: str | os.PathLike[str] | Target,
     *,
     optimize: Goal = "speed",
-    sram: int | None = None,
+    sram: int | str | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
     dump_ir: Callable[[str, str], None] | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Compilation:
     """Compile a model for a target, given by its bundled name or its file. Nothing is written.
 
-    `sram` is a limit in bytes that replaces the target's. `input_shapes` binds open dimensions, by
-    input name. `dump_ir` gets a file name and the IR after each pass, and `progress` the name of
-    each stage as it starts. Raises `InputError` for what cannot be used as given, and `JobError`
-    if the model does not fit.
+    `sram` is a limit, such as 40000 or "256KiB", that replaces the target's. `input_shapes` binds
+    open dimensions, by input name. `dump_ir` gets a file name and the IR after each pass, and
+    `progress` the name of each stage as it starts. Raises `InputError` for what cannot be used as
+    given, and `JobError` if the model does not fit.
     """
     if optimize not in get_args(Goal):
         raise InputError(f"cannot optimize for {optimize!r}: choose from speed, size")
     target = _with_sram(target if isinstance(target, Target) else load_target(target), sram)
     target = with_input_shapes(target, input_shapes or {})
-    source = model if isinstance(model, Module) else load(model)
+    source = as_module(model)
     _refuse_compiled(source)
     show = _Dumper(dump_ir)
     announce = progress or (lambda stage: None)
@@ -95,21 +97,18 @@ class _Dumper:
             self._count += 1
 
 
-def _with_sram(target: Target, size_bytes: int | None) -> Target:
-    if size_bytes is None:
+def _with_sram(target: Target, size: int | str | None) -> Target:
+    if size is None:
         return target
-    if size_bytes < 0:
-        raise InputError(f"the size of SRAM cannot be negative, and {size_bytes} was given")
     if SRAM not in target.memories:
         raise InputError(f"cannot limit SRAM: the target {target.name} has no memory called {SRAM}")
-    limited = replace(target.memories[SRAM], size_bytes=size_bytes)
+    limited = replace(target.memories[SRAM], size_bytes=parse_size(str(size)))
     return replace(target, memories={**target.memories, SRAM: limited})
 
 
 def _refuse_compiled(module: Module) -> None:
-    codes = (backend.custom_code for backend in registry.backends().values())
-    compiled = {f"{CUSTOM_PREFIX}{code}" for code in codes if code}
-    has_region = any(op.kind in compiled for function in module.functions for op in function.ops)
+    kinds = registry.region_owners()
+    has_region = any(op.kind in kinds for function in module.functions for op in function.ops)
     if has_region or is_compiled(module) or provenance.KEY in dict(module.metadata):
         raise InputError(f"{module.name} is already compiled: give the model that it was made from")
 

@@ -16,6 +16,7 @@ from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
 from npuc.target import Layout, Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
+from npuc.target.model import SRAM
 from npuc.tflite import load
 from npuc.wording import memory_title
 
@@ -32,7 +33,8 @@ class _Region(NamedTuple):
     backend: Backend
 
     def inspect(self, target: Target | None) -> Inspection:
-        assert self.backend.inspect is not None
+        if self.backend.inspect is None:
+            return Inspection(self.backend.name, None, tuple)
         return self.backend.inspect(self.op, target)
 
     @property
@@ -57,7 +59,7 @@ def inspect(
     module = load(model)
     if not Path(model).is_file():
         raise InputError(f"{model} is a pipe or a device, so its size is unknown; give a file")
-    owners = {f"CUSTOM:{b.custom_code}": b for b in registry.backends().values() if b.inspect}
+    owners = registry.region_owners()
     ops = [op for function in module.functions for op in function.ops]
     regions = [_Region(op, owners[op.kind]) for op in ops if op.kind in owners]
     cpu_kinds = Counter(op.kind for op in ops if op.kind not in owners)
@@ -110,11 +112,10 @@ def inspect(
 
 def _suited_target(regions: list[_Region]) -> Target | None:
     """The bundled target named after the file's accelerator, in the memory mode that it shows."""
-    if not regions:
-        return None
     bundled = bundled_targets()
-    name = regions[0].inspect(None).accelerator
-    if name not in bundled:
+    names = (region.inspect(None).accelerator for region in regions)
+    name = next((name for name in names if name in bundled), None)
+    if name is None:
         return None
     has_cache = any(region.cache for region in regions)
     return load_target(bundled[name]) if has_cache else shared_sram_target(name)
@@ -138,13 +139,13 @@ def _memory(
     unplanned_bytes = max(_peak_bytes(function, placed) for function in module.functions)
     arena_bytes = _aligned(planned_bytes) + unplanned_bytes
     variables = {v for function in module.functions for v, _ in _uses(function) if v.is_variable}
-    layout = target.layout if target else Layout("sram", "flash")
+    layout = target.layout if target else Layout(SRAM, "flash")
     return {
         "arena_bytes": arena_bytes,
         "cache_bytes": cache_bytes,
         "sram_bytes": cache_bytes
-        + (arena_bytes if layout.arena == "sram" else 0)
-        + (file_bytes if layout.constants == "sram" else 0),
+        + (arena_bytes if layout.arena == SRAM else 0)
+        + (file_bytes if layout.constants == SRAM else 0),
         "flash_bytes": file_bytes,
         "state_bytes": sum(_aligned(value.type.size_bytes) for value in variables - placed),
     }

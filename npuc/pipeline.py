@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -16,13 +17,14 @@ _BIND_SHAPES = "bind-shapes"
 
 def with_input_shapes(target: Target, input_shapes: Mapping[str, Shape]) -> Target:
     """The target whose pipeline binds these shapes, so that its record repeats the build."""
+    given = {name: tuple(map(operator.index, shape)) for name, shape in input_shapes.items()}
     uses = list(target.pipeline)
     # Converters leave the batch size open, and no plan or region can be made until it is bound.
     if all(use.name != _BIND_SHAPES for use in uses):
         uses.insert(0, _with_defaults(_BIND_SHAPES))
     for index, (name, options) in enumerate(uses):
         if name == _BIND_SHAPES:
-            shapes = {**options.input_shapes, **input_shapes}
+            shapes = {**options.input_shapes, **given}
             uses[index] = PassUse(name, replace(options, input_shapes=shapes))
     return replace(target, pipeline=tuple(uses))
 

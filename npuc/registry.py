@@ -12,6 +12,7 @@ from pathlib import Path
 
 from npuc import __version__
 from npuc.backend import Backend, Emitter, Executor, Pass
+from npuc.ir.operators import CUSTOM_PREFIX
 from npuc.plugin import Plugin, load_plugin
 
 __all__ = ["using"]
@@ -29,6 +30,11 @@ def plugins() -> tuple[Plugin, ...]:
 def backends() -> dict[str, Backend]:
     """The backends, by name."""
     return {plugin.backend.name: plugin.backend for plugin in plugins() if plugin.backend}
+
+
+def region_owners() -> dict[str, Backend]:
+    """The accelerators, by the kind of operator that their regions are compiled to."""
+    return {f"{CUSTOM_PREFIX}{b.custom_code}": b for b in backends().values() if b.custom_code}
 
 
 def plugin_of(backend: str) -> Plugin:

@@ -14,13 +14,6 @@ class ContractError(Exception):
     """A backend or pass broke the plugin contract. That is its author's to mend, not the user's."""
 
 
-def describe(op: Op) -> str:
-    """An operator as its user knows it."""
-    if op.sources:
-        return f"{op.sources[0].kind} {op.sources[0].name!r}"
-    return f"{op.kind} {op.output.name!r}" if op.outputs else op.kind
-
-
 class Stages:
     """One backend, as one compile uses it."""
 

@@ -14,7 +14,8 @@ from npuc.errors import InputError, JobError
 from npuc.ir import Shape
 from npuc.target import Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
-from npuc.tflite import load
+from npuc.target.model import SRAM
+from npuc.tflite.files import Model, as_module
 
 __all__ = ["sweep"]
 
@@ -28,7 +29,7 @@ _Measure = Callable[[Goal, int | None], _Point]
 
 
 def sweep(
-    model: str | os.PathLike[str],
+    model: Model,
     targets: Sequence[str | os.PathLike[str]] = (),
     budgets: Sequence[int] = (),
     *,
@@ -41,7 +42,7 @@ def sweep(
     that will do, the SRAM that `speed` uses when free to, and round sizes between the two.
     """
     loaded = [load_target(target) for target in targets] or _accelerators()
-    module = load(model)
+    module = as_module(model)
 
     def measure(number: int, target: Target, optimize: Goal, budget: int | None) -> _Point:
         job = f"for {optimize}" if budget is None else f"in {budget:,} bytes"
@@ -66,13 +67,13 @@ def sweep(
 
 
 def _line(target: Target, measure: _Measure, budgets: Sequence[int]) -> dict[str, Any]:
-    points = list(_points(measure, budgets))
+    points = list(_points(target, measure, budgets))
     worth_knowing = not budgets or not all(point["fits"] for point in points)
     return {
         "name": target.name,
         "clock": target.clock_hz,
         "arena_memory": target.layout.arena,
-        "least_sram_bytes": measure("size", None)["sram_bytes"] if worth_knowing else None,
+        "least_sram_bytes": _least(target, measure)["sram_bytes"] if worth_knowing else None,
         "points": points,
     }
 
@@ -90,11 +91,18 @@ def _accelerators() -> list[Target]:
     return [target for target in targets if len(target.backends) > 1]
 
 
-def _points(measure: _Measure, budgets: Sequence[int]) -> Iterator[_Point]:
+def _least(target: Target, measure: _Measure) -> _Point:
+    """SRAM that is only a cache can be done without, though `size` would not go so far."""
+    if target.layout.cache == SRAM and (uncached := measure("speed", 0))["fits"]:
+        return uncached
+    return measure("size", None)
+
+
+def _points(target: Target, measure: _Measure, budgets: Sequence[int]) -> Iterator[_Point]:
     if budgets:
         yield from (measure("speed", budget) for budget in sorted(set(budgets)))
         return
-    least = measure("size", None)
+    least = _least(target, measure)
     yield least
     if least["fits"]:
         fastest = measure("speed", None)

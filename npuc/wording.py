@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from npuc.ir import Op
 
 
 def printable(text: str) -> str:
@@ -59,6 +62,13 @@ def target_title(target: Mapping[str, Any]) -> str:
     return f"{target['name']} ({', '.join(unsaid)})" if unsaid else str(target["name"])
 
 
+def operator_title(op: Op) -> str:
+    """An operator as its user knows it."""
+    if op.sources:
+        return f"{op.sources[0].kind} {op.sources[0].name!r}"
+    return f"{op.kind} {op.output.name!r}" if op.outputs else op.kind
+
+
 def operator_number(op: Mapping[str, Any]) -> str:
     """`#7` in the main subgraph, and `#2.7` in subgraph 2."""
     return f"#{op['subgraph']}.{op['position']}" if op["subgraph"] else f"#{op['position']}"
@@ -67,7 +77,9 @@ def operator_number(op: Mapping[str, Any]) -> str:
 def tally(kinds: Iterable[str], most: int = 6) -> str:
     """Such as `3 CONV_2D, 1 SOFTMAX`."""
     counts = Counter(kinds).most_common()
-    return some([f"{number:,} {kind}" for kind, number in counts], most)
+    others = sum(number for _, number in counts[most:])
+    listed = ", ".join(f"{number:,} {kind}" for kind, number in counts[:most])
+    return f"{listed} and {count(others, 'other')}" if others else listed
 
 
 def some(items: list[str], most: int) -> str:

@@ -29,7 +29,8 @@ _MOST_CAUSES = 12
 
 def figures(report: _Report) -> list[str]:
     summary, target = report["summary"], report["target"]
-    rows = [("Operators", operators(summary) + _removed(report)), *_memories(report)]
+    rows = [("Operators", operators(summary) + _removed(report))]
+    rows += [*_accelerators(report), *_memories(report)]
     if summary["regions"]:
         time = f"{duration(summary['milliseconds'])} at {frequency(target['clock'])}"
         if any(op["subgraph"] and op["cycles"] for op in report["operators"]):
@@ -80,6 +81,19 @@ def written(paths: Iterable[Path], folder: Path) -> list[str]:
 def _removed(report: _Report) -> str:
     removed = sum(op["on"] == "removed" for op in report["operators"])
     return f", {removed:,} optimized away" if removed else ""
+
+
+def _accelerators(report: _Report) -> Iterator[tuple[str, str]]:
+    """Where there is a choice: what each one got, and by which rules others passed that on."""
+    placed = [op for op in report["operators"] if op["on"] == "npu"]
+    backends = dict.fromkeys(op["backend"] for op in placed)
+    if len(backends) == 1 and not any(op["refusals"] for op in placed):
+        return
+    for backend in backends:
+        ops = [op for op in placed if op["backend"] == backend]
+        rules = dict.fromkeys(f"{r['backend']}: {r['rule']}" for op in ops for r in op["refusals"])
+        passed_on = f" [{some(list(rules), 3)}]" if rules else ""
+        yield f"  {backend}", tally(op["kind"] for op in ops) + passed_on
 
 
 def _memories(report: _Report) -> Iterator[tuple[str, str]]:

@@ -20,6 +20,16 @@ _Data = Mapping[str, Any]
 _COLUMNS = ("Budget", "SRAM used", "Flash", "Cycles", "Time", "Change", "On the CPU")
 
 
+def _read_deadline(context: click.Context, _: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from npuc.target.units import parse_number
+
+    if not (milliseconds := parse_number(text.lower().removesuffix("ms"))):
+        raise click.BadParameter(f"{text!r} is not a time in milliseconds, such as 5 or 0.5ms.")
+    return milliseconds
+
+
 @click.command()
 @click.argument("model", type=options.FILE)
 @click.option(
@@ -40,7 +50,7 @@ _COLUMNS = ("Budget", "SRAM used", "Flash", "Cycles", "Time", "Change", "On the 
 )
 @click.option(
     "--deadline",
-    type=click.FloatRange(min=0, min_open=True),
+    callback=_read_deadline,
     metavar="MS",
     help="Say what SRAM each target needs to run in this many milliseconds.",
 )
@@ -72,7 +82,8 @@ def sweep(
 
     names = options.split_commas(targets)
     if grouped := re.search(r"(?<![\w.])\d{1,3}(,\d{3})+(?![\w.])", " ".join(budgets)):
-        raise InputError(f"--sram: commas separate budgets here, so write {grouped[0]} without any")
+        advice = "drop them if it is one budget, or give each a unit such as KiB"
+        raise InputError(f"--sram: commas separate budgets, so {grouped[0]} is unclear; {advice}")
     sizes = [options.read_sram(text) for text in options.split_commas(budgets)]
     with status_line() as progress:
         result = sweeping.sweep(model, names, sizes, input_shapes=input_shapes, progress=progress)

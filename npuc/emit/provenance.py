@@ -5,7 +5,7 @@ channel list; `channels`, those lists, from 1 as 0 means all; `tensors`, for eac
 the compiled file its row of `sources` or -1; and `probes`, rows of operator, observation, source,
 offset and strides. Operators and tensors are counted through the file in order. A table is stored
 as columns of differences, which repeat and so compress to almost nothing. An optional `checksum`
-covers the constants, since no input need show that one of them has changed.
+covers the constants and payloads, since no input need show that one of them has changed.
 """
 
 from __future__ import annotations
@@ -20,7 +20,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from npuc.backend import Probe
 from npuc.errors import InputError
 from npuc.ir import Module, Op, SourceTensor, Value
-from npuc.ir.operators import OPERATORS
 
 if TYPE_CHECKING:
     from npuc.compilation import Region
@@ -34,7 +33,7 @@ _MOST_BYTES = 64 << 20
 class Provenance(NamedTuple):
     """The source tensor that a tensor of the compiled file equals, and each region's probes.
 
-    The file is `intact` unless its constants differ from those that npuc wrote.
+    The file is `intact` unless its constants or payloads differ from those that npuc wrote.
     """
 
     tensors: dict[Value, SourceTensor]
@@ -94,8 +93,7 @@ def _decode(document: Any, module: Module) -> Provenance:
 
 
 def _checksum(module: Module) -> int:
-    """Of the constants that operators read. Payloads are left out: a simulator judges those."""
-    operands = (v for op in _operators(module) for v in op.inputs[op.kind not in OPERATORS :] if v)
+    operands = (value for op in _operators(module) for value in op.operands)
     arrays = (value.data for value in dict.fromkeys(operands))
     sums = [zlib.crc32(data.tobytes()) for data in arrays if data is not None and data.size]
     return zlib.crc32(struct.pack(f"<{len(sums)}I", *sums))

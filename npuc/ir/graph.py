@@ -46,6 +46,11 @@ class Value:
     users: dict[Op, None] = field(default_factory=dict)
 
     @property
+    def is_constant(self) -> bool:
+        """A variable may have `data` too, as its first contents."""
+        return self.data is not None and not self.is_variable
+
+    @property
     def shape(self) -> Shape:
         return self.type.shape
 

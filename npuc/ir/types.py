@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -102,6 +103,13 @@ class TensorType:
     @property
     def size_bytes(self) -> int:
         return self.elements * self.dtype.size_bytes
+
+    def admits(self, shape: Sequence[int]) -> bool:
+        """Whether binding the open axes can give this shape."""
+        return len(shape) == len(self.shape) and all(
+            size > 0 if axis in self.open_axes else size == self.shape[axis]
+            for axis, size in enumerate(shape)
+        )
 
 
 @dataclass(frozen=True, slots=True)

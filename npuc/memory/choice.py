@@ -17,10 +17,9 @@ from npuc.memory.lifetimes import Timeline, timeline
 from npuc.memory.planner import plan
 from npuc.memory.problem import Plan
 from npuc.partition import Partition
-from npuc.partition.outlining import Outlined, is_constant
+from npuc.partition.outlining import Outlined
 from npuc.stages import ContractError
-
-SRAM = "sram"
+from npuc.target.model import SRAM
 
 # TFLite Micro rounds each tensor up to this, so a plan really ends on a multiple of it.
 _GRAIN_BYTES = 16
@@ -158,7 +157,7 @@ class Chooser:
             name: None if limit is None else max(limit - taken.get(name, 0), 0)
             for name, limit in self._limits.items()
         }
-        constants = frozenset(param for param, value in passed if is_constant(value))
+        constants = frozenset(param for param, value in passed if value.is_constant)
         return Request(goal, free_bytes, frozenset(preserved), spare_bytes, constants)
 
     def _plan(self) -> Choice:

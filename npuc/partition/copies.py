@@ -10,7 +10,8 @@ from npuc.ir.operators import COPY
 from npuc.ir.rewriter import Rewriter
 from npuc.partition.pins import Pins
 from npuc.partition.placement import Unit
-from npuc.stages import Stages, describe
+from npuc.stages import Stages
+from npuc.wording import operator_title
 
 
 def check_memory_pins(units: Iterable[Unit], pins: Pins, arena: str) -> None:
@@ -22,7 +23,7 @@ def check_memory_pins(units: Iterable[Unit], pins: Pins, arena: str) -> None:
         for op in ops:
             if op.device.memory not in (None, *allowed):
                 raise InputError(
-                    f"{pins.where(op, 'memory')}: the output of {describe(op)} is pinned "
+                    f"{pins.where(op, 'memory')}: the output of {operator_title(op)} is pinned "
                     f"to {op.device.memory}, but {backend.name if backend else 'the interpreter'} "
                     f"can keep it only in {' or '.join(allowed)}"
                 )

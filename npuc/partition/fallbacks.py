@@ -14,7 +14,7 @@ _QUANTIZE = "quantize the model to int8, activations too, with a representative 
 
 
 class Cause(NamedTuple):
-    """Why `backend`, the accelerator that the target prefers, does not take some operators."""
+    """Why `backend` does not take some operators. It is the target's first that has a remedy."""
 
     backend: str
     rule: str
@@ -29,7 +29,7 @@ def fallbacks(placements: Sequence[Placement], source: Module) -> dict[Cause, li
     causes: dict[Op, Cause] = {}
     for op, _, region, _, refusals in placements:
         if region is None and refusals:
-            backend, (_, *refusal) = refusals[0]
+            backend, (_, *refusal) = min(refusals, key=lambda each: not each[1].remedy)
             causes[op] = Cause(backend, *refusal)
     if not any(placement.region and _floats(placement.op) for placement in placements):
         _blame_floats(causes, source, is_any_placed=any(p.region for p in placements))

@@ -77,13 +77,9 @@ def outline(
     return caller, outlined
 
 
-def is_constant(value: Value) -> bool:
-    return value.data is not None and not value.is_variable
-
-
 def _settle(value: Value, layout: Layout) -> None:
     """Between operators, an interpreter knows only two memories: the arena and the file."""
-    memory = layout.constants if is_constant(value) else layout.arena
+    memory = layout.constants if value.is_constant else layout.arena
     value.device = Device(value.producer.device.backend if value.producer else None, memory)
 
 
@@ -93,7 +89,7 @@ def _call(
     """A value used twice enters once, and one read twice afterwards leaves once."""
     inside = set(ops)
     read = free_values(Function(name, ops=list(ops)))
-    inputs = [value for value in read if not (backend.binds and is_constant(value))]
+    inputs = [value for value in read if not (backend.binds and value.is_constant)]
     # A backend that places its own tensors might cache one, so one pinned to the arena must leave.
     exposed = layout.arena if layout.cache and not backend.backend.copies else ""
     outputs = [
@@ -104,7 +100,7 @@ def _call(
     ]
     region, _ = clone_function(Function(name, inputs, outputs, list(ops), backend.name))
     for param in region.params:
-        if is_constant(param):
+        if param.is_constant:
             param.data = None
     sources = tuple(dict.fromkeys(source for op in ops for source in op.sources))
     return Op(REGION, tuple(inputs), tuple(outputs), RegionOptions(region), sources=sources)

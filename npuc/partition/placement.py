@@ -10,7 +10,8 @@ from npuc.errors import InputError
 from npuc.ir import Function, Op
 from npuc.ir.analyses import is_dynamic
 from npuc.partition.pins import Pins
-from npuc.stages import Stages, describe
+from npuc.stages import Stages
+from npuc.wording import operator_title
 
 
 class Unit(NamedTuple):
@@ -97,7 +98,7 @@ class Placer:
             if backend.name == op.device.backend:
                 refusal = self._refusal(backend, op)
                 raise InputError(
-                    f"{self._pins.where(op, 'backend')}: {describe(op)} is pinned to "
+                    f"{self._pins.where(op, 'backend')}: {operator_title(op)} is pinned to "
                     f"{backend.name}, which refuses it by the rule {refusal.rule}: {refusal.reason}"
                 )
 

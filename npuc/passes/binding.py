@@ -33,8 +33,20 @@ _COUNTING = ("WHERE", "UNIQUE", "RANGE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPP
 
 def bind_shapes(module: Module, input_shapes: Mapping[str, Sequence[int]]) -> bool:
     """Bind the named inputs, and the open batch size of the others to the converter's 1."""
+    named = _inputs_by_name(module)
+    given: dict[Dimension, int] = {}
+    for name, shape in input_shapes.items():
+        if name not in named:
+            known = ", ".join(map(repr, named)) or "none"
+            raise InputError(f"the model has no input called {name!r}; the names are {known}")
+        for value in named[name]:
+            given |= input_sizes(value, shape, name)
+    return bind_dimensions(module, given)
+
+
+def bind_dimensions(module: Module, given: dict[Dimension, int]) -> bool:
+    """As `bind_shapes`, for a caller that knows the inputs by position."""
     entries = dict.fromkeys([0, *(signature.function for signature in module.signatures)])
-    given = _given_sizes(module, input_shapes)
     if not any(free_dimensions(all_values(function)) for function in module.functions):
         return False
     binder = _Binder(module)
@@ -63,26 +75,18 @@ def _inputs_by_name(module: Module) -> dict[str, list[Value]]:
     return named
 
 
-def _given_sizes(module: Module, shapes: Mapping[str, Sequence[int]]) -> dict[Dimension, int]:
-    sizes: dict[Dimension, int] = {}
-    named = _inputs_by_name(module) if shapes else {}
-    for name, shape in shapes.items():
-        if name not in named:
-            known = ", ".join(map(repr, named)) or "none"
-            raise InputError(f"the model has no input called {name!r}; the names are {known}")
-        for value in named[name]:
-            sizes |= {Dimension(value, axis): size for axis, size in enumerate(shape)}
-            fixed = [axis for axis in range(len(value.shape)) if axis not in value.type.open_axes]
-            try:
-                fits = len(shape) == len(value.shape) and min(shape, default=1) > 0
-                fits = fits and all(shape[axis] == value.shape[axis] for axis in fixed)
-                require(fits, f"is {format_type(replace(value.type, quantization=None))}")
-                check_size(tuple(shape), value.dtype)
-            except MalformedError as error:
-                raise InputError(
-                    f"the input {name!r} cannot have the shape {list(shape)}: it {error}"
-                ) from None
-    return sizes
+def input_sizes(value: Value, shape: Sequence[int], name: str) -> dict[Dimension, int]:
+    """The sizes that give an input this shape, if it can have it."""
+    try:
+        require(
+            value.type.admits(shape), f"is {format_type(replace(value.type, quantization=None))}"
+        )
+        check_size(tuple(shape), value.dtype)
+    except MalformedError as error:
+        raise InputError(
+            f"the input {name!r} cannot have the shape {list(shape)}: it {error}"
+        ) from None
+    return {Dimension(value, axis): size for axis, size in enumerate(shape)}
 
 
 class _Binding(NamedTuple):

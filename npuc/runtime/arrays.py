@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import lzma
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
@@ -18,7 +19,11 @@ from npuc.ir import Array, Module, Value
 # One array, arrays in the model's order, arrays by name, or an .npy or .npz file of them.
 Inputs: TypeAlias = Array | Sequence[Array] | Mapping[str, Array] | str | PathLike[str]
 
-_DAMAGE = (EOFError, MemoryError, TokenError, ValueError, zipfile.BadZipFile, zlib.error)
+# zipfile raises RuntimeError for a member that is encrypted, or packed in a way that it lacks.
+_DAMAGE = (
+    *(EOFError, MemoryError, RuntimeError, SyntaxError, TokenError, TypeError, ValueError),
+    *(lzma.LZMAError, zipfile.BadZipFile, zlib.error),
+)
 
 
 def entry_point(module: Module, signature: str | None) -> int:
@@ -58,7 +63,7 @@ def _read(path: Path) -> Array | dict[str, Array]:
 
 def _by_position(module: Module, function: int, named: Mapping[str, Array]) -> list[Array]:
     params = module.functions[function].params
-    positions = _positions(module, function)
+    positions = _positions(module, function, named.keys())
     chosen: dict[int, str] = {}
     for key in named:
         if key not in positions:
@@ -74,8 +79,11 @@ def _by_position(module: Module, function: int, named: Mapping[str, Array]) -> l
     return [named[chosen[position]] for position in range(len(params))]
 
 
-def _positions(module: Module, function: int) -> dict[str, set[int]]:
-    """The parameters that each key could mean. `input_<n>` always means the nth."""
+def _positions(module: Module, function: int, keys: Set[str]) -> dict[str, set[int]]:
+    """The parameters that each key could mean. `input_<n>` means the nth, if `keys` allow it.
+
+    Keras calls two inputs `input_1` and `input_2`, which together can only be names.
+    """
     params = module.functions[function].params
     names = [(value.name, position) for position, value in enumerate(params)]
     for signature in module.signatures:
@@ -85,7 +93,9 @@ def _positions(module: Module, function: int) -> dict[str, set[int]]:
     for name, position in names:
         positions.setdefault(name, set()).add(position)
     # arr_<n> is what numpy.savez calls arrays that it is given without names.
-    return positions | {f"{word}_{n}": {n} for n in range(len(params)) for word in ("input", "arr")}
+    numbered = {f"{word}_{n}": {n} for n in range(len(params)) for word in ("input", "arr")}
+    only_names = keys <= positions.keys() and not keys <= numbered.keys()
+    return positions if only_names else positions | numbered
 
 
 def conform(
@@ -115,11 +125,15 @@ def _conform(position: int, value: Value, array: Array, quantize: bool) -> Array
         return _quantized(value, array)
     if array.dtype.kind == dtype.kind == "f" or array.dtype == dtype:
         return array.astype(dtype, copy=False)
+    if array.dtype.kind not in "iu" or dtype.kind not in "iu" or array.itemsize < dtype.itemsize:
+        raise InputError(complaint)
     # Bytes of the other signedness are nearly always an image that was meant to be shifted.
-    wider = array.dtype.kind in "iu" and dtype.kind in "iu" and array.itemsize >= dtype.itemsize
-    if wider and array.itemsize > 1 and np.array_equal(array.astype(dtype), array):
-        return array.astype(dtype)
-    raise InputError(complaint)
+    if array.itemsize == 1:
+        shift = "subtract" if dtype.kind == "i" else "add"
+        raise InputError(f"{complaint}; if these are an image's pixels, {shift} 128 first")
+    if not np.array_equal(array.astype(dtype), array):
+        raise InputError(f"{complaint} with values from {array.min()} to {array.max()}")
+    return array.astype(dtype)
 
 
 def _quantized(value: Value, real: Array) -> Array:

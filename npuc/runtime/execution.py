@@ -10,6 +10,7 @@ from npuc import registry
 from npuc.backend import Executor, Invocation
 from npuc.errors import InputError
 from npuc.ir import Array, Op
+from npuc.ir.operators import CUSTOM_PREFIX
 
 
 def evaluate(op: Op, inputs: Sequence[Array | None]) -> list[Array]:
@@ -21,10 +22,10 @@ def evaluate(op: Op, inputs: Sequence[Array | None]) -> list[Array]:
 
 def executor_for(op: Op, executors: Mapping[str, Executor]) -> Executor:
     if op.kind not in executors:
-        custom = op.kind.startswith("CUSTOM:")
-        name = f"custom operator {op.kind.removeprefix('CUSTOM:')!r}" if custom else op.kind
+        code = op.kind.removeprefix(CUSTOM_PREFIX)
+        name = op.kind if code == op.kind else f"the custom operator {code!r}"
         raise InputError(
-            f"no kernel on the host for {'the ' if custom else ''}{name}: "
+            f"no kernel on the host for {name}: "
             "a plugin can supply one through the npuc_executors hook"
         )
     return executors[op.kind]

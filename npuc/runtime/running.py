@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from os import PathLike
 
-import npuc
-from npuc.ir import Array, Module
+from npuc.ir import Array
 from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
 from npuc.runtime.samples import sample_inputs
 from npuc.runtime.session import Session
-from npuc.runtime.shapes import with_input_shapes
+from npuc.runtime.shapes import reshaped_for
+from npuc.tflite.files import Model, as_module
 
 
 def run(
-    model: str | PathLike[str] | Module,
+    model: Model,
     inputs: Inputs | None = None,
     *,
     signature: str | None = None,
@@ -28,12 +27,11 @@ def run(
     names, or the path of an .npy or .npz file. Without it the input is noise, chosen by `seed`.
     `quantize` converts float arrays for quantized inputs. `progress` is told the fraction done.
     """
-    module = model if isinstance(model, Module) else npuc.load(model)
+    module = as_module(model)
     function = entry_point(module, signature)
     if inputs is None:
         inputs = sample_inputs(module.functions[function], seed=seed)
     arrays = arrange(module, function, inputs)
-    if function == 0:
-        module = with_input_shapes(module, [array.shape for array in arrays])
+    module = reshaped_for(module, {function: [array.shape for array in arrays]})
     arrays = conform(module.functions[function].params, arrays, quantize=quantize)
     return Session(module, seed=seed).invoke(arrays, function, progress)

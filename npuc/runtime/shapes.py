@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from npuc.ir import Module, Shape, Value
-from npuc.ir.rewriter import clone
+from npuc.ir import Module, Shape, clone
+from npuc.ir.analyses import Dimension
 
 
-def with_input_shapes(module: Module, shapes: Sequence[Shape]) -> Module:
-    """A copy whose first function takes those of `shapes` that it can; `module` if that is none."""
-    wanted = {
-        value.name: shape
-        for value, shape in zip(module.main.params, shapes, strict=False)
-        if shape != value.shape and _accepts(value, shape)
-    }
+def reshaped_for(module: Module, shapes: Mapping[int, Sequence[Shape]]) -> Module:
+    """A copy whose functions, by position, take those of their `shapes` that they can.
+
+    If there is nothing to change, it is `module` itself.
+    """
+    wanted = [
+        (index, position, shape)
+        for index, given in shapes.items()
+        for position, (value, shape) in enumerate(
+            zip(module.functions[index].params, given, strict=False)
+        )
+        if shape != value.shape and value.type.admits(shape)
+    ]
     if not wanted:
         return module
-    from npuc.passes import bind_shapes
+    from npuc.passes.binding import bind_dimensions, input_sizes
 
     bound = clone(module)
-    bind_shapes(bound, wanted)
+    sizes: dict[Dimension, int] = {}
+    for index, position, shape in wanted:
+        sizes |= input_sizes(bound.functions[index].params[position], shape, f"input_{position}")
+    bind_dimensions(bound, sizes)
     return bound
-
-
-def _accepts(value: Value, shape: Shape) -> bool:
-    return len(shape) == len(value.shape) and all(
-        size == value.shape[axis] or (axis in value.type.open_axes and size > 0)
-        for axis, size in enumerate(shape)
-    )

@@ -77,7 +77,11 @@ def choose(word: str, what: str, valid: Iterable[str], where: str = "") -> str:
     spellings = {name.lower(): name for name in valid}
     if word.lower() in spellings:
         return spellings[word.lower()]
-    if nearest := _nearest(word[:100].lower(), list(spellings)):
+    family = [name for low, name in spellings.items() if low.startswith(f"{word.lower()}-")]
+    if len(family) > 1:
+        plain = (name for name in family if not name.startswith(tuple(f"{n}-" for n in family)))
+        advice = f"did you mean one of {', '.join(plain)}?"
+    elif nearest := _nearest(word[:100].lower(), list(spellings)):
         advice = f"did you mean {spellings[nearest]!r}?"
     elif spellings:
         advice = f"choose from {', '.join(spellings.values())}"
@@ -118,6 +122,18 @@ def parse(text: str, file: str) -> Node:
         raise InputError(f"{file}:{line + 1}: not valid YAML: {problem}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{file} is not a text file, so it cannot be a target") from error
+
+
+def from_json(data: Any, key: str, where: str, depth: int = 0) -> Node:
+    """The tree of values that the `json` module has read, which keeps no lines."""
+    if depth > _MAX_DEPTH:
+        raise InputError(f"{where}: nested more than {_MAX_DEPTH} levels deep")
+    if isinstance(data, dict):
+        entries = {k.lower(): from_json(item, k, where, depth + 1) for k, item in data.items()}
+        return Node(entries, key, where)
+    if isinstance(data, list):
+        return Node([from_json(item, key, where, depth + 1) for item in data], key, where)
+    return Node(None if data is None else str(data), key, where)
 
 
 def _syntax_fault(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from importlib.resources import files
 from pathlib import Path
 
-import msgspec
-
 from npuc.errors import InputError
-from npuc.target.document import Node, choose, parse, read_text
-from npuc.target.model import Target
+from npuc.target.document import Node, choose, from_json, parse, read_text
+from npuc.target.model import SRAM, Target
 from npuc.target.records import FORMAT_VERSION, KEYS, read_value
 from npuc.target.resolving import named_entry, resolve
 
@@ -41,7 +40,7 @@ def shipped_targets() -> dict[str, Path]:
 def load_target(name_or_path: str | os.PathLike[str]) -> Target:
     """A bundled target by its name, or the target in a YAML file or in a compile's report."""
     path = _locate(os.fspath(name_or_path), Path(), where="")
-    return parse_target(_read(path), path)
+    return _with_ancestors(_read(path), path)
 
 
 def shared_sram_target(accelerator: str) -> Target:
@@ -49,12 +48,16 @@ def shared_sram_target(accelerator: str) -> Target:
     bundled = bundled_targets()
     target = load_target(bundled[accelerator])
     variant = bundled.get(f"{accelerator}-shared-sram")
-    return load_target(variant) if variant and target.layout.arena != "sram" else target
+    return load_target(variant) if variant and target.layout.arena != SRAM else target
 
 
 def parse_target(text: str, path: Path) -> Target:
     """The target that `text` would give if it were the file at `path`."""
-    layers = [_checked(parse(text, str(path)))]
+    return _with_ancestors(parse(text, str(path)), path)
+
+
+def _with_ancestors(root: Node, path: Path) -> Target:
+    layers = [_checked(root)]
     paths = [path]
     while extends := layers[-1].mapping().get("extends"):
         parent = _locate(extends.text(), paths[-1].parent, extends.where)
@@ -63,7 +66,7 @@ def parse_target(text: str, path: Path) -> Target:
             raise extends.error(f"'extends' goes round in a cycle: {cycle}")
         if len(paths) == MAX_EXTENDS:
             raise extends.error(f"more than {MAX_EXTENDS} files extend each other")
-        layers.append(_checked(parse(_read(parent), str(parent))))
+        layers.append(_checked(_read(parent)))
         paths.append(parent)
 
     name = layers[0].mapping().get("name")
@@ -92,18 +95,16 @@ def _locate(name: str, folder: Path, where: str) -> Path:
     return bundled[choose(name, "target", bundled, where)]
 
 
-class _Report(msgspec.Struct):
-    target: msgspec.Raw
-
-
-def _read(path: Path) -> str:
+def _read(path: Path) -> Node:
     if not path.name.lower().endswith(".report.json"):
-        return read_text(path)
+        return parse(read_text(path), str(path))
     try:
-        report = msgspec.json.decode(read_text(path, _MAX_REPORT_BYTES), type=_Report)
-    except (msgspec.DecodeError, RecursionError) as error:
+        report = json.loads(read_text(path, _MAX_REPORT_BYTES))
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a whole report of npuc's: {error}") from error
-    return bytes(report.target).decode()
+    if not isinstance(report, dict) or "target" not in report:
+        raise InputError(f"{path} is not a whole report of npuc's: it has no 'target'")
+    return from_json(report["target"], "target", str(path))
 
 
 def _checked(root: Node) -> Node:

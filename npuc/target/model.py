@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+SRAM = "sram"  # the memory that every target has, and that `--sram` limits
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -56,7 +58,7 @@ class Pin(NamedTuple):
 
 @dataclass(frozen=True)
 class Target:
-    """`backends` is in order of preference. The memory called `sram` is what `--sram` limits."""
+    """`backends` is in order of preference."""
 
     name: str
     clock_hz: int

@@ -140,11 +140,19 @@ def _pin(node: Node, backends: tuple[BackendUse, ...], memories: Mapping[str, Me
     if not (entry.backend or entry.memory):
         raise node.error("a pin needs a 'backend' or a 'memory' to send its operators to")
     builtin, colon, custom_code = (entry.op or "").partition(":")
-    names = [use.name for use in backends]
     return Pin(
         op=builtin.upper() + colon + custom_code or None,
         name=entry.name or None,
-        backend=entries["backend"].choice("backend", names) if entry.backend else None,
+        backend=_pinned_backend(entries["backend"], backends) if entry.backend else None,
         memory=entries["memory"].choice("memory", memories) if entry.memory else None,
         where=node.where,
     )
+
+
+def _pinned_backend(node: Node, backends: tuple[BackendUse, ...]) -> str:
+    from npuc import registry
+
+    name = node.choice("backend", registry.backends())
+    if name not in [use.name for use in backends]:
+        raise node.error(f"this pin names {name!r}, so add that to 'backends'")
+    return name

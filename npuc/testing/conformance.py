@@ -20,7 +20,6 @@ from npuc.stages import Stages
 from npuc.target import Target, load_target
 from npuc.target.model import Pin
 from npuc.testing.samples import SAMPLES, sample
-from npuc.tflite import read_model
 
 _TIGHTER_BUDGETS = 4
 
@@ -49,8 +48,8 @@ class BackendConformance:
         assert self.backend in [use.name for use in self._target().backends]
 
     def test_its_operator_has_an_executor(self) -> None:
-        code = registry.backends()[self.backend].custom_code
-        assert code is None or f"CUSTOM:{code}" in registry.executors()
+        for kind, owner in registry.region_owners().items():
+            assert owner.name != self.backend or kind in registry.executors()
 
     def test_it_takes_something(self) -> None:
         """Otherwise the other tests prove nothing: list a model that it runs in `models`."""
@@ -118,5 +117,5 @@ class BackendConformance:
 
 
 def _assert_exact(compilation: Compilation) -> None:
-    verification = npuc.verify(compilation.source, read_model(compilation.tflite, compilation.name))
+    verification = npuc.verify(compilation.source, compilation)
     assert verification.passed, str(verification)

@@ -4,11 +4,23 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import SupportsBytes, TypeAlias
 
 from npuc import limits
 from npuc.errors import InputError
 from npuc.ir.graph import Module
 from npuc.tflite.reader import check_file_size, read_model
+
+# A path, a loaded module, or a file's bytes, which a `Compilation` gives too.
+Model: TypeAlias = str | os.PathLike[str] | Module | SupportsBytes | bytearray
+
+
+def as_module(model: Model) -> Module:
+    if isinstance(model, Module):
+        return model
+    if isinstance(model, os.PathLike) or not isinstance(model, SupportsBytes | bytearray):
+        return load(model)
+    return read_model(bytes(model), "model")
 
 
 def load(path: str | os.PathLike[str]) -> Module:

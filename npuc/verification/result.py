@@ -62,7 +62,7 @@ class Verification:
     """The result of `calls` calls, in which `inner_tensors` source tensors were compared too.
 
     The calls end with the first that has `mismatches`. `failure` is any other fault of the
-    compiled model: another interface, a hazard in its commands, or constants altered since it was
+    compiled model: another interface, a hazard in its commands, or contents altered since it was
     written. `warning` is set unless the pair is a source and a compiled model, and fails nothing.
     """
 

@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
-from os import PathLike
 from typing import NamedTuple
 
-import npuc
 from npuc.emit import provenance
 from npuc.errors import InputError, NpucError
 from npuc.ir import Array, Function, Module, Value
@@ -18,7 +16,8 @@ from npuc.ir.operators import has_effect
 from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
 from npuc.runtime.samples import PATTERNS, sample_inputs
 from npuc.runtime.session import Session, report_part
-from npuc.runtime.shapes import with_input_shapes
+from npuc.runtime.shapes import reshaped_for
+from npuc.tflite.files import Model, as_module
 from npuc.verification.inner import InnerTensors
 from npuc.verification.result import Fault, Mismatch, Verification, difference
 
@@ -28,7 +27,8 @@ _STATEFUL_CALLS = 4
 _VALUES_WANTED = 2_000_000
 _MOST_ROUNDS = 4
 _ALTERED = (
-    "its constants are not those that npuc wrote; these inputs do not show it, but others may"
+    "its constants or commands are not those that npuc wrote; "
+    "these inputs do not show it, but others may"
 )
 
 
@@ -47,8 +47,8 @@ class _Call(NamedTuple):
 
 
 def verify(
-    source: str | PathLike[str] | Module,
-    compiled: str | PathLike[str] | Module,
+    source: Model,
+    compiled: Model,
     inputs: Inputs | None = None,
     *,
     signature: str | None = None,
@@ -65,14 +65,15 @@ def verify(
     """
     if samples is not None and samples < 1:
         raise InputError(f"verify needs at least one sample, not {samples}")
-    source, compiled = (m if isinstance(m, Module) else npuc.load(m) for m in (source, compiled))
+    source, compiled = as_module(source), as_module(compiled)
     entry_point(source, signature)
     keys = [each.key for each in source.signatures]
     if lost := [key for key in keys if key not in {each.key for each in compiled.signatures}]:
         return Verification(failure=f"the compiled model has no signature {lost[0]!r}")
     chosen = [signature] if signature is not None or inputs is not None else [*keys, None]
     entries = _entries(source, compiled, chosen)
-    source = with_input_shapes(source, [value.shape for value in compiled.main.params])
+    shapes = {e.source: [v.shape for v in compiled.functions[e.compiled].params] for e in entries}
+    source = reshaped_for(source, shapes)
     for entry in entries:
         functions = source.functions[entry.source], compiled.functions[entry.compiled]
         if changed := next(_interface_changes(*functions), None):

@@ -65,7 +65,7 @@ def test_a_plain_compile_imports_only_what_it_needs():
         ([*COMPILE, "--emit", ""], "at least one of tflite"),
         ([*COMPILE, "-o", "out.tflite"], "takes a folder"),
         (["run", "model.tflite", "-o", "out.csv"], ".npz or .npy"),
-        (["sweep", "model.tflite", "--sram", "32K,40,000"], "write 40,000 without"),
+        (["sweep", "model.tflite", "--sram", "32K,40,000"], "40,000 is unclear"),
         ([*COMPILE, "--optimize", "fast"], "'speed', 'size'"),
         ([*COMPILE, "--sram", "plenty"], "--sram: 'plenty' is not a size"),
         ([*COMPILE, "--emit", "tflite,htm"], "did you mean 'html'"),

@@ -70,3 +70,13 @@ def test_a_target_with_no_npu_is_not_said_to_meet_a_deadline():
     out = npuc("sweep", "model.tflite", "-t", "reference-cpu", "--deadline", "1").out
     assert "0.000" not in out
     assert "unknown" in out.split("To run in")[1]
+
+
+def test_with_dedicated_sram_the_least_is_none():
+    (target,) = sweep("model.tflite", ["ethos-u65-256"])["targets"]
+    assert target["least_sram_bytes"] == target["points"][0]["sram_bytes"] == 0
+
+
+@pytest.mark.parametrize(("text", "status"), [("5ms", 0), (".5", 0), ("nan", 2), ("0", 2)])
+def test_a_deadline_is_a_positive_time(text, status):
+    assert npuc("sweep", "mixed.tflite", "-t", "ethos-u55-32", "--deadline", text).status == status

@@ -185,11 +185,12 @@ def test_provenance_survives_the_file(on_matrix_engine):
     assert [probe.tensor for probe in found.probes[compiled.main.ops[0]]] == sources[:2]
 
 
-def test_provenance_tells_if_a_constant_has_changed(on_matrix_engine):
+@pytest.mark.parametrize("operand", [0, 1])
+def test_provenance_tells_if_a_payload_or_a_constant_has_changed(on_matrix_engine, operand):
     compiled = read_model(on_matrix_engine.tflite, "compiled")
     assert provenance.read(compiled).intact
-    pool = compiled.main.ops[0].input(1)
-    pool.data = pool.data ^ (np.arange(pool.data.size) == 5)
+    blob = compiled.main.ops[0].input(operand)
+    blob.data = blob.data ^ (np.arange(blob.data.size) == 5)
     assert not provenance.read(compiled).intact
 
 

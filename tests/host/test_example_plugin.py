@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import npuc
+from npuc.cli import summary
+from npuc.inspection import inspect
 from npuc.target import load_target
 from npuc.target.model import Pin
 from npuc.tflite import read_model
@@ -48,7 +50,25 @@ def test_a_layer_too_large_for_local_memory_goes_to_the_next_backend():
     compilation = npuc.compile(module, "matrix-demo")
     assert backends_of(compilation) == ["ethosu", "matrix"]
     assert compilation.report["operators"][0]["refusals"][0]["rule"] == "local-memory"
+    rows = "\n".join(summary.figures(compilation.report))
+    assert "ethosu    1 FULLY_CONNECTED [matrix: local-memory]" in rows
     assert_exact(compilation, calls=1)
+
+
+def test_inspect_counts_its_operator_as_a_region(tmp_path):
+    net = Net()
+    module = net.module(net.softmax(net.dense(net.input((1, 8)), 8)))
+    (tmp_path / "model.tflite").write_bytes(npuc.compile(module, "matrix-demo").tflite)
+    facts = inspect(tmp_path / "model.tflite")
+    assert [region["backend"] for region in facts["regions"]] == ["matrix", "ethosu"]
+    assert (facts["cpu_operators"], facts["cycles"], facts["target"]) == (0, None, "ethos-u55-128")
+
+
+def test_a_fallback_gives_the_refusal_that_has_a_remedy():
+    net = Net()
+    module = net.module(net.l2_normalize(net.input((1, 8))))
+    (cause,) = npuc.compile(module, "matrix-demo").report["fallbacks"]
+    assert cause["backend"] == "ethosu" and cause["remedy"]
 
 
 def test_the_generated_c_calls_the_vendors_driver():

@@ -1,5 +1,8 @@
 """The ways to give `run` its inputs, and the seeded ones that it makes."""
 
+import contextlib
+import itertools
+
 import numpy as np
 import pytest
 
@@ -51,8 +54,8 @@ def test_positions_outrank_names():
     [
         (A, r"1 array given.*input_1 \('right'\) as int8\[1, 2\]"),
         ([B, B], r"expected input_0 \('left'\) as int8\[1, 3\], but got int8\[1, 2\]"),
-        ([A.astype(np.uint8), B], r"as int8\[1, 3\], but got uint8"),
-        ([A.astype(int) * 100, B], r"as int8\[1, 3\], but got int64"),
+        ([A.astype(np.uint8), B], r"as int8\[1, 3\], but got uint8.*subtract 128"),
+        ([A.astype(int) * 100, B], r"as int8\[1, 3\], but got int64.* from 100 to 300"),
         ([A.astype(str), B], r"as int8\[1, 3\], but got <U"),
         ([A / 2, B], "--quantize"),
         ({"left": A}, "no array is given for input_1"),
@@ -63,6 +66,30 @@ def test_positions_outrank_names():
 def test_wrong_inputs_name_what_was_expected(inputs, message):
     with pytest.raises(npuc.InputError, match=message):
         npuc.run(echo(), inputs)
+
+
+def test_the_names_that_keras_gives_are_not_taken_for_positions():
+    a, b = npuc.run(echo("input_1", "input_2"), {"input_2": B, "input_1": A})
+    assert (a.tolist(), b.tolist()) == (A.tolist(), B.tolist())
+
+
+def test_open_inputs_that_share_a_name_take_their_own_shapes():
+    net = Net()
+    inputs = [net.input((1, 2), name="x", open_axes=[0]) for _ in range(2)]
+    module = net.module(*(net.tanh(x, open_axes=[0]) for x in inputs))
+    outputs = npuc.run(module, [B.repeat(2, axis=0), B.repeat(3, axis=0)])
+    assert [each.shape for each in outputs] == [(2, 2), (3, 2)]
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_any_change_to_one_byte_of_an_npz_is_read_or_refused(save, tmp_path):
+    save(path := tmp_path / "in.npz", A)
+    data, net = path.read_bytes(), Net()
+    module = net.module(net.reshape(net.input((1, 3)), (3,)))
+    for at, byte in itertools.product(range(len(data)), (1, 14, 99)):
+        path.write_bytes(data[:at] + bytes([byte]) + data[at + 1 :])
+        with contextlib.suppress(npuc.InputError):
+            assert npuc.run(module, path)[0].tolist() == [1, 2, 3]
 
 
 def test_a_shared_name_is_refused():

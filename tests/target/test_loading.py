@@ -203,6 +203,21 @@ def test_a_mistake_is_reported_with_its_line(refusal, text, line, words):
     assert words in message
 
 
+def test_a_pin_to_a_backend_that_is_not_listed_says_so(refusal):
+    text = "backends: [ethosu]\nplacement: [{op: ADD, backend: reference_cpu}]"
+    assert refusal(EXTENDS + text).endswith("names 'reference_cpu', so add that to 'backends'")
+
+
+def test_a_family_of_targets_is_answered_with_its_members(refusal):
+    assert refusal("extends: ethos-u65").endswith("one of ethos-u65-256, ethos-u65-512?")
+
+
+def test_a_report_gives_back_any_name(load):
+    target = describe(load(EXTENDS + 'name: "\\U0001F680 \\x85"'))
+    Path("model.report.json").write_text(json.dumps({"model": "\udcff", "target": target}))
+    assert describe(load_target("model.report.json")) == target
+
+
 def test_an_unknown_extends_gives_the_nearest(refusal):
     expected = "board.yaml:2: unknown target 'ethos-u55-127'; did you mean 'ethos-u55-128'?"
     assert refusal("\nextends: ethos-u55-127") == expected

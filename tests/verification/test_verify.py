@@ -156,6 +156,17 @@ def test_the_source_takes_the_shapes_that_were_compiled():
     assert npuc.verify(source, compiled(source, input_shapes={"input_0": (3, 4)})).passed
 
 
+def test_each_signature_takes_the_shapes_that_were_compiled():
+    net = Net()
+    net.returns(net.tanh(net.input((1, 8)))).signature("first")
+    other = net.subgraph("other")
+    x = other.input((1, 6), name="x", open_axes=[0])
+    other.returns(other.tanh(x, open_axes=[0])).signature("second")
+    source = net.module()
+    assert npuc.verify(source, compiled(source, input_shapes={"x": (3, 6)})).passed
+    assert npuc.run(source, np.zeros((3, 6), np.int8), signature="second")[0].shape == (3, 6)
+
+
 def quotient(size):
     net = Net()
     x = net.input((size,), zero_point=0)
