@@ -22,6 +22,8 @@ from npuc_ethosu.scheduler.storage import Storage
 _FLASH_WEIGHT = 0.4  # 1% more flash for commands counts as this many per cent more cycles
 _FILE_OVERHEAD_BYTES = 4096
 _PACKING_LOSS = 1.01  # that a plan may add to the bytes alive before other cuts are sought
+_PRICE_STEP = 2.5
+_LOWEST_PRICE = _PRICE_STEP**-4  # of a byte of SRAM, as a share of the model's cycles for each byte
 _SPILL_STEP = 3  # the ratio between the sizes tried as the largest tensor that stays in the cache
 
 
@@ -30,12 +32,14 @@ class Style(NamedTuple):
 
     `padding_price` is what a byte of brick padding costs, as a share of the model's cycles for each
     byte. Stages with less than `striped_share` of the SRAM alive are only ever run whole.
-    `heights` are families of stripe heights, `rungs` the budgets tried, and `effort` the planner's.
+    `heights` are families of stripe heights, chosen at so many `prices` of a byte. `rungs` are the
+    budgets tried, and `effort` is the planner's.
     """
 
     padding_price: float
     striped_share: float
     heights: Sequence[Sequence[int]]
+    prices: int
     rungs: int
     effort: int
 
@@ -86,9 +90,8 @@ class Explorer:
         self._command_cycles = _FLASH_WEIGHT * share * cycles
         scale = self.plain_bytes if budget is None else min(budget, self.plain_bytes)
         wanted = alive > style.striped_share * scale
-        profiles = make_profiles(
-            pricer, style.heights, wanted, cycles_per_byte, self._command_cycles
-        )
+        prices = cycles_per_byte * _LOWEST_PRICE * _PRICE_STEP ** np.arange(style.prices)
+        profiles = make_profiles(pricer, style.heights, wanted, prices, self._command_cycles)
         self._menus = [Menu(pricer, profiles, problem.storages)]
         if problem.layout.cache and budget is not None:
             self._menus += [

@@ -21,9 +21,16 @@ from npuc_ethosu.scheduler.profiles import POWERS_OF_TWO, TRIPLES
 from npuc_ethosu.scheduler.staging import Staging
 
 _FOR_SPEED = Style(
-    padding_price=0.01, striped_share=0.3, heights=[POWERS_OF_TWO], rungs=10, effort=30_000
+    padding_price=0.01,
+    striped_share=0.3,
+    heights=[POWERS_OF_TWO],
+    prices=8,
+    rungs=10,
+    effort=30_000,
 )
-_FOR_TIGHT_SPEED = _FOR_SPEED._replace(padding_price=0.3, heights=[POWERS_OF_TWO, TRIPLES])
+_FOR_TIGHT_SPEED = _FOR_SPEED._replace(
+    padding_price=0.3, heights=[POWERS_OF_TWO, TRIPLES], prices=11
+)
 _FOR_SIZE = _FOR_TIGHT_SPEED._replace(striped_share=0.0, rungs=48, effort=100_000)
 
 # With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 2% of the cycles.
@@ -36,7 +43,8 @@ _REREAD_ROOM = 1.25  # for the gaps between them
 
 # Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
 _SIZE_EXPONENT = 0.1
-_SIZE_TRIALS = 8
+_CACHE_EXPONENT = 1.0  # a cache buys only speed, so 1% less of it may cost only 1% more
+_SIZE_TRIALS = 12
 _WORTH_A_TRIAL = 0.99  # the most that a forecast may be of the best so far
 
 
@@ -64,7 +72,8 @@ def candidates(region: Function, request: Request, context: Context) -> Iterator
     if request.goal == "speed":
         yield from map(finish, _quickest_first(pricer, budget, floor, offer_slowdown))
     explorers = [Explorer(pricer(for_size), _FOR_SIZE, None) for for_size in (True, False)]
-    smallest = _smallest(explorers, slowdown)
+    exponent = _CACHE_EXPONENT if target.layout.cache else _SIZE_EXPONENT
+    smallest = _smallest(explorers, slowdown, exponent)
     least = smallest.capacity
     wanted = max(floor, least) if budget is None else min(max(floor, least), budget)
     if request.goal == "size" and (wanted > least or (wanted < least and target.layout.cache)):
@@ -153,12 +162,12 @@ def _quickest(
     return best
 
 
-def _smallest(explorers: Sequence[Explorer], slowdown: float) -> Staging:
+def _smallest(explorers: Sequence[Explorer], slowdown: float, exponent: float) -> Staging:
     """The least SRAM within the limit on cycles. Each trial corrects the forecasts for the next."""
     limit = slowdown * max(explorer.plain_cycles for explorer in explorers)
 
     def score(size_bytes: float, cost: float) -> tuple[float, float]:
-        return max(cost, limit), max(size_bytes, 1) * cost**_SIZE_EXPONENT
+        return max(cost, limit), max(size_bytes, 1) * cost**exponent
 
     best, best_score, tried = None, (math.inf, math.inf), set()
     for explorer in explorers:

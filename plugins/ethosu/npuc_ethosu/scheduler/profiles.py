@@ -17,7 +17,6 @@ from npuc_ethosu.scheduler.pricing import Pricer
 from npuc_ethosu.scheduler.problem import Problem
 
 LONGEST_GROUP = 40  # stages
-_PRICES = 2.5 ** np.arange(-4, 4)  # of a byte, as multiples of the model's cycles for each byte
 
 # Heights that divide one another keep producers in step with their consumers.
 POWERS_OF_TWO = 1, 2, 4, 8, 16, 32, 64
@@ -44,11 +43,14 @@ def make_profiles(
     pricer: Pricer,
     families: Sequence[Sequence[int]],
     wanted: Array,
-    cycles_per_byte: float,
+    prices: Array,
     command_cycles: float,
 ) -> Profiles:
-    """Profiles for each family of heights. Only the stages in the mask `wanted` get stripes."""
-    prices = cycles_per_byte * _PRICES[:, None]
+    """Profiles for each family of heights, at each price in cycles for a byte.
+
+    Only the stages in the mask `wanted` get stripes.
+    """
+    prices = prices[:, None]
     parts = [_for_family(pricer, family, wanted, prices, command_cycles) for family in families]
     heights, cycles, weight_bytes = map(np.vstack, zip(*parts, strict=True))
     return Profiles(heights, cycles, weight_bytes, *_rings(pricer.problem, heights))
