@@ -258,8 +258,10 @@ def test_state_that_is_saved_from_the_arena_counts_against_the_budget():
 
 def test_open_dimensions_take_the_compiled_shape(tmp_path):
     net = Net()
-    y = net.dense(net.input((1, 8), name="x", open_axes=(0,)), 4, open_axes=(0,))
-    with Board(tmp_path, [compiled(net, y, input_shapes={"x": (3, 8)})]) as board:
+    namesakes = [net.input((1, 8), name="x", open_axes=(0,)) for _ in range(2)]
+    results = [net.dense(x, 4, open_axes=(0,)) for x in namesakes]
+    shapes = {"input_0": (2, 8), "input_1": (3, 8)}
+    with Board(tmp_path, [compiled(net, *results, input_shapes=shapes)]) as board:
         assert board.self_test() == 0
 
 

@@ -10,9 +10,8 @@ from npuc.compilation import Compilation
 from npuc.errors import JobError, NpucError
 from npuc.ir import Array, Module
 from npuc.ir.operators import has_effect
-from npuc.ir.rewriter import clone
-from npuc.passes import bind_shapes
 from npuc.runtime import Session, sample_inputs
+from npuc.runtime.shapes import reshaped_for
 
 _PATTERNS = ("smooth", "low amplitude", "noise")
 _STATEFUL_CALLS = 4
@@ -30,7 +29,8 @@ class SelfTest(NamedTuple):
 
 def self_test(compilation: Compilation) -> SelfTest:
     """Of a few inputs, the one with the liveliest outputs: a saturated softmax hides faults."""
-    source = _as_compiled(compilation)
+    shapes = [value.shape for value in compilation.module.main.params]
+    source = reshaped_for(compilation.source, {0: shapes})
     tests = []
     for pattern in _PATTERNS:
         try:
@@ -39,15 +39,6 @@ def self_test(compilation: Compilation) -> SelfTest:
             if not tests and pattern == _PATTERNS[-1]:
                 raise JobError(f"cannot make a self-test for the C: {error}") from error
     return max(tests, key=lambda test: sum(map(_liveliness, test.outputs)))
-
-
-def _as_compiled(compilation: Compilation) -> Module:
-    """The source model, with the input shapes that it was compiled for."""
-    pairs = zip(compilation.source.main.params, compilation.module.main.params, strict=True)
-    shapes = {old.name: new.shape for old, new in pairs if old.shape != new.shape}
-    source = clone(compilation.source)
-    bind_shapes(source, shapes)
-    return source
 
 
 def _run(source: Module, inputs: list[Array]) -> SelfTest:
