@@ -134,16 +134,17 @@ def agreement(compiled: Mapping[Job, Compiled]) -> str:
 
 def fallbacks(pairs: Pairs) -> str:
     """Models that both compilers put wholly on the NPU count, but get no row."""
-    rows, totals = [], [0, 0, 0, 0]
+    rows, totals, compared = [], [0, 0, 0, 0], 0
     for job, pair in pairs.items():
         ours, theirs = (measure(compiled, job.target) for compiled in pair)
         if ours is None or theirs is None:
             rows.append([job.model.stem, "" if ours else "failed", "" if theirs else "failed"])
             continue
         counts = ours.cpu_operators, theirs.cpu_operators, ours.regions, theirs.regions
+        compared += 1
         totals = [total + count for total, count in zip(totals, counts, strict=True)]
         if ours.cpu_operators or theirs.cpu_operators:
             rows.append([job.model.stem, *map(str, counts)])
-    rows.append([f"**all {len(pairs)} models**", *(f"**{total}**" for total in totals)])
+    rows.append([f"**the {compared} that both compile**", *(f"**{n}**" for n in totals)])
     header = "model", "CPU operators", "Vela", "NPU regions", "Vela"
     return table("Operators left on the CPU", header, rows)
