@@ -6,7 +6,7 @@ import npuc
 from npuc.runtime import Session
 from npuc.tflite import read_model
 from support.compare import assert_same, run_calls, sampled_calls
-from support.conventions import departures
+from support.conventions import departures, without_saturation
 from support.oracles import Refused, litert, oracle, tflm
 from support.shared import each, model_path
 
@@ -38,10 +38,11 @@ def check_compiled(path, target, goal):
     compiled = read_model(compilation.tflite, path.stem)
     calls, expected = calls_and_results(path, source)
     assert_same(run_calls(compiled, calls), expected)
-    result = npuc.verify(source, compiled, samples=len(calls), seed=10)
+    with without_saturation():
+        result = npuc.verify(source, compiled, samples=len(calls), seed=10)
     assert result.passed, str(result)
     assert result.inner_tensors
-    assert not departures(compiled)
+    assert not departures(compiled, source)
     return compilation
 
 

@@ -10,7 +10,7 @@ import npuc
 from npuc.tflite import read_model
 from support.blocks import PROGRAM_BLOCKS
 from support.compare import assert_same, run_calls
-from support.conventions import departures
+from support.conventions import departures, without_saturation
 from support.layers import LAYERS, QUANTIZED
 from support.oracles import oracle, tflm
 from support.strategies import graphs, networks, single_operators
@@ -35,9 +35,10 @@ def check_source(case):
 
 def check_compiled(case, compilation):
     compiled = read_model(compilation.tflite, "compiled")
-    result = npuc.verify(case.module, compiled, samples=4)
+    with without_saturation():
+        result = npuc.verify(case.module, compiled, samples=4)
     assert result.passed, str(result)
-    assert not departures(compiled)
+    assert not departures(compiled, case.module)
 
 
 def check_all_agree(cases, amount):

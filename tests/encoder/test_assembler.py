@@ -8,7 +8,7 @@ from npuc_ethosu.stream.commands import FIRST_REGISTER, Code
 from npuc_ethosu.stream.description import describe
 from npuc_ethosu.stream.encoder import assemble
 from npuc_ethosu.stream.jobs import ARENA, CONSTANTS, SHRAM, Blocking, DmaJob, Extent, Padding
-from support.jobs import copy_job, feature_map, job, kernel
+from support.jobs import copy_job, feature_map, job, kernel, view
 
 U55, U65, SMALL = map(accelerator, ["ethos-u55-128", "ethos-u65-256", "ethos-u55-64"])
 SHAPE = 4, 4, 16  # 256 bytes
@@ -121,3 +121,13 @@ def test_a_description_has_a_line_and_json_fields_for_each_job():
     assert dma.text == "dma 256 bytes constants+0x0 -> arena+0x0"
     assert pool.text.startswith("max_pool 4x4x16 at arena+0x0 -> 4x4x16 at arena+0x100")
     assert json.loads(json.dumps(pool.fields))["ofm"]["address"] == 256
+
+
+def test_a_broadcast_operand_is_complete_before_it_is_read():
+    blocking = Blocking(Size(1, 2, 16))
+    writer = copy_job((4, 1, 16), 0, 256, U55)._replace(blocking=blocking)
+    product = kernel(Operation.MAX, SHAPE, SHAPE, ifm2=view((4, 1, 16)))
+    maps = feature_map(SHAPE, 512), feature_map(SHAPE, 768)
+    for address, expected in (256, 0), (320, 3):
+        reader = job(product, *maps, U55, ifm2=feature_map((4, 1, 16), address), blocking=blocking)
+        assert last_blockdep(writer, reader) == expected

@@ -115,3 +115,17 @@ def test_softmax_over_more_classes_than_its_sum_can_hold():
     rows = np.full((4, 9000), -128, np.int8)
     rows[1, ::1000], rows[2, -1], rows[3, :511] = 127, 0, 127
     on_npu(net, net.softmax(net.input(rows.shape, scale=0.1)), inputs=[rows])
+
+
+@pytest.mark.parametrize(("zero_point", "operation"), [(0, "reduce_sum"), (-7, "conv")])
+def test_a_sum_of_channels_with_a_zero_point_is_a_convolution(zero_point, operation):
+    net = Net()
+    x = net.input((1, 5, 6, 21), zero_point=zero_point)
+    assert on_npu(net, net.mean(x, [3], scale=0.01)) == [operation]
+
+
+def test_the_first_of_equal_int16_maxima_wins_over_the_whole_range():
+    net = Net(dtype="int16")
+    rows = net.rng.choice(np.array([-32768, 32766, 32767], np.int16), (5, 300), p=[0.7, 0.29, 0.01])
+    rows[0] = -32768
+    on_npu(net, position(net, net.input(rows.shape)), inputs=[rows])

@@ -7,6 +7,7 @@ import pytest
 from ethosu import mlw_codec
 from ethosu.vela.api import NpuAccelerator, npu_create_driver_payload
 
+from npuc.errors import JobError
 from npuc_ethosu import codec
 from npuc_ethosu.stream.commands import Code, Command, StreamError, pack, unpack
 from npuc_ethosu.stream.payload import build_payload, parse_payload
@@ -110,3 +111,13 @@ def test_a_truncated_weight_stream_is_refused_at_every_length():
     for length in range(1, len(stream) - 1):
         with pytest.raises(StreamError):
             codec.decode(stream[:length])
+
+
+def test_a_stream_is_shorter_than_16_mib():
+    words = 1 << 22
+    longest = build_payload("ethos-u55-128", STOP * (words - 1))
+    assert len(parse_payload(longest).stream) == 4 * (words - 1)
+    with pytest.raises(JobError, match="16 MiB"):
+        build_payload("ethos-u55-128", STOP * words)
+    with pytest.raises(StreamError, match="16 MiB"):
+        parse_payload(longest[:28] + bytes([2, words >> 16, 0, 0]) + STOP * words)

@@ -8,18 +8,20 @@ from npuc_ethosu.hardware import accelerator
 from npuc_ethosu.lower import lower
 from npuc_ethosu.options import Options
 from npuc_ethosu.support import annotate
+from support.conventions import departures, without_saturation
 
 TARGET = "ethos-u55-128"
 
 
 def exact(net, *results, target=TARGET, optimize="speed", inputs=None):
-    """Compiles the model, and asserts that its simulation equals the source."""
+    """Compiles the model, and asserts that its simulation equals the source by proven means."""
     source = net.module(*results)
     compilation = npuc.compile(source, target, optimize=optimize)
-    verification = npuc.verify(
-        source, read_model(compilation.tflite, "compiled"), inputs, samples=4
-    )
+    compiled = read_model(compilation.tflite, "compiled")
+    with without_saturation():
+        verification = npuc.verify(source, compiled, inputs, samples=4)
     assert verification.passed, str(verification)
+    assert not departures(compiled, source)
     return compilation
 
 

@@ -90,9 +90,8 @@ def _squared_difference(op: Op, b: Builder) -> None:
     scaled = []
     for value in op.operands:
         # The gain of 2^7 has to come before the scale's two roundings, so it is an operand.
-        gain = b.constant(0, value.dtype, -(2**headroom))
-        if value.dtype is DType.UINT8:
-            gain = b.constant(2**headroom, value.dtype)
+        zero_point = -(2**headroom) if value.dtype is DType.INT8 else 0
+        gain = b.constant(2**headroom + zero_point, value.dtype, zero_point)
         result = b.temporary(value.shape, DType.INT16)
         scale = scale_of(value.scale / common, magnitude(value) << headroom)
         scaled.append(b.binary(Operation.MUL, b.read(value), gain, result, scale))

@@ -167,9 +167,13 @@ def _search_marks(b: Builder, rows: Strided) -> tuple[int, Strided]:
     if inner == 1:
         rows, maxima, distances = rows.pick(2, 0), maxima.pick(2, 0), distances[:, 0]
     mark_type = DType.UINT8 if count < 256 else DType.INT16
-    hits, marks = (b.temporary(rows.shape, mark_type) for _ in range(2))
-    b.binary(Operation.SUB, rows, maxima, hits.centered(1), clamp=Activation(0, 1))
-    b.binary(Operation.MUL, hits, b.constant(distances, mark_type), marks)
+    flags, marks = (b.temporary(rows.shape, mark_type) for _ in range(2))
+    if mark_type is DType.UINT8:  # 1 at a maximum, and 0 elsewhere
+        b.binary(Operation.SUB, rows, maxima, flags.centered(1), clamp=Activation(0, 1))
+        b.binary(Operation.MUL, flags, b.constant(distances, mark_type), marks)
+    else:  # 0 at a maximum, and -32768 elsewhere, which needs no 16-bit zero point
+        b.binary(Operation.SUB, rows, maxima, flags, Scale(2**15))
+        b.binary(Operation.ADD, flags, b.constant(distances, mark_type), marks)
     best = b.temporary((outer, inner), mark_type)
     reduce_max(b, marks.reshaped(outer, count, inner), best)
     return count, best.reshaped(outer * inner)

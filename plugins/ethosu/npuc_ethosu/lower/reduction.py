@@ -96,11 +96,19 @@ def _mean_or_sum(op: Op, b: Builder) -> None:
 
 
 def _sum_depth(b: Builder, terms: Strided, target: Strided, scale: Scale) -> None:
-    """Sums [outer, inner, terms] to [outer, inner]."""
-    outer, inner, _ = terms.shape
+    """Sums [outer, inner, terms] to [outer, inner].
+
+    Arm's compiler never gives REDUCE_SUM an input zero point, so there a convolution stands in.
+    """
+    outer, inner, count = terms.shape
     target = target.reshaped(outer, inner, 1)
     if inner == 1:
         terms, target = terms.transposed((1, 0, 2)), target.transposed((1, 0, 2))
+    if terms.zero_point:
+        ones = uniform_weights(np.ones((1, 1, 1, count)), scale, bias=-count * terms.zero_point)
+        ifm_map, ofm_map = (each.reshaped(1, *each.shape) for each in (terms.raw, target))
+        slide(b, Filter(Operation.CONV, weights=ones), ifm_map, ofm_map, (Sweep(), Sweep()))
+        return
     height, width, _ = target.shape
     limit = b.npu.max_extent
     for y, x in itertools.product(range(0, height, limit), range(0, width, limit)):

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from npuc.ir import DType, Op, Value
+from npuc.ir import DType, Op, Quantization, Value
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.rules import (
     SHAPES,
@@ -74,13 +74,19 @@ def _leaky_relu(op: Op, b: Builder) -> None:
         _two_slopes(op, b, source, target, sign, abs(slope))
 
 
+def _widened(alpha: Value) -> Value:
+    """The same slopes as int16, and with no zero point, as is usual for that type."""
+    symmetric = Quantization((alpha.scale,), (0,))
+    wide = dataclasses.replace(alpha.type, dtype=DType.INT16, quantization=symmetric)
+    return Value(alpha.name, wide, constant(alpha).astype(np.int16) - np.int16(alpha.zero_point))
+
+
 def _prelu(op: Op, b: Builder) -> None:
     value, alpha = op.input(0), op.input(1)
     require_one_type(value, op.output)
     SHAPES.require(value.shape == op.output.shape, list(op.output.shape))
     if (value.dtype, alpha.dtype) == (DType.INT16, DType.INT8):
-        wide = dataclasses.replace(alpha.type, dtype=DType.INT16)
-        alpha = Value(alpha.name, wide, constant(alpha).astype(np.int16))
+        alpha = _widened(alpha)
     require_one_type(value, alpha)
     if not try_tabulate(op, b):
         (source, factor), target = b.aligned([value, alpha], op.output)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -165,27 +165,26 @@ def _reciprocal(b: Builder, divisor: Strided) -> Strided:
     (rows,) = divisor.shape
     calculate = b.calculator(divisor.shape)
     slope = calculate(MUL, divisor, -tables.THIRTY_TWO_SEVENTEENTHS, 31)
-
-    def error_of(estimate: Strided) -> Strided:
-        return calculate(SUB, tables.ONE, calculate(MUL, divisor, estimate, 31))
-
     if rows == 1:
-        return _iterate_one_row(b, slope, error_of)
+        return _iterate_one_row(b, divisor, slope)
     estimate = calculate(ADD, slope, tables.FORTY_EIGHT_SEVENTEENTHS)
     for _ in range(tables.ITERATIONS):
-        correction = calculate(MUL, estimate, error_of(estimate), 31)
+        error = calculate(SUB, tables.ONE, calculate(MUL, divisor, estimate, 31))
+        correction = calculate(MUL, estimate, error, 31)
         estimate = calculate(ADD, estimate, calculate(MUL, correction, 4))
     return estimate
 
 
-def _iterate_one_row(b: Builder, slope: Strided, error_of: Callable[[Strided], Strided]) -> Strided:
+def _iterate_one_row(b: Builder, divisor: Strided, slope: Strided) -> Strided:
     """Starting an operation is most of its cost here, so estimate + 4 * correction is one sum."""
     steps = [b.temporary((1, 1, 5), DType.INT32) for _ in range(tables.ITERATIONS)]
     estimates = [terms.cut(2, 0, 1).reshaped(1) for terms in steps]
     estimates.append(b.temporary((1,), DType.INT32))
     b.binary(ADD, slope, tables.FORTY_EIGHT_SEVENTEENTHS, estimates[0])
+    ones = b.constant(np.full(4, tables.ONE), DType.INT32)
     for terms, estimate, better in zip(steps, estimates, estimates[1:], strict=False):
-        b.binary(MUL, estimate, error_of(estimate), terms.cut(2, 1, 4), Scale(1, 31))
+        errors = b.calculator((4,))(SUB, ones, b.calculator((1,))(MUL, divisor, estimate, 31))
+        b.binary(MUL, errors, estimate, terms.cut(2, 1, 4), Scale(1, 31))
         _row_sums(b, terms, better)
     return estimates[-1]
 
@@ -198,7 +197,9 @@ def _softmax_16(b: Builder, source: Strided, target: Strided, step: float) -> No
     differences = each_class(SUB, source, _row_maxima(b, source))
     powers = b.temporary(source.shape, DType.INT16)
     lookup = halfword._replace(table=tables.exponential_table_16())
-    b.rescale(differences, powers.centered(32767), scale_of(step / (10 / 65535), 65535), lookup)
+    exponents = b.temporary(source.shape, DType.INT32)
+    b.rescale(differences, exponents, scale_of(step / (10 / 65535), 65535))
+    b.binary(ADD, exponents, 32767, powers, clamp=lookup)
     sums = _row_sums(b, powers)
 
     each_row = b.calculator(sums.shape)

@@ -6,14 +6,15 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from npuc.ir import DType, Value
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.padding import pad
 from npuc_ethosu.lower.rules import Rule
-from npuc_ethosu.lower.scaling import UNIT
 from npuc_ethosu.lower.strided import Strided
 from npuc_ethosu.lower.sweeps import Sweep, every, hardware_parts, window_of
-from npuc_ethosu.lower.weights import with_values
+from npuc_ethosu.lower.weights import uniform_weights, with_values
 from npuc_ethosu.program import Activation, Operation, Rounding, Scale, Weights, Window
 
 _LONG_COLUMN = 8
@@ -183,35 +184,42 @@ def _slide_awkward(
         neutral = source.dtype.limits[0] if is_max else source.zero_point
         pad(b, source, wider, (0, *before, 0), neutral)
         slide(b, action, wider, target, [s._replace(pad=min(0, s.pad)) for s in sweeps])
-    elif _is_separable(action, source, sweeps):
-        _pool_columns_then_rows(b, action, source, target, sweeps)
-    else:
+    elif not _is_separable(action, source, sweeps):
         _slide_gathered(b, action, source, target, sweeps)
+    elif action.operation is Operation.MAX_POOL:
+        columns = _pool_down(b, Filter(action.operation), source, target.shape[1], sweeps[0])
+        slide(b, action, columns, target, (Sweep(), sweeps[1]))
+    else:
+        _average_across_then_down(b, action, source, target, sweeps)
 
 
 def _is_separable(action: Filter, source: Strided, sweeps: Sequence[Sweep]) -> bool:
-    """A maximum always is, and an average if 16 bits hold the sum of a column."""
+    """A maximum always is, and an average if 16 bits hold the sum of a row."""
     if action.weights or min(sweep.taps for sweep in sweeps) == 1:
         return False
-    fits = source.dtype.size_bytes == 1 and sweeps[0].taps <= _LONGEST_16_BIT_SUM
+    fits = source.dtype.size_bytes == 1 and sweeps[1].taps <= _LONGEST_16_BIT_SUM
     return fits or action.operation is Operation.MAX_POOL
 
 
-def _pool_columns_then_rows(
+def _pool_down(b: Builder, action: Filter, source: Strided, rows: int, sweep: Sweep) -> Strided:
+    """Along this axis alone, the windows of any stride are a view and need no gathering."""
+    batches, height, width, depth = source.shape
+    result = b.temporary((batches, rows, width, depth), source.dtype)
+    source = b.reshape_for_kernel(source, batches, height, 1, width * depth)
+    slide(b, action, source, result.reshaped(batches, rows, 1, width * depth), (sweep, Sweep()))
+    return result
+
+
+def _average_across_then_down(
     b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
 ) -> None:
-    """Along one axis alone, the windows of any stride are a view and need no gathering."""
-    (batches, height, width, depth), rows = source.shape, target.shape[1]
-    is_max = action.operation is Operation.MAX_POOL
-    columns = b.temporary((batches, rows, width, depth), source.dtype if is_max else DType.INT16)
-    slide(
-        b,
-        Filter(action.operation, scale=None if is_max else UNIT),
-        b.reshape_for_kernel(source, batches, height, 1, width * depth),
-        columns.reshaped(batches, rows, 1, width * depth),
-        (sweeps[0], Sweep()),
-    )
-    slide(b, action, columns, target, (Sweep(), sweeps[1]))
+    """A pool with a window cannot change the type, so a depthwise convolution widens to 16 bits."""
+    down, across = sweeps
+    ones = uniform_weights(np.ones((source.shape[3], 1, across.taps, 1)))
+    sums = b.temporary((*source.shape[:2], *target.shape[2:]), DType.INT16)
+    slide(b, Filter(Operation.DEPTHWISE, weights=ones), source, sums, (Sweep(), across))
+    averages = _pool_down(b, action._replace(clamp=None), sums, target.shape[1], down)
+    b.unary(averages, target, clamp=action.clamp)
 
 
 def _slide_gathered(

@@ -13,12 +13,14 @@ from itertools import islice
 from npuc_ethosu.hardware import Accelerator
 from npuc_ethosu.program import Operation, Size, Upscale, View
 from npuc_ethosu.shram import slice_depth
-from npuc_ethosu.stream.footprints import Box, Lattice, lattices, lattices_meet
+from npuc_ethosu.stream.footprints import Box, Lattice, lattices, lattices_meet, spans, spans_meet
 from npuc_ethosu.stream.jobs import KernelJob
 
 
 def block_dependency(previous: KernelJob, job: KernelJob, npu: Accelerator) -> int:
     """The greatest BLOCKDEP with which `job` reads nothing that `previous` has yet to write."""
+    if _broadcasts_output_of(previous, job):
+        return 0
     limit = npu.max_blockdep
     ofm, block = previous.ofm, previous.blocking.block
     count = _block_count(ofm.shape, block)
@@ -34,6 +36,15 @@ def block_dependency(previous: KernelJob, job: KernelJob, npu: Accelerator) -> i
         if limit <= fetch + 1:
             break
     return limit
+
+
+def _broadcasts_output_of(previous: KernelJob, job: KernelJob) -> bool:
+    """Arm's compiler always waits then, so nothing shows when a broadcast operand is fetched."""
+    operand = job.kernel.ifm2
+    if not (job.ifm2 and isinstance(operand, View)) or job.ifm2.shape == job.ofm.shape:
+        return False
+    written = spans(previous.ofm, previous.kernel.ofm.dtype.size_bytes)
+    return spans_meet(spans(job.ifm2, operand.dtype.size_bytes), written)
 
 
 def _block_count(shape: Size, block: Size) -> int:

@@ -60,11 +60,11 @@ def footprint(job: Job, npu: Accelerator) -> Footprint:
         (region, start, size), (to_region, to_start, _) = job.source, job.destination
         return Footprint([(region, start, start + size)], [(to_region, to_start, to_start + size)])
     kernel = job.kernel
-    reads = _spans(job.ifm, kernel.ifm.dtype.size_bytes)
+    reads = spans(job.ifm, kernel.ifm.dtype.size_bytes)
     if job.ifm2 and isinstance(kernel.ifm2, View):
-        reads += _spans(job.ifm2, kernel.ifm2.dtype.size_bytes)
+        reads += spans(job.ifm2, kernel.ifm2.dtype.size_bytes)
     reads += [(region, start, start + size) for region, start, size in job.weights + job.scales]
-    writes = _spans(job.ofm, kernel.ofm.dtype.size_bytes)
+    writes = spans(job.ofm, kernel.ofm.dtype.size_bytes)
     if table := kernel.activation.table:
         start = npu.table_address(job.table_slot)
         reads.append((SHRAM, start, start + len(table)))
@@ -73,7 +73,7 @@ def footprint(job: Job, npu: Accelerator) -> Footprint:
     return Footprint(reads, writes)
 
 
-def _spans(feature_map: FeatureMap, element_bytes: int) -> list[Span]:
+def spans(feature_map: FeatureMap, element_bytes: int) -> list[Span]:
     height, width, depth = feature_map.shape
     tiles = lattices(feature_map, element_bytes, Box(0, height, 0, width, 0, depth))
     return [(feature_map.region, tile.start, tile.end) for tile in tiles]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
+from npuc.errors import JobError
 from npuc_ethosu.stream.commands import StreamError
 
 _MAGIC = b"COP1"
 _CONFIG, _STREAM, _NOP = 1, 2, 5  # the driver's actions, in the low byte of a word
 _CONFIG_RELEASE = 0x0010 << 16
 _ARCHITECTURE = 0x10066001  # version 1.0.6
-_MAX_WORDS = (1 << 24) - 1
+_STREAM_LIMIT_BYTES = 1 << 24  # the hardware's; the header has room for four times as much
 
 # log2(MACs) | SHRAM KiB << 8 | product << 28
 _CONFIG_WORDS = {
@@ -36,9 +37,12 @@ class Payload(NamedTuple):
 
 def build_payload(accelerator: str, stream: bytes) -> bytes:
     """Wrap a command stream, which lands on a 16-byte boundary if the payload does."""
+    if len(stream) >= _STREAM_LIMIT_BYTES:
+        raise JobError(
+            f"an Ethos-U command stream takes {len(stream)} bytes, and the NPU's limit is 16 MiB; "
+            "use a smaller batch or sequence, or pin an operator in the middle to the CPU"
+        )
     words = len(stream) // 4
-    if words > _MAX_WORDS:
-        raise ValueError(f"a stream of {words} words is longer than the driver's limit")
     config = [_CONFIG | _CONFIG_RELEASE, _CONFIG_WORDS[accelerator], _ARCHITECTURE]
     header = _STREAM | (words >> 16) << 8 | (words & 0xFFFF) << 16
     return struct.pack("<4s7I", _MAGIC, *config, _NOP, _NOP, _NOP, header) + stream
@@ -62,6 +66,8 @@ def parse_payload(payload: bytes) -> Payload:
         elif action == _STREAM:
             if position % 16:
                 raise StreamError("the Ethos-U command stream is not aligned to 16 bytes")
+            if len(body) >= _STREAM_LIMIT_BYTES:
+                raise StreamError("the Ethos-U command stream is beyond the NPU's limit of 16 MiB")
             streams.append(body)
         position += len(body)
     if len(accelerators) != 1 or len(streams) != 1:
