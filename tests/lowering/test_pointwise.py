@@ -35,10 +35,20 @@ def test_an_activation_on_every_value(dtype, kind):
     on_npu(net, net.op(kind, [x], net.like(x, scale=x.scale * 1.3)), inputs=every_value(x))
 
 
-def test_an_int16_root_that_does_not_saturate():
+@pytest.mark.parametrize("zero_points", [(0, 0), (-900, 70), (32767, -5)], ids=str)
+def test_an_int16_root_that_does_not_saturate(zero_points):
     net = Net(dtype="int16")
-    x = whole_range(net)
-    on_npu(net, net.op("RSQRT", [x], net.like(x, scale=0.0023)), inputs=every_value(x))
+    x = net.input((1, 4096, 16), zero_point=zero_points[0])
+    y = net.like(x, scale=0.0023, zero_point=zero_points[1])
+    on_npu(net, net.op("RSQRT", [x], y), inputs=every_value(x))
+
+
+def test_an_int8_absolute_value_is_a_table_only_where_that_is_free():
+    alone, second = Net(), Net()
+    assert on_npu(alone, alone.op("ABS", [whole_range(alone)])) == ["abs"]
+    assert on_npu(second, second.op("ABS", [second.conv(second.input((1, 4, 4, 8)), 8)])) == [
+        "conv"
+    ]
 
 
 @each_type

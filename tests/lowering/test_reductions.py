@@ -110,9 +110,20 @@ def test_softmax_from_int8_to_int16():
     on_npu(net, y)
 
 
+def test_softmax_whose_reciprocal_saturates():
+    net = Net()
+    rows = net.rng.integers(-128, 128, (300, 4), np.int8)
+    rows[::3] = 9  # these sum to a power of two
+    y = net.softmax(
+        net.input(rows.shape, scale=0.00092), dtype="int16", scale=2**-16, zero_point=-32768
+    )
+    assert on_npu(net, y, inputs=[rows]).count("shr") == 2
+
+
 def test_softmax_over_more_classes_than_its_sum_can_hold():
     net = Net()
-    rows = np.full((4, 9000), -128, np.int8)
+    rows = np.full((5, 9000), -128, np.int8)
+    rows[4, :2100] = 127
     rows[1, ::1000], rows[2, -1], rows[3, :511] = 127, 0, 127
     on_npu(net, net.softmax(net.input(rows.shape, scale=0.1)), inputs=[rows])
 

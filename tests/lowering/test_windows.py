@@ -125,3 +125,13 @@ def test_a_large_max_pool_takes_one_pass_for_each_axis(kernel, stride, padding):
     net = Net()
     y = net.max_pool(net.input((1, 16, 16, 8)), kernel, stride=stride, padding=padding)
     assert on_npu(net, y) == ["max_pool"] * 2
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize(
+    ("stride", "dilation", "kernels"), [(2, 3, 9), (2, 4, 1), (3, 3, 1), (6, 3, 1), (3, 4, 4)]
+)
+def test_a_strided_and_dilated_window_needs_no_copy(stride, dilation, kernels, padding):
+    net = Net()
+    y = net.depthwise(net.input((1, 23, 26, 8)), stride=stride, dilation=dilation, padding=padding)
+    assert on_npu(net, y) == ["depthwise"] * kernels

@@ -1,4 +1,4 @@
-"""Small networks of kinds that the corpus lacks, in the operators that converters write for them."""
+"""Small networks of kinds that the corpus lacks, in the operators that converters write."""
 
 import numpy as np
 

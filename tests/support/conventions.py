@@ -87,6 +87,8 @@ def _broken_elementwise(op, operands):
             yield "both operands have one type"
         if op.shram.ifm_end - op.shram.ifm2_start < op.shram.ifm2_start - 2:
             yield "IFM2 has as many banks as the IFM"
+    if op.ifm.element == INT32 and op.name in ("MIN", "MAX"):
+        yield "MIN and MAX take at most 16 bits"
     if op.ifm.element == INT32 and op.scale and op.scale.multiplier != 1:
         yield "int32 operands have the multiplier 1"
     is_scaled = (operands.scale_mode, operands.scale_a, operands.scale_b) != (0, UNIT, 1)

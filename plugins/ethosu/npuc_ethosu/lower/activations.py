@@ -24,6 +24,7 @@ from npuc_ethosu.lower.tables import (
     INTERPOLATION,
     REFERENCE,
     domain,
+    evaluate_on,
     record,
     tabulate_int16,
     try_tabulate,
@@ -121,12 +122,25 @@ def _sigmoid_or_tanh(op: Op, b: Builder) -> None:
 
 
 def _absolute(op: Op, b: Builder) -> None:
-    if op.input(0).dtype is not DType.INT16:
+    value, result = op.input(0), op.output
+    if value.dtype is not DType.INT16 and not _is_plain_absolute(op):
         _table(op, b)
         return
-    require_one_type(op.input(0), op.output)
-    scale = rescaling(op.input(0), op.output)
-    b.unary(*_operands(op, b), scale, operation=Operation.ABS)
+    require_one_type(value, result)
+    b.unary(*_operands(op, b), rescaling(value, result), operation=Operation.ABS)
+    if value.dtype in BYTES:
+        record(b, result, value, evaluate_on(op, [domain(value.dtype)]))
+
+
+def _is_plain_absolute(op: Op) -> bool:
+    """Whether the hardware's ABS is exact, and no producer could apply a table for free."""
+    value, result = op.input(0), op.output
+    if value.producer or value.dtype is not result.dtype or value.scale >= 2**16 * result.scale:
+        return False
+    stored = domain(value.dtype)
+    magnitudes = np.abs(stored.astype(np.int64) - value.zero_point)
+    found = apply_scale(magnitudes, rescaling(value, result), Rounding.DOUBLE) + result.zero_point
+    return np.array_equal(found.clip(*result.dtype.limits), evaluate_on(op, [stored]))
 
 
 def _negate(op: Op, b: Builder) -> None:
@@ -169,7 +183,13 @@ LOWERINGS = (
         "A table, or for int16 the built-in function.",
         (REFERENCE,),
     ),
-    Lowering(("ABS",), _absolute, "A table, or for int16 one operation.", (REFERENCE,), _SIGNED),
+    Lowering(
+        ("ABS",),
+        _absolute,
+        "One operation, or for int8 a table in the operation before it.",
+        (REFERENCE,),
+        _SIGNED,
+    ),
     Lowering(
         ("RSQRT",),
         _reciprocal_root,

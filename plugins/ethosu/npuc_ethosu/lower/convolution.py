@@ -167,7 +167,7 @@ LOWERINGS = (
         ("CONV_2D", "DEPTHWISE_CONV_2D"),
         _convolution,
         "One operation for each batch. Groups and depth multipliers take one for every 16 input"
-        " channels, and dilations above 2 take several. Strides above 3 first gather the windows.",
+        " channels, and dilations above 2 take several. Most strides above 3 first gather windows.",
         _RULES,
     ),
     Lowering(

@@ -4,41 +4,56 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from npuc.ir import DType
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.scaling import UNIT, scale_of
+from npuc_ethosu.lower.scaling import UNIT, apply_scale, scale_of
 from npuc_ethosu.lower.strided import Strided
-from npuc_ethosu.program import Operation
+from npuc_ethosu.program import Activation, Operation, Rounding, Scale
 
 ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
 _ITERATIONS = 5
 _ONE = 2**28
+_HIGHEST = DType.INT16.limits[1]
 _ROOT_BITS = 20  # after the point
 
 
 def reciprocal_root(b: Builder, source: Strided, target: Strided, real: float) -> None:
     """TFLite Micro's steps: Newton's method in Q3.28, on the input times a power of four."""
     calculate = b.calculator(source.shape)
-    wide = b.temporary(source.shape, DType.INT32)
-    b.rescale(source, wide, UNIT)
-    above_one = calculate(Operation.MAX, wide, 2)
+    zero = source.zero_point if source.zero_point + 2 <= _HIGHEST else 0  # else no input is above 1
+    raised, above_one = (b.temporary(source.shape, each) for each in (DType.INT16, DType.INT32))
+    b.unary(source.raw, raised, clamp=Activation(zero + 2, _HIGHEST))
+    b.rescale(raised.centered(zero), above_one, UNIT)
     zeros = b.temporary(source.shape, DType.INT32)
     b.unary(above_one, zeros, None, operation=Operation.CLZ)
     pairs = calculate(SUB, zeros, 4, 1)
     half = calculate(Operation.SHL, above_one, calculate(MUL, calculate(SUB, pairs, 1), 2))
 
-    guess = calculate(MUL, calculate(SUB, 3 << 24, calculate(MUL, half, _ONE, 31)), 8)
+    # Each guess is a multiple of 8, so it is kept as an eighth and its products shift 3 bits less.
+    guess = calculate(SUB, 3 << 24, calculate(MUL, half, _ONE, 31))
     for _ in range(_ITERATIONS - 1):
-        cube = calculate(MUL, calculate(MUL, guess, guess, 31), guess, 31)
-        step = calculate(SUB, calculate(MUL, guess, 3 << 27, 31), calculate(MUL, half, cube, 25))
-        guess = calculate(MUL, step, 8)
-    normalised = calculate(MUL, guess, round(math.sqrt(0.5) * 2**31), 31)
+        cube = calculate(MUL, calculate(MUL, guess, guess, 25), guess, 28)
+        guess = calculate(SUB, calculate(MUL, guess, 3, 1), calculate(MUL, half, cube, 25))
+    normalised = calculate(MUL, guess, round(math.sqrt(0.5) * 2**31), 28)
     root = calculate(MUL, normalised, calculate(Operation.SHL, 1, pairs), 42 - _ROOT_BITS)
+    scale = scale_of(real / 2**_ROOT_BITS, 2 << _ROOT_BITS)
+    scaled = b.temporary(source.shape, target.dtype, target.zero_point)
+    b.rescale(root, scaled, scale)
+    one = int(apply_scale(np.array(2**_ROOT_BITS), scale, Rounding.DOUBLE)) + target.zero_point
+    _raise_small_inputs(b, source, scaled, target, min(one, _HIGHEST))
 
-    # The root of 1 is exactly 1, and anything less saturates the output.
-    shortfall = calculate(Operation.MIN, calculate(SUB, above_one, wide), 2)
-    root = calculate(Operation.MAX, root, calculate(MUL, shortfall, 2**_ROOT_BITS))
-    scaled, floor = (b.temporary(source.shape, target.dtype, target.zero_point) for _ in range(2))
-    b.rescale(root, scaled, scale_of(real / 2**_ROOT_BITS, 2 << _ROOT_BITS))
-    b.binary(SUB, calculate(MUL, shortfall, 2**16), 3 << 15, floor.raw)
-    b.binary(Operation.MAX, scaled.raw, floor.raw, target.raw)
+
+def _raise_small_inputs(
+    b: Builder, source: Strided, scaled: Strided, target: Strided, one: int
+) -> None:
+    """An input of 1 gives `one` exactly, and anything less saturates the output."""
+    shortfall, floor, ceiling = (b.temporary(source.shape, DType.INT16) for _ in range(3))
+    zero = target.zero_point
+    b.binary(SUB, 2, source, shortfall, clamp=Activation(0, 2))
+    for met, result, value in (0, floor, one), (1, ceiling, _HIGHEST):
+        clamp = Activation(zero, value)
+        b.binary(SUB, shortfall, met, result.centered(zero), Scale(_HIGHEST - zero), clamp)
+    least = b.binary(Operation.MAX, floor, ceiling, b.temporary(source.shape, DType.INT16))
+    b.binary(Operation.MAX, scaled.raw, least, target.raw)

@@ -21,7 +21,7 @@ from npuc_ethosu.program import Operation, Rounding, Scale
 
 ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
 _MAX_CLASSES = 4095  # the sum of 8-bit exponentials has 12 whole bits
-_STRETCH = 2048
+_STRETCH = 1024
 _BAND_ELEMENTS, _MOST_BANDS = 4096, 8
 
 CLASSES = Rule(
@@ -120,7 +120,7 @@ def _row_sums(b: Builder, terms: Strided, sums: Strided | None = None) -> Stride
 
 
 def _capped_sums(b: Builder, terms: Strided) -> Strided:
-    """Sums in Q12.19. Those that could overflow stop at 1024, where every 8-bit share is 0."""
+    """Sums in Q12.19. One that passes 2048 falls back by 1024: every 8-bit share is 0 anyway."""
     depth = terms.shape[2]
     if depth <= _MAX_CLASSES:
         return _row_sums(b, terms)
@@ -128,8 +128,15 @@ def _capped_sums(b: Builder, terms: Strided) -> Strided:
     calculate = b.calculator(total.shape)
     for first in range(_STRETCH, depth, _STRETCH):
         more = _row_sums(b, terms.cut(2, first, min(_STRETCH, depth - first)))
-        total = calculate(ADD, calculate(Operation.MIN, total, 1024 << 19), more)
+        total = calculate(ADD, calculate(MUL, _reaches_bit_30(b, total), -(1024 << 19)), total)
+        total = calculate(ADD, total, more)
     return total
+
+
+def _reaches_bit_30(b: Builder, values: Strided) -> Strided:
+    """1 for a value of 2^30 or more, and 0 for a smaller one that is not negative."""
+    calculate = b.calculator(values.shape)
+    return calculate(Operation.SHR, calculate(SUB, values, 2**29), 30)
 
 
 def _leading_zeros(b: Builder, sums: Strided) -> Strided:
@@ -153,7 +160,7 @@ def _softmax_8(b: Builder, source: Strided, target: Strided, exponentials: Array
     normaliser = each_row(Operation.SHL, 1, _leading_zeros(b, sums))
     reciprocal, shift = _reciprocal(b, each_row(MUL, sums, normaliser, 1)), 30
     if tables.feels_saturation(exponentials, bits):
-        below_one = each_row(Operation.MIN, reciprocal, 2**30 - 1)
+        below_one = each_row(SUB, reciprocal, _reaches_bit_30(b, reciprocal))
         reciprocal, shift = each_row(ADD, reciprocal, below_one), 31
     shares = each_class(MUL, powers, reciprocal.reshaped(*column), shift)
     scale = Scale(1, 12 + 31 - bits)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from npuc.ir import Value
@@ -32,12 +33,13 @@ class Sweep(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Every `step`-th output from `first_output`, which reads every `step`-th input."""
+    """A sweep of every `input_step`-th input, which gives every `output_step`-th output."""
 
     sweep: Sweep
     first_input: int
+    input_step: int
     first_output: int
-    step: int
+    output_step: int
 
 
 def model_sweeps(
@@ -64,26 +66,29 @@ def every(place: Strided, axis: int, start: int, step: int) -> Strided:
 def hardware_parts(npu: Accelerator, sweep: Sweep, inputs: int, outputs: int) -> list[Part]:
     """The hardware's sweeps that make up this one, or none if it has no such.
 
-    With a dilation of d, outputs d apart read inputs d apart, which is a sweep without dilation.
+    With a dilation of d, windows that start a multiple of d apart read only every d-th input,
+    which is a sweep without dilation.
     """
     stride = sweep.stride if outputs > 1 else 1
     dilation = sweep.dilation if sweep.taps > 1 else 1
     step = 1
     if dilation > npu.max_dilation:
         step = dilation if dilation % npu.max_dilation else dilation // npu.max_dilation
-    if stride > (npu.max_stride if step == 1 else 1):
+    common = math.gcd(stride, step)
+    if stride // common > npu.max_stride:
         return []
-    parts = []
-    for phase in range(min(step, outputs)):
-        before = max(0, -((phase - sweep.pad) // step))
-        first = phase - sweep.pad + before * step
-        part = Sweep(sweep.taps, stride, dilation // step, before)
+    parts, phases = [], step // common
+    for phase in range(min(phases, outputs)):
+        start = phase * stride - sweep.pad
+        before = max(0, -(start // step))
+        first = start + before * step
+        part = Sweep(sweep.taps, stride // common, dilation // step, before)
         real = len(range(first, inputs, step))
-        after = part.reach(len(range(phase, outputs, step))) - before - real
+        after = part.reach(len(range(phase, outputs, phases))) - before - real
         # Every window has to reach the input, or a stripe might be left with nothing to read.
         if not real or max(before, after) > min(_MAX_PAD, part.span - 1):
             return []
-        parts.append(Part(part, first, phase, step))
+        parts.append(Part(part, first, step, phase, phases))
     return parts
 
 

@@ -88,8 +88,8 @@ def slide(
     for batch, y, x in itertools.product(range(target.shape[0]), down, across):
         ifm, ofm = source.pick(0, batch), target.pick(0, batch)
         for axis, part in enumerate((y, x)):
-            ifm = every(ifm, axis, part.first_input, part.step)
-            ofm = every(ofm, axis, part.first_output, part.step)
+            ifm = every(ifm, axis, part.first_input, part.input_step)
+            ofm = every(ofm, axis, part.first_output, part.output_step)
             if part.sweep == Sweep() and ifm.shape[axis] > ofm.shape[axis]:
                 ifm = ifm.cut(axis, 0, ofm.shape[axis])  # a kernel of one tap reads all its view
         apply_filter(b, action, ifm, ofm, window_of(y.sweep, x.sweep))
