@@ -155,7 +155,7 @@ class Probe(NamedTuple):
 
 
 class Cost(NamedTuple):
-    """Estimated cycles spent on some source operators, and what bounds them: "MACs" or a memory."""
+    """Estimated cycles spent on some source operators, and the unit or memory that bounds them."""
 
     sources: tuple[SourceOp, ...]
     cycles: int

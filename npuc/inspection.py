@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from npuc.errors import InputError, NpucError
 from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
+from npuc.memory.state import unplanned_state_bytes
 from npuc.target import Layout, Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
 from npuc.target.model import SRAM
@@ -49,12 +50,13 @@ def inspect(
     target: str | os.PathLike[str] | Target | None = None,
     *,
     listing: bool = False,
+    progress: Callable[[str], None] | None = None,
 ) -> dict[str, Any]:
     """The facts of a source or compiled model, as JSON values. docs/cli.md describes each.
 
     Cycles are estimated for `target`, by default the bundled one that suits the file. A source
-    model is compiled for `target`, if given, to tell what it would need. With `listing`, each
-    region also has its disassembled commands.
+    model is compiled for `target`, if given, to tell what it would need; `progress` is then as for
+    `compile`. With `listing`, each region also has its disassembled commands.
     """
     module = load(model)
     if not Path(model).is_file():
@@ -81,7 +83,7 @@ def inspect(
         from npuc.compiler import compile
 
         try:
-            if_compiled = compile(module, target).report["summary"]
+            if_compiled = compile(module, target, progress=progress).report["summary"]
         except NpucError as error:
             warnings.append(f"it cannot be compiled for {target.name}: {error}")
     return {
@@ -138,16 +140,16 @@ def _memory(
     placed = module.offsets.keys() | caches
     unplanned_bytes = max(_peak_bytes(function, placed) for function in module.functions)
     arena_bytes = _aligned(planned_bytes) + unplanned_bytes
-    variables = {v for function in module.functions for v, _ in _uses(function) if v.is_variable}
+    state_bytes = unplanned_state_bytes(module)
     layout = target.layout if target else Layout(SRAM, "flash")
     return {
         "arena_bytes": arena_bytes,
         "cache_bytes": cache_bytes,
         "sram_bytes": cache_bytes
-        + (arena_bytes if layout.arena == SRAM else 0)
+        + (arena_bytes + state_bytes if layout.arena == SRAM else 0)
         + (file_bytes if layout.constants == SRAM else 0),
         "flash_bytes": file_bytes,
-        "state_bytes": sum(_aligned(value.type.size_bytes) for value in variables - placed),
+        "state_bytes": state_bytes,
     }
 
 

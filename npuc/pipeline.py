@@ -33,7 +33,8 @@ def run_pipeline(module: Module, target: Target, show: Callable[[str, Module], N
     """Edit `module` in place, and `show` it after each pass."""
     passes = registry.passes()
     for name, options in _uses(target):
-        if passes[name].run(module, options):
+        # A pass that forgets to answer may have changed things too.
+        if passes[name].run(module, options) is not False:
             check(module, f"the pass {name}")
         show(name, module)
 

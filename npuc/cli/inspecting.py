@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from npuc.cli import options, summary
-from npuc.cli.terminal import complain, heading, show, show_json, table
+from npuc.cli.terminal import complain, heading, show, show_json, status_line, table
 from npuc.wording import count, duration, exact_size, printable, tally
 
 
@@ -25,6 +25,7 @@ from npuc.wording import count, duration, exact_size, printable, tally
 )
 @click.option("--listing", is_flag=True, help="Disassemble the command streams too.")
 @options.json_option
+@options.quiet_option
 def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> None:
     """Show what a model holds and needs.
 
@@ -39,7 +40,8 @@ def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> No
     """
     from npuc import inspection
 
-    facts = inspection.inspect(model, target, listing=listing)
+    with status_line() as progress:
+        facts = inspection.inspect(model, target, listing=listing, progress=progress)
     if as_json:
         show_json(facts)
     else:

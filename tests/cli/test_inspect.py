@@ -9,7 +9,9 @@ import pytest
 from npuc.inspection import inspect
 from npuc.ir.graph import Signature
 from npuc.tflite import load, write_model
+from support.builder import Net
 from support.commands import npuc
+from support.stateful import accumulator
 
 
 @pytest.mark.parametrize("model", ["model", "mixed"])
@@ -105,3 +107,12 @@ def test_each_signature_is_shown_when_there_are_several():
     first, second = npuc("inspect", "two.tflite").out.split("Signature 'a'")[1].split("'b'")
     assert "int8 [1,24,24,4]" in first
     assert "int8 [1,8,8,4]" in second
+
+
+def test_state_counts_as_sram_as_it_does_in_a_budget():
+    net = Net()
+    net.save(Path("state.tflite"), accumulator(net, net.input((1, 40))))
+    npuc("compile", "state.tflite", "-t", "ethos-u55-128")
+    summary = json.loads(Path("build/state.report.json").read_text())["summary"]
+    facts = json.loads(npuc("inspect", "build/state_npuc.tflite", "--json", "--quiet").out)
+    assert (facts["state_bytes"], facts["sram_bytes"]) == (48, summary["sram_bytes"])

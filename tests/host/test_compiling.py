@@ -103,11 +103,12 @@ def test_a_plan_past_the_greatest_arena_is_refused():
         npuc.compile(module, "reference-cpu")
 
 
-def test_a_pass_that_breaks_the_graph_is_named():
+@pytest.mark.parametrize("answer", [True, None])
+def test_a_pass_that_breaks_the_graph_is_named(answer):
     def vandalize(module, options):
         with Rewriter(module.main) as rw:
             rw.erase(module.main.ops[0])
-        return True
+        return answer
 
     class Vandal(Accelerator):
         @hookimpl
