@@ -16,6 +16,14 @@ def inverted_bottleneck(size=32, dtype="int8"):
     return net.module(net.conv(net.depthwise(net.conv(x, 64, 1)), 8, 1))
 
 
+def allowing(slowdown, folder):
+    target = folder / f"board{slowdown}.yaml"
+    target.write_text(
+        f"extends: ethos-u55-128\nbackends: [{{name: ethosu, max_slowdown: {slowdown}}}]\n"
+    )
+    return target
+
+
 @pytest.mark.parametrize("npu", [npu.name for npu in ACCELERATORS])
 def test_a_group_never_holds_its_inner_tensors_whole(npu):
     small = scheduled(inverted_bottleneck(), npu, optimize="size")
@@ -67,6 +75,18 @@ def test_a_group_runs_through_a_concatenation():
     assert sram(scheduled(net.module(y), optimize="size")) < 40 * 16 * 64 // 3
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_a_single_row_is_cut_along_its_length(dtype, tmp_path):
+    net = Net(dtype=dtype)
+    x = net.conv(net.input((1, 1, 600, 2)), 16, (1, 9), stride=(1, 2))
+    x = net.add(x, net.depthwise(net.conv(x, 16, (1, 4)), (1, 5), dilation=(1, 2)))
+    model = net.module(net.conv(net.max_pool(x, (1, 3), stride=(1, 2), padding="SAME"), 4, 1))
+    target = allowing(4, tmp_path)
+    small, quick = scheduled(model, target, optimize="size"), scheduled(model, target)
+    assert sram(small) < sram(quick) / 2
+    assert cycles(scheduled(model, target, sram=sram(quick) * 2 // 3)) < cycles(small)
+
+
 def test_thin_tensors_are_not_padded_to_bricks_for_size():
     net = Net()
     y = net.depthwise(net.depthwise(net.input((1, 1, 512, 8)), (1, 3)), (1, 3))
@@ -90,13 +110,7 @@ def test_every_budget_from_the_least_up_holds(dtype):
 def test_a_higher_limit_on_cycles_buys_less_sram(tmp_path):
     net = Net()
     model = net.module(net.conv(net.conv(net.input((1, 24, 4, 64)), 64, 1), 64, 1))
-    results = []
-    for slowdown in 1, 20:
-        target = tmp_path / f"board{slowdown}.yaml"
-        target.write_text(
-            f"extends: ethos-u55-128\nbackends: [{{name: ethosu, max_slowdown: {slowdown}}}]\n"
-        )
-        results.append(scheduled(model, target, optimize="size"))
+    results = [scheduled(model, allowing(n, tmp_path), optimize="size") for n in (1, 20)]
     assert sram(results[1]) < sram(results[0]) and cycles(results[1]) > cycles(results[0])
 
 

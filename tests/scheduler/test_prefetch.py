@@ -56,6 +56,15 @@ def test_speed_keeps_the_weights_of_an_lstm_in_sram(shape):
     assert cycles(scheduled(model)) < 1.1 * cycles(scheduled(model, sram=1 << 20))
 
 
+def test_speed_takes_a_margin_that_lets_the_next_weights_load():
+    net = Net()
+    x = net.conv(net.input((1, 1, 400, 8)), 48, (1, 3))
+    for _ in range(3):
+        x = net.conv(net.depthwise(x, (1, 5)), 48, 1)
+    model = net.module(x)
+    assert cycles(scheduled(model)) < 1.04 * cycles(scheduled(model, sram=1 << 20))
+
+
 def test_speed_leaves_sram_that_buys_nothing():
     net = Net()
     x = net.conv(net.depthwise(net.conv(net.input((1, 64, 64, 8)), 96, 1), stride=2), 32, 1)

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 
 from npuc.backend import Candidate, Context, Request
 from npuc.ir import Function
-from npuc_ethosu.hardware import ALIGNMENT, accelerator, round_up
-from npuc_ethosu.lower import lower
+from npuc_ethosu.hardware import ALIGNMENT, round_up
 from npuc_ethosu.scheduler.draft import make_draft
 from npuc_ethosu.scheduler.explorer import Explorer, Point, Style, Trial
 from npuc_ethosu.scheduler.finish import finish
-from npuc_ethosu.scheduler.forms import choose_forms
-from npuc_ethosu.scheduler.pricing import Pricer
-from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.profiles import POWERS_OF_TWO, TRIPLES
 from npuc_ethosu.scheduler.staging import Staging
+from npuc_ethosu.scheduler.variants import Variant, Variants
 
 _FOR_SPEED = Style(
     padding_price=0.01,
@@ -37,9 +33,11 @@ _FOR_SIZE = _FOR_TIGHT_SPEED._replace(striped_share=0.0, rungs=48, effort=100_00
 _SPEED_EXPONENT = 0.03
 _NEGLIGIBLE_SHARE = 1 / 8  # of what whole layers need; less SRAM than that earns nothing more
 _SPEED_TRIALS = 3
-# Past what whole layers need, SRAM goes only to weights that are read again, as an LSTM's are.
+# Past what whole layers need, SRAM may go to weights that are read again, as an LSTM's are.
 _REREAD_EXPONENT = 0.3  # twice the SRAM must save 19% of the cycles
 _REREAD_ROOM = 1.25  # for the gaps between them
+# Or to margins that let the next layer's weights load, while 1% of SRAM saves 2% of the cycles.
+_MARGIN, _MARGIN_EXPONENT = 0.02, 2.0
 
 # Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
 _SIZE_EXPONENT = 0.1
@@ -50,34 +48,26 @@ _WORTH_A_TRIAL = 0.99  # the most that a forecast may be of the best so far
 
 def candidates(region: Function, request: Request, context: Context) -> Iterator[Candidate]:
     """The schedule that best meets the request, then ever smaller ones down to the smallest."""
-    npu, target = accelerator(context.options.accelerator), context.target
-    encodings = context.cache.setdefault("encoded weights", {})
-    budget = request.free_bytes.get(target.layout.cache or target.layout.arena)
+    variants, has_cache = Variants(region, request, context), bool(context.target.layout.cache)
+    budget = request.free_bytes.get(context.target.layout.cache or context.target.layout.arena)
     floor, slowdown = request.floor_bytes, context.options.max_slowdown
-
-    @cache
-    def formed(for_size: bool) -> Problem:
-        program = choose_forms(lower(region, npu, frugal=for_size), target, npu, for_size)
-        return Problem(program, region.params, {*region.results, *request.preserved}, target)
-
-    def pricer(for_size: bool) -> Pricer:
-        return Pricer(formed(for_size).copy(), target, npu, encodings)
-
-    if not formed(request.goal == "size").stages:
-        idle = pricer(request.goal == "size")
+    asked = Variant.LEAN if request.goal == "size" else Variant.QUICK
+    if not variants.problem(asked).stages:
+        idle = variants.pricer(asked)
         yield finish(Staging(idle, make_draft(idle.problem, [], idle.problem.storages, 0), 0))
         return
     # Beside a slower arena any budget can be met, so there no schedule is too slow to offer.
-    offer_slowdown = math.inf if target.layout.cache else slowdown
+    offer_slowdown = math.inf if has_cache else slowdown
     if request.goal == "speed":
-        yield from map(finish, _quickest_first(pricer, budget, floor, offer_slowdown))
-    explorers = [Explorer(pricer(for_size), _FOR_SIZE, None) for for_size in (True, False)]
-    exponent = _CACHE_EXPONENT if target.layout.cache else _SIZE_EXPONENT
-    smallest = _smallest(explorers, slowdown, exponent)
+        yield from map(finish, _quickest_first(variants, budget, floor, offer_slowdown))
+    tried = Variant.LEAN, Variant.QUICK, *variants.small[1:]
+    explorers = [Explorer(variants.pricer(variant), _FOR_SIZE, None) for variant in tried]
+    limit = slowdown * max(explorer.plain_cycles for explorer in explorers[:2])
+    smallest = _smallest(explorers, limit, _CACHE_EXPONENT if has_cache else _SIZE_EXPONENT)
     least = smallest.capacity
     wanted = max(floor, least) if budget is None else min(max(floor, least), budget)
-    if request.goal == "size" and (wanted > least or (wanted < least and target.layout.cache)):
-        for staging in _quickest_first(pricer, wanted, floor, offer_slowdown):
+    if request.goal == "size" and (wanted > least or (wanted < least and has_cache)):
+        for staging in _quickest_first(variants, wanted, floor, offer_slowdown):
             if staging.capacity <= least < wanted:
                 break
             yield finish(staging)
@@ -85,17 +75,21 @@ def candidates(region: Function, request: Request, context: Context) -> Iterator
 
 
 def _quickest_first(
-    pricer: Callable[[bool], Pricer], budget: int | None, floor: int, slowdown: float
+    variants: Variants, budget: int | None, floor: int, slowdown: float
 ) -> Iterator[Staging]:
     """The quickest schedule within a budget, then within ever smaller ones."""
-    quick = Explorer(pricer(False), _FOR_SPEED, budget)
-    offers = _descend(quick, budget, floor, slowdown)
-    if budget is not None and budget < quick.plain_bytes:
+    explorers = [Explorer(variants.pricer(Variant.QUICK), _FOR_SPEED, budget)]
+    if budget is not None and budget < explorers[0].plain_bytes:
         # Operators that are lowered for size leave more ways to meet a tight budget.
-        lean = Explorer(pricer(True), _FOR_TIGHT_SPEED, budget)
-        others = _descend(lean, budget, floor, slowdown)
-        offers = heapq.merge(offers, others, key=lambda trial: trial.cost)
-    for _, staging in offers:
+        explorers += [
+            Explorer(variants.pricer(v), _FOR_TIGHT_SPEED, budget) for v in variants.small
+        ]
+    limit = slowdown * max(explorer.plain_cycles for explorer in explorers[:2])
+    offers = [_descend(explorer, budget, floor, limit) for explorer in explorers]
+    if budget is not None and budget >= explorers[0].plain_bytes:
+        # Loads are chosen greedily, so ample room can give a slower schedule than the default.
+        offers.insert(0, iter([_unbudgeted(explorers[0], floor, limit)]))
+    for _, staging in heapq.merge(*offers, key=lambda trial: trial.cost):
         if budget is None or staging.capacity <= budget:
             yield staging
             budget = _next_budget(staging.capacity)
@@ -105,10 +99,7 @@ def _next_budget(capacity: int) -> int:
     return capacity - round_up(capacity // 32 + 1, ALIGNMENT)
 
 
-def _descend(
-    explorer: Explorer, budget: int | None, floor: int, slowdown: float
-) -> Iterator[Trial]:
-    limit = slowdown * explorer.plain_cycles
+def _descend(explorer: Explorer, budget: int | None, floor: int, limit: float) -> Iterator[Trial]:
     if budget is None:
         first = _unbudgeted(explorer, floor, limit)
         yield first
@@ -138,11 +129,21 @@ def _unbudgeted(explorer: Explorer, floor: int, limit: float) -> Trial:
     trial = _quickest(explorer, points, capacity, most)
     trial = trial or _quickest(explorer, points, capacity, math.inf)
     assert trial is not None
-    if reread := int(explorer.pricer.reread_bytes * _REREAD_ROOM):
-        capacity = trial.staging.capacity + round_up(reread, ALIGNMENT)
-        roomy = explorer.trial(trial.staging.draft, capacity)
-        return min(trial, roomy, key=lambda t: t.cost * t.staging.capacity**_REREAD_EXPONENT)
+    reread_bytes = explorer.pricer.reread_bytes * _REREAD_ROOM
+    trial = _widened(explorer, trial, reread_bytes, _REREAD_EXPONENT) or trial
+    while wider := _widened(explorer, trial, trial.staging.capacity * _MARGIN, _MARGIN_EXPONENT):
+        trial = wider
     return trial
+
+
+def _widened(explorer: Explorer, trial: Trial, extra_bytes: float, exponent: float) -> Trial | None:
+    """The same cut with more room for weights, if that lowers cycles * bytes ** exponent."""
+    if extra_bytes < ALIGNMENT:
+        return None
+    capacity = trial.staging.capacity
+    wider = explorer.trial(trial.staging.draft, capacity + round_up(int(extra_bytes), ALIGNMENT))
+    growth = wider.staging.capacity / max(capacity, 1)
+    return wider if wider.cost * growth**exponent < trial.cost else None
 
 
 def _quickest(
@@ -162,9 +163,8 @@ def _quickest(
     return best
 
 
-def _smallest(explorers: Sequence[Explorer], slowdown: float, exponent: float) -> Staging:
+def _smallest(explorers: Sequence[Explorer], limit: float, exponent: float) -> Staging:
     """The least SRAM within the limit on cycles. Each trial corrects the forecasts for the next."""
-    limit = slowdown * max(explorer.plain_cycles for explorer in explorers)
 
     def score(size_bytes: float, cost: float) -> tuple[float, float]:
         return max(cost, limit), max(size_bytes, 1) * cost**exponent

@@ -1,0 +1,60 @@
+"""The programs that compute one region, among which the search chooses."""
+
+from __future__ import annotations
+
+from enum import Enum
+from functools import cached_property
+
+from npuc.backend import Context, Request
+from npuc.ir import Function
+from npuc_ethosu.hardware import accelerator
+from npuc_ethosu.lower import lower
+from npuc_ethosu.program import Program
+from npuc_ethosu.scheduler.columns import as_columns, has_large_rows
+from npuc_ethosu.scheduler.forms import choose_forms
+from npuc_ethosu.scheduler.pricing import Pricer
+from npuc_ethosu.scheduler.problem import Problem
+
+
+class Variant(Enum):
+    QUICK = "each operator in its quickest form"
+    LEAN = "in forms that need less memory, or can run in stripes"
+    COLUMNS = "lean, and with long single rows stood on end"
+
+
+class Variants:
+    """Each is lowered only when it is first asked for."""
+
+    def __init__(self, region: Function, request: Request, context: Context) -> None:
+        self._region, self._target = region, context.target
+        self._staying = {*region.results, *request.preserved}
+        self._npu = accelerator(context.options.accelerator)
+        self._encodings = context.cache.setdefault("encoded weights", {})
+        self._problems: dict[Variant, Problem] = {}
+
+    @cached_property
+    def small(self) -> list[Variant]:
+        """Those that are meant for little SRAM, and differ."""
+        return [Variant.LEAN, Variant.COLUMNS] if has_large_rows(self._lean) else [Variant.LEAN]
+
+    def problem(self, variant: Variant) -> Problem:
+        if variant not in self._problems:
+            for_size = variant is not Variant.QUICK
+            program = self._lean if variant is Variant.LEAN else self._lower(for_size)
+            if variant is Variant.COLUMNS:
+                program = as_columns(program)
+            program = choose_forms(program, self._target, self._npu, for_size)
+            params = self._region.params
+            self._problems[variant] = Problem(program, params, self._staying, self._target)
+        return self._problems[variant]
+
+    def pricer(self, variant: Variant) -> Pricer:
+        """A new one, whose layouts are yet to be chosen."""
+        return Pricer(self.problem(variant).copy(), self._target, self._npu, self._encodings)
+
+    @cached_property
+    def _lean(self) -> Program:
+        return self._lower(for_size=True)
+
+    def _lower(self, for_size: bool) -> Program:
+        return lower(self._region, self._npu, frugal=for_size)
