@@ -12,6 +12,8 @@ from npuc.errors import InputError
 from npuc.ir import Array, Op
 from npuc.ir.operators import CUSTOM_PREFIX
 
+_MOST_LETTERS = 100  # a damaged length makes a name of any size
+
 
 def evaluate(op: Op, inputs: Sequence[Array | None]) -> list[Array]:
     """The outputs of one stateless operator. Raises InputError if no plugin can compute them."""
@@ -23,7 +25,7 @@ def evaluate(op: Op, inputs: Sequence[Array | None]) -> list[Array]:
 def executor_for(op: Op, executors: Mapping[str, Executor]) -> Executor:
     if op.kind not in executors:
         code = op.kind.removeprefix(CUSTOM_PREFIX)
-        name = op.kind if code == op.kind else f"the custom operator {code!r}"
+        name = op.kind if code == op.kind else f"the custom operator {code[:_MOST_LETTERS]!r}"
         raise InputError(
             f"no kernel on the host for {name}: "
             "a plugin can supply one through the npuc_executors hook"

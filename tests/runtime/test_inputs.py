@@ -162,3 +162,10 @@ def test_shapes_and_indices_are_valid():
     _, shape, indices = sample_inputs(net.module(image, rows).main)
     assert shape.tolist() == [1, 6, 6, 2]
     assert (indices.min(), indices.max()) == (0, 29)
+
+
+def test_the_name_of_an_unknown_operator_is_cut_short():
+    net = Net()
+    x = net.input((1, 3))
+    with pytest.raises(npuc.InputError, match=r"custom operator 'x{100}':"):
+        npuc.run(net.module(net.op("CUSTOM:" + "x" * 5000, [x], net.like(x))))
