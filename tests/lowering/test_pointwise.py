@@ -43,6 +43,13 @@ def test_an_int16_root_that_does_not_saturate(zero_points):
     on_npu(net, net.op("RSQRT", [x], y), inputs=every_value(x))
 
 
+@pytest.mark.parametrize(("activation", "kernels"), [("NONE", 1), ("RELU", 2)])
+def test_an_int16_table_is_not_merged_with_a_clamp(activation, kernels):
+    net = Net(dtype="int16")
+    x = net.conv(net.input((1, 4, 4, 8)), 8, activation=activation)
+    assert len(on_npu(net, net.op("EXP", [x], net.like(x, scale=0.01)))) == kernels
+
+
 def test_an_int8_absolute_value_is_a_table_only_where_that_is_free():
     alone, second = Net(), Net()
     assert on_npu(alone, alone.op("ABS", [whole_range(alone)])) == ["abs"]

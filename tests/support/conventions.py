@@ -73,6 +73,9 @@ def _broken(op, int16_zero_points):
         yield "the input of REDUCE_SUM is NHWC, with no zero point"
     if op.ofm.element == INT32 and op.ofm.zero_point and not op.activation.table:
         yield "an int32 OFM has no zero point"
+    function, limits, clip, _ = op.activation
+    if function and limits != (clip or op.ofm.element).limits:
+        yield "a table or built-in function comes with no narrower clamp"
     has_window = op.window.rows.span * op.window.columns.span > 1
     changes_type = op.ifm.element != op.ofm.element
     if changes_type and (op.name == "MAX_POOL" or (op.name == "AVERAGE_POOL" and has_window)):

@@ -44,6 +44,8 @@ def followed_by(producer: Kernel, mapping: Kernel) -> Kernel | None:
     is_free = first.table is None and first.builtin is None and second.builtin is None
     if not (is_free and _is_unscaled(mapping) and producer.ofm.dtype is mapping.ifm.dtype):
         return None
+    if second.table and first != full_range(producer.ofm.dtype):
+        return None  # no stream of Vela's shows whether a clamp comes before a table or after it
     low, high = (min(max(end, second.low), second.high) for end in (first.low, first.high))
     return producer._replace(activation=second._replace(low=low, high=high))
 
