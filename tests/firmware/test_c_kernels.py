@@ -240,6 +240,13 @@ def test_real_functions_over_their_range(tmp_path, platform):
     assert_c_equals_numpy(tmp_path, platform, module, [[samples]])
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_table_with_undefined_entries_is_written_without_a_warning():
+    net = Net(0, "int16")
+    module = net.module(net.op("LOG", [net.input((4,))]))
+    assert npuc.compile(module, "reference-cpu").files(["c"])
+
+
 def build(compiler, *flags):
     marks = [pytest.mark.firmware] if compiler != "gcc" else []
     return pytest.param([compiler, *flags], id=" ".join(flags), marks=marks)

@@ -5,6 +5,8 @@ A binding fills a kernel's record from the same parameters as the numpy kernel u
 
 from __future__ import annotations
 
+import numpy as np
+
 from npuc.c import Code, NoKernelError
 from npuc.ir import Op
 from npuc_reference_cpu.c import (
@@ -45,4 +47,6 @@ def write(op: Op, code: Code) -> None:
         raise NoKernelError("this operator")
     if any(value.type.elements for value in op.outputs):
         check(op)
-        _BINDINGS[op.kind](op, code)
+        # As in the numpy kernels: a table may cover inputs for which its function is undefined.
+        with np.errstate(all="ignore"):
+            _BINDINGS[op.kind](op, code)
