@@ -56,6 +56,8 @@ def has_filter(op: Op) -> bool:
     quantization = weights.type.quantization
     if quantization is None or weights.dtype not in ACTIVATION_TYPES:
         return False
+    if (bias := op.optional(2)) and bias.dtype not in (DType.INT32, DType.INT64):
+        return False
     # Kernels disagree on whether these zero points count, so we assume neither.
     unsigned = image.dtype is weights.dtype is DType.UINT8 and not quantization.per_channel
     if (any(quantization.zero_points) and not unsigned) or op.output.dtype is not image.dtype:

@@ -70,7 +70,8 @@ def _range(value: Value) -> tuple[float, float, float]:
         result = op.output if op.kind == "QUANTIZE" else value
         if result.scale and result.dtype.numpy.kind in "iu":
             ends = [(end - result.zero_point) * result.scale for end in result.dtype.limits]
-            return ends[0], ends[1], 0
+            most = float(np.finfo(value.dtype.numpy).max) if value.dtype.numpy.kind == "f" else 1
+            return max(ends[0], -most), min(ends[1], most), 0
     return -1, 1, 0
 
 

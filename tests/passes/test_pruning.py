@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from npuc.ir import clone, verify
+from npuc.ir import DType, TensorType, clone, verify
 from npuc.passes.channels import channel_bounds
 from npuc.passes.pruning import prune_channels
 from npuc.tflite import load, write_model
@@ -131,6 +131,14 @@ def test_a_constant_channel_is_left_alone_if_a_reader_needs_it(use):
     net = Net()
     x = source_layer(net, (0, 3000, 0, 0), [1])
     assert_left_alone(net.module(*use(net, x)), "prune-channels")
+
+
+def test_a_layer_with_a_float_bias_is_left_alone():
+    net = Net()
+    x = source_layer(net, (0, 3000, 0, 0), [1])
+    bias = x.producer.input(2)
+    bias.type, bias.data = TensorType((4,), DType.FLOAT32), bias.data.astype(np.float32)
+    assert_left_alone(net.module(net.conv(x, 2, 1)), "prune-channels")
 
 
 def test_a_sum_that_may_overflow_is_not_taken_for_saturated():

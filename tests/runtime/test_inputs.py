@@ -169,3 +169,10 @@ def test_the_name_of_an_unknown_operator_is_cut_short():
     x = net.input((1, 3))
     with pytest.raises(npuc.InputError, match=r"custom operator 'x{100}':"):
         npuc.run(net.module(net.op("CUSTOM:" + "x" * 5000, [x], net.like(x))))
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_samples_stay_finite_under_a_huge_scale(pattern):
+    net = Net(0, "float32")
+    module = net.module(net.quantize(net.input((64,)), "int8", scale=3e38))
+    assert np.isfinite(sample_inputs(module.main, pattern)[0]).all()
