@@ -135,10 +135,10 @@ def test_a_constant_channel_is_left_alone_if_a_reader_needs_it(use):
 
 def test_a_layer_with_a_float_bias_is_left_alone():
     net = Net()
-    x = source_layer(net, (0, 3000, 0, 0), [1])
+    x = net.dense(net.input((1, 8)), 2, activation="RELU", bias=[0, -(10**6)])
     bias = x.producer.input(2)
-    bias.type, bias.data = TensorType((4,), DType.FLOAT32), bias.data.astype(np.float32)
-    assert_left_alone(net.module(net.conv(x, 2, 1)), "prune-channels")
+    bias.type, bias.data = TensorType((2,), DType.FLOAT32), bias.data.astype(np.float32)
+    assert_left_alone(net.module(net.dense(x, 2)), "prune-channels")
 
 
 def test_a_sum_that_may_overflow_is_not_taken_for_saturated():
