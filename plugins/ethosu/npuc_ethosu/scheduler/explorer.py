@@ -19,6 +19,7 @@ from npuc_ethosu.scheduler.search import Frontier
 from npuc_ethosu.scheduler.staging import Staging
 from npuc_ethosu.scheduler.storage import Storage
 
+_FLASH_WEIGHT = 0.4  # 1% more flash for commands counts as this many per cent more cycles
 _FILE_OVERHEAD_BYTES = 4096
 _PACKING_LOSS = 1.01  # that a plan may add to the bytes alive before other cuts are sought
 _PRICE_STEP = 2.5
@@ -30,14 +31,12 @@ class Style(NamedTuple):
     """How hard to look.
 
     `padding_price` is what a byte of brick padding costs, as a share of the model's cycles for each
-    byte. 1% more flash for commands counts as `flash_weight` per cent more cycles. Stages with less
-    than `striped_share` of the SRAM alive are only ever run whole.
+    byte. Stages with less than `striped_share` of the SRAM alive are only ever run whole.
     `heights` are families of stripe heights, chosen at so many `prices` of a byte. `rungs` are the
     budgets tried, and `effort` is the planner's.
     """
 
     padding_price: float
-    flash_weight: float
     striped_share: float
     heights: Sequence[Sequence[int]]
     prices: int
@@ -88,7 +87,7 @@ class Explorer:
         self.plain_cycles = sum(pricer.price(n, bricked, staged=False)[1].cycles for n in stages)
         flash_bytes = sum(pricer.load_bytes) + COMMAND_BYTES * len(problem.stages)
         share = COMMAND_BYTES / (flash_bytes + _FILE_OVERHEAD_BYTES)
-        self._command_cycles = style.flash_weight * share * cycles
+        self._command_cycles = _FLASH_WEIGHT * share * cycles
         scale = self.plain_bytes if budget is None else min(budget, self.plain_bytes)
         wanted = alive > style.striped_share * scale
         prices = cycles_per_byte * _LOWEST_PRICE * _PRICE_STEP ** np.arange(style.prices)

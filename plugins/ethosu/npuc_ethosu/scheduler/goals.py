@@ -18,7 +18,6 @@ from npuc_ethosu.scheduler.variants import Variant, Variants
 
 _FOR_SPEED = Style(
     padding_price=0.01,
-    flash_weight=0.4,
     striped_share=0.3,
     heights=[POWERS_OF_TWO],
     prices=8,
@@ -26,7 +25,7 @@ _FOR_SPEED = Style(
     effort=30_000,
 )
 _FOR_TIGHT_SPEED = _FOR_SPEED._replace(
-    padding_price=0.3, flash_weight=0.6, heights=[POWERS_OF_TWO, TRIPLES], prices=11
+    padding_price=0.3, heights=[POWERS_OF_TWO, TRIPLES], prices=11
 )
 _FOR_SIZE = _FOR_TIGHT_SPEED._replace(striped_share=0.0, rungs=48, effort=100_000)
 
