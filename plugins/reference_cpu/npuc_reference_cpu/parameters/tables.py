@@ -43,6 +43,7 @@ def quantized_function(function: RealFunction, source: Value, result: Value, x: 
     return np.asarray(np.clip(np.nan_to_num(stored, nan=low), low, high), np.int64)
 
 
+@np.errstate(all="ignore")  # the function may be undefined for some inputs, as LOG is
 def interpolation_table(
     function: RealFunction, input_scale: float, input_zero_point: int, output_scale: float
 ) -> Array:
