@@ -44,7 +44,8 @@ def _mismatches(name: str, target: Target) -> tuple[str, ...]:
     if name in present:
         return ()
     has = present[0] if present else "no Ethos-U"
+    board = f"is {has}" if has == target.name else f"{target.name} has {has}"
     return (
-        f"the model is compiled for {name}, but the target {target.name} has {has}: "
+        f"the model is compiled for {name}, but the target {board}: "
         "on the board, every invoke would fail",
     )
