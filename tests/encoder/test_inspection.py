@@ -44,7 +44,7 @@ def test_the_file_gives_the_cycles_that_the_compiler_reported(compilation):
 
 
 @pytest.mark.parametrize(
-    ("target", "words"), [("ethos-u65-256", "has ethos-u65-256"), ("reference-cpu", "no Ethos-U")]
+    ("target", "words"), [("ethos-u65-256", "is ethos-u65-256"), ("reference-cpu", "no Ethos-U")]
 )
 def test_another_accelerator_is_warned_of(compilation, target, words):
     (warning,) = inspect(*regions(compilation.tflite), load_target(target)).warnings
