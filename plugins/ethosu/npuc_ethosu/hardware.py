@@ -14,6 +14,7 @@ TABLE_SLOT_BYTES = 256
 BRICK_DEPTH = 16
 ALIGNMENT = 16  # of bricks, weights, scales and DMAs
 SUB_KERNEL = 8  # the hardware splits a larger window into parts of this height and width
+TALLEST_WINDOW = 64  # of a convolution, in rows after dilation
 
 
 def round_up(value: int, multiple: int) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import DType, Value
+from npuc_ethosu.hardware import TALLEST_WINDOW
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.padding import pad
 from npuc_ethosu.lower.rules import Rule
@@ -21,7 +22,7 @@ _LONG_COLUMN = 8
 _DEEP = 8  # channels, enough to be read quickly at any stride
 _LONGEST_16_BIT_SUM = 128
 # The largest windows that Arm documents: their height, and their area.
-_WEIGHTED_LIMITS = (64, 4096)
+_WEIGHTED_LIMITS = (TALLEST_WINDOW, 4096)
 _POOL_LIMITS = (256, 65536)
 
 WINDOW_SIZE = Rule(

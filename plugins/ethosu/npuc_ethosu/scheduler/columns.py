@@ -9,11 +9,11 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from npuc_ethosu.hardware import TALLEST_WINDOW
 from npuc_ethosu.lower.strided import make_view
 from npuc_ethosu.program import Kernel, Program, Size, Upscale, View, Weights, Window
 
 _SHORTEST_ROW = 8  # pixels
-_TALLEST_WINDOW = 64
 _LARGE_SHARE = 1 / 3  # of the largest kernel's operands
 
 
@@ -73,7 +73,7 @@ def _is_row(kernel: Kernel) -> bool:
     return (
         kernel.ofm.shape.width >= _SHORTEST_ROW
         and (window.height, window.pad_top, window.upscale) == (1, 0, Upscale.NONE)
-        and window.span_x <= _TALLEST_WINDOW
+        and window.span_x <= TALLEST_WINDOW
         and all(
             view.shape.height == 1 and view.stride_x > 0 and 1 in view.tensor.shape[:2]
             for view in (*kernel.reads, kernel.ofm)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from npuc.ir import DType
+from npuc_ethosu.hardware import TALLEST_WINDOW
 from npuc_ethosu.program import (
     Activation,
     Kernel,
@@ -22,7 +23,6 @@ from npuc_ethosu.program import (
 )
 from npuc_ethosu.scheduler.storage import whole_view
 
-_TALLEST_WINDOW = 64  # of a depthwise convolution
 _LONGEST_SUM = 128  # values of up to 255 that 16 bits can hold the sum of
 _UNCLAMPED = Activation(*DType.INT16.limits)
 
@@ -42,11 +42,11 @@ def is_global_sum(kernel: Kernel) -> bool:
 def columns_first(kernel: Kernel) -> list[Kernel]:
     """Quicker: all columns are summed side by side, four rows a step."""
     height, width, depth = kernel.ifm.shape
-    starts = range(0, height, _TALLEST_WINDOW)
+    starts = range(0, height, TALLEST_WINDOW)
     sums = _partial_sums(kernel, Size(len(starts), width, depth))
     steps = []
     for band, start in enumerate(starts):
-        rows = min(_TALLEST_WINDOW, height - start)
+        rows = min(TALLEST_WINDOW, height - start)
         ifm = kernel.ifm._replace(
             shape=Size(rows, width, depth), offset=kernel.ifm.offset + start * kernel.ifm.stride_y
         )
