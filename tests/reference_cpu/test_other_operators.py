@@ -187,16 +187,16 @@ def test_sums_too_large_for_float32_are_exact():
     assert npuc.run(net.module(y), np.full((1, 3001), 127, np.int8))[0].item() == 1
 
 
-@pytest.mark.parametrize(("interpreter", "dtype"), [(litert, "int8"), (tflm, "float32")])
-def test_batch_rearrangements(interpreter, dtype):
-    """TFLite Micro pads int8 with a value that it never sets."""
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_batch_rearrangements(dtype):
+    """TFLite Micro pads either type with a value that it never sets."""
     net = Net(0, dtype)
     x = net.input((2, 5, 7, 3))
     tiles = net.op("SPACE_TO_BATCH_ND", [x, [2, 3], [[0, 1], [1, 1]]], (12, 3, 3, 3))
     image = net.op("BATCH_TO_SPACE_ND", [tiles, [2, 3], [[1, 0], [0, 2]]], (2, 5, 7, 3))
     row = net.op("SPACE_TO_BATCH_ND", [net.input((1, 7, 3)), [4], [[1, 0]]], (4, 2, 3))
     assert_equals(
-        interpreter, net, tiles, image, net.op("BATCH_TO_SPACE_ND", [row, [2], [[0, 1]]], (2, 3, 3))
+        litert, net, tiles, image, net.op("BATCH_TO_SPACE_ND", [row, [2], [[0, 1]]], (2, 3, 3))
     )
 
 
