@@ -7,7 +7,7 @@ from html import escape
 from figures import Figures, measure
 from tables import Pairs
 
-from npuc.views.axes import Axis
+from npuc.report.html.axes import Axis
 
 _COLOURS = {"npuc": "#0072b2", "Vela": "#d55e00"}
 _COLUMNS, _WIDTH, _HEIGHT, _TOP = 4, 250, 200, 60

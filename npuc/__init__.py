@@ -9,7 +9,7 @@ from npuc.errors import InputError, JobError, NpucError
 
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
-    from npuc.compiler import compile
+    from npuc.driver.compiler import compile
     from npuc.runtime import run
     from npuc.tflite import load
     from npuc.verification import verify
@@ -20,7 +20,7 @@ __all__ = ["Compilation", "InputError", "JobError", "NpucError", "compile", "loa
 # These load on first use, so that `npuc --help` does not wait for numpy.
 _HOMES = {
     "Compilation": "npuc.compilation",
-    "compile": "npuc.compiler",
+    "compile": "npuc.driver.compiler",
     "load": "npuc.tflite",
     "run": "npuc.runtime",
     "verify": "npuc.verification",

@@ -93,13 +93,14 @@ class Compilation:
     @cached_property
     def report(self) -> dict[str, Any]:
         """What `<name>.report.json` holds."""
-        from npuc.emit.report import report
+        from npuc.report.summary import report
 
         return report(self)
 
     def files(self, emit: str | Iterable[str] = "tflite") -> dict[str, bytes]:
         """The outputs by relative path: the named emitters', the report and the commands."""
-        from npuc.emit import commands, report
+        from npuc.report import commands
+        from npuc.report import summary as report
 
         emitters = registry.emitters()
         files: dict[str, bytes] = {}

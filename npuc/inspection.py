@@ -14,7 +14,7 @@ from npuc.errors import InputError, NpucError
 from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
-from npuc.memory.state import unplanned_state_bytes
+from npuc.partition.state import unplanned_state_bytes
 from npuc.target import Layout, Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
 from npuc.target.model import SRAM
@@ -80,7 +80,7 @@ def inspect(
     if target and compiled:
         warnings += _overflows(memory, target)
     elif target:
-        from npuc.compiler import compile
+        from npuc.driver.compiler import compile
 
         try:
             if_compiled = compile(module, target, progress=progress).report["summary"]

@@ -70,7 +70,7 @@ def compile(
     """
     from npuc import registry
     from npuc.cli import summary
-    from npuc.outputs import write_files
+    from npuc.cli.outputs import write_files
     from npuc.target.document import choose
 
     kinds = [choose(k, "kind", registry.emitters(), "--emit") for k in options.split_commas(emit)]
@@ -100,6 +100,6 @@ def compile(
 
 def _ir_writer(folder: Path, model: Path) -> Callable[[str, str], None]:
     """Writes each dump at once, as they are most wanted when a later step fails."""
-    from npuc.outputs import write_files
+    from npuc.cli.outputs import write_files
 
     return lambda name, text: write_files({folder / name: text.encode()}, inputs=[model])

@@ -67,7 +67,7 @@ def run(
       npuc run build/model_npuc.tflite -i in.npz -o out.npz
       npuc run model.tflite -i image.npy --quantize
     """
-    from npuc.outputs import write_files
+    from npuc.cli.outputs import write_files
 
     if output and output.suffix.lower() not in ("", ".npy", ".npz"):
         raise npuc.InputError(f"-o writes NumPy's formats, so {output} must end in .npz or .npy")

@@ -77,8 +77,8 @@ def sweep(
       npuc sweep model.tflite -t ethos-u55-64,ethos-u55-128 --sram 48KiB,64KiB,80KiB
     """
     from npuc import sweep as sweeping
-    from npuc.outputs import write_files
-    from npuc.views.sweep_plot import plot
+    from npuc.cli.outputs import write_files
+    from npuc.report.html.sweep_plot import plot
 
     names = options.split_commas(targets)
     if grouped := re.search(r"(?<![\w.])\d{1,3}(,\d{3})+(?![\w.])", " ".join(budgets)):

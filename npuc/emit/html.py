@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from npuc.compilation import Compilation
-from npuc.views.page import page
+from npuc.report.html.page import page
 
 
 def emit(compilation: Compilation) -> dict[str, bytes]:

@@ -10,7 +10,7 @@ from npuc.ir.operators import COPY
 from npuc.ir.rewriter import Rewriter
 from npuc.partition.pins import Pins
 from npuc.partition.placement import Unit
-from npuc.stages import Stages
+from npuc.registry.stages import Stages
 from npuc.wording import operator_title
 
 

@@ -14,7 +14,7 @@ from npuc.ir.rewriter import clone_function
 from npuc.partition.naming import RegionNames
 from npuc.partition.placement import Placer
 from npuc.partition.proposal import Part
-from npuc.stages import Stages
+from npuc.registry.stages import Stages
 from npuc.target.model import Layout
 
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from npuc.compilation import Placement
 from npuc.ir import Device, Module
-from npuc.memory.state import guard_variables
 from npuc.partition.copies import check_memory_pins, insert_copies
 from npuc.partition.naming import RegionNames
 from npuc.partition.outlining import Outlined, outline
 from npuc.partition.pins import Pins
 from npuc.partition.placement import Placer, Unit
 from npuc.partition.proposal import propose
-from npuc.stages import Stages
+from npuc.partition.state import guard_variables
+from npuc.registry.stages import Stages
 from npuc.target.model import Target
 
 

@@ -10,7 +10,7 @@ from npuc.errors import InputError
 from npuc.ir import Function, Op
 from npuc.ir.analyses import is_dynamic
 from npuc.partition.pins import Pins
-from npuc.stages import Stages
+from npuc.registry.stages import Stages
 from npuc.wording import operator_title
 
 

@@ -10,8 +10,8 @@ from npuc.ir import Function, Op
 from npuc.ir.analyses import bound_values, dependencies
 from npuc.partition.grouping import Edges, contract, group, topological
 from npuc.partition.placement import Placer, Unit
+from npuc.registry.stages import Stages
 from npuc.schedule.order import Task, lean_task_order
-from npuc.stages import Stages
 
 
 class Part(NamedTuple):

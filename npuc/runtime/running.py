@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from npuc.importers.files import Model, as_module
 from npuc.ir import Array
 from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
 from npuc.runtime.samples import sample_inputs
 from npuc.runtime.session import Session
 from npuc.runtime.shapes import reshaped_for
-from npuc.tflite.files import Model, as_module
 
 
 def run(

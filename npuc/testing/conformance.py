@@ -16,7 +16,7 @@ from npuc.backend import Goal
 from npuc.compilation import Compilation
 from npuc.ir import Module
 from npuc.ir.printer import format_module
-from npuc.stages import Stages
+from npuc.registry.stages import Stages
 from npuc.target import Target, load_target
 from npuc.target.model import Pin
 from npuc.testing.samples import SAMPLES, sample

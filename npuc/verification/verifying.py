@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from npuc.emit import provenance
 from npuc.errors import InputError, NpucError
+from npuc.importers.files import Model, as_module
 from npuc.ir import Array, Function, Module, Value
 from npuc.ir.analyses import is_compiled
 from npuc.ir.operators import has_effect
@@ -17,7 +18,6 @@ from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
 from npuc.runtime.samples import PATTERNS, sample_inputs
 from npuc.runtime.session import Session, report_part
 from npuc.runtime.shapes import reshaped_for
-from npuc.tflite.files import Model, as_module
 from npuc.verification.inner import InnerTensors
 from npuc.verification.result import Fault, Mismatch, Verification, difference
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from npuc.cli.app import npuc as group
-from npuc.compiler import compile
+from npuc.driver.compiler import compile
 from npuc.target import load_target
 from npuc.tflite import read_model
 from support.commands import ROOT, demo_model, npuc

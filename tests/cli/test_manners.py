@@ -49,7 +49,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_plain_compile_imports_only_what_it_needs():
-    unneeded = {"jinja2", "npuc.views", "npuc.emit.c", "npuc_ethosu.simulator"}
+    unneeded = {"jinja2", "npuc.report.html", "npuc.emit.c", "npuc_ethosu.simulator"}
     assert modules_imported_by(*COMPILE) & unneeded == set()
 
 

@@ -2,10 +2,10 @@ from itertools import combinations
 
 import pytest
 
-from npuc.views import graph_layout
-from npuc.views.arena_map import arena_maps
-from npuc.views.axes import Axis, LogAxis
-from npuc.views.graph_layout import NODE_HEIGHT, NODE_WIDTH, WIDTH, draw
+from npuc.report.html import graph_layout
+from npuc.report.html.arena_map import arena_maps
+from npuc.report.html.axes import Axis, LogAxis
+from npuc.report.html.graph_layout import NODE_HEIGHT, NODE_WIDTH, WIDTH, draw
 from support.builder import Net
 
 

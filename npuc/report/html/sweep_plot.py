@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from npuc.views.axes import Axis, LogAxis
-from npuc.views.rendering import render
+from npuc.report.html.axes import Axis, LogAxis
+from npuc.report.html.rendering import render
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")

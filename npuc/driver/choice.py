@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from npuc import limits
 from npuc.backend import Candidate, Goal, LateRefusalError, Request
+from npuc.driver.lifetimes import Timeline, timeline
 from npuc.errors import InputError
 from npuc.ir import Op
 from npuc.memory.checker import violations
 from npuc.memory.footprints import peak
-from npuc.memory.lifetimes import Timeline, timeline
 from npuc.memory.planner import plan
 from npuc.memory.problem import Plan
 from npuc.partition import Partition
 from npuc.partition.outlining import Outlined
-from npuc.stages import ContractError
+from npuc.registry.stages import ContractError
 from npuc.target.model import SRAM
 
 # TFLite Micro rounds each tensor up to this, so a plan really ends on a multiple of it.

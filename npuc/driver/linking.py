@@ -10,11 +10,11 @@ import numpy as np
 
 from npuc.backend import Artifact, ConstantPool, LateRefusalError
 from npuc.compilation import Region
+from npuc.driver.choice import Choice, WithdrawnError
 from npuc.ir import DType, Module, Op, TensorType, Value
 from npuc.ir.attrs import CustomOptions
 from npuc.ir.operators import CUSTOM_PREFIX
 from npuc.ir.rewriter import clone_function, constant
-from npuc.memory.choice import Choice, WithdrawnError
 from npuc.partition import Partition
 from npuc.partition.outlining import Outlined
 from npuc.partition.packing import packs

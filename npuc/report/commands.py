@@ -8,8 +8,8 @@ from typing import Any
 
 from npuc.backend import Command
 from npuc.compilation import Compilation, Pack, Region
-from npuc.emit.json_text import json_text
 from npuc.ir import SourceOp, Value
+from npuc.report.json_text import json_text
 
 SCHEMA_VERSION = 1
 

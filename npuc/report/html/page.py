@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from npuc.backend import Command
 from npuc.compilation import Compilation, Region
 from npuc.ir import Function, Op, SourceOp, Value
-from npuc.views import graph_layout
-from npuc.views.arena_map import arena_maps
-from npuc.views.rendering import render
+from npuc.report.html import graph_layout
+from npuc.report.html.arena_map import arena_maps
+from npuc.report.html.rendering import render
 from npuc.wording import memory_title
 
 _Data = Mapping[str, Any]

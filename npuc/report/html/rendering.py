@@ -11,7 +11,7 @@ from npuc import wording
 
 def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("npuc.views"),
+        loader=jinja2.PackageLoader("npuc.report.html"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_tidy,

@@ -11,24 +11,24 @@ from typing import get_args
 from npuc import registry
 from npuc.backend import Goal
 from npuc.compilation import Compilation
+from npuc.driver.budget import within_budget
+from npuc.driver.choice import Choice, WithdrawnError
+from npuc.driver.linking import link
 from npuc.emit import provenance
 from npuc.errors import InputError
+from npuc.importers.files import Model, as_module
 from npuc.ir import Module, Shape
 from npuc.ir.analyses import is_compiled
 from npuc.ir.rewriter import clone
-from npuc.linking import link
-from npuc.memory.budget import within_budget
-from npuc.memory.choice import Choice, WithdrawnError
-from npuc.memory.state import unplanned_state_bytes
 from npuc.partition import Partition, Partitioner
 from npuc.partition.packing import with_packs
 from npuc.partition.pins import apply_pins, settle_pins
-from npuc.pipeline import check, run_pipeline, with_input_shapes
+from npuc.partition.state import unplanned_state_bytes
+from npuc.passes.pipeline import check, run_pipeline, with_input_shapes
 from npuc.target import Target, load_target
 from npuc.target.model import SRAM
 from npuc.target.units import parse_size
 from npuc.tflite import write_model
-from npuc.tflite.files import Model, as_module
 
 
 def compile(

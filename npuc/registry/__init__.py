@@ -13,7 +13,7 @@ from pathlib import Path
 from npuc import __version__
 from npuc.backend import Backend, Emitter, Executor, Pass
 from npuc.ir.operators import CUSTOM_PREFIX
-from npuc.plugin import Plugin, load_plugin
+from npuc.registry.plugin import Plugin, load_plugin
 
 __all__ = ["using"]
 

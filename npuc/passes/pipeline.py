@@ -9,7 +9,7 @@ from dataclasses import replace
 from npuc import registry
 from npuc.ir import Module, Shape
 from npuc.ir.verifier import InvalidGraphError, verify
-from npuc.stages import ContractError
+from npuc.registry.stages import ContractError
 from npuc.target.model import PassUse, Target
 
 _BIND_SHAPES = "bind-shapes"

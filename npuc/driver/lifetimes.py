@@ -19,7 +19,7 @@ from npuc.ir import Function, Module, Op, Value
 from npuc.ir.operators import REGION, callees
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, Span
-from npuc.memory.state import planned_variables
+from npuc.partition.state import planned_variables
 
 Steps = tuple[int, int]
 

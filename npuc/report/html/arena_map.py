@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from npuc.views.axes import Axis
+from npuc.report.html.axes import Axis
 from npuc.wording import operator_number
 
 _Data = Mapping[str, Any]

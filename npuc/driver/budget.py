@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 from npuc.backend import Goal
 from npuc.compilation import Compilation
+from npuc.driver.choice import Choice, Chooser, Slack
 from npuc.errors import JobError
-from npuc.memory.choice import Choice, Chooser, Slack
 from npuc.memory.footprints import peak
-from npuc.memory.shortfall import explain, overflows
 from npuc.partition import Partition
+from npuc.report.shortfall import explain, overflows
 from npuc.target.model import SRAM, Target
 
 # Each round makes room for the constants of the one before, which differ little between schedules.

@@ -1,0 +1,1 @@
+"""Opens a model file, in whichever format it is."""

@@ -1,0 +1,1 @@
+"""Files for people: the report, the description of the commands, and the HTML page."""
