@@ -2,12 +2,20 @@ import json
 
 import pytest
 
-from npuc_ethosu.hardware import accelerator
-from npuc_ethosu.program import Activation, Operation, Size, Window
-from npuc_ethosu.stream.commands import FIRST_REGISTER, Code
-from npuc_ethosu.stream.description import describe
-from npuc_ethosu.stream.encoder import assemble
-from npuc_ethosu.stream.jobs import ARENA, CONSTANTS, SHRAM, Blocking, DmaJob, Extent, Padding
+from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch.u55.stream.commands import FIRST_REGISTER, Code
+from npuc_ethosu.arch.u55.stream.description import describe
+from npuc_ethosu.arch.u55.stream.encoder import assemble
+from npuc_ethosu.arch.u55.stream.jobs import (
+    ARENA,
+    CONSTANTS,
+    SHRAM,
+    Blocking,
+    DmaJob,
+    Extent,
+    Padding,
+)
+from npuc_ethosu.ir.program import Activation, Operation, Size, Window
 from support.jobs import copy_job, feature_map, job, kernel, view
 
 U55, U65, SMALL = map(accelerator, ["ethos-u55-128", "ethos-u65-256", "ethos-u55-64"])

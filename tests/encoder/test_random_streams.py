@@ -8,15 +8,23 @@ import pytest
 
 from npuc.backend import ConstantPool
 from npuc.ir import DType
-from npuc_ethosu.costs import kernel_shape
-from npuc_ethosu.hardware import ACCELERATORS, round_up
-from npuc_ethosu.program import Activation, Operation, Scale, Size, Upscale, Window
-from npuc_ethosu.shram import Buffers
+from npuc_ethosu.arch.u55.costs import kernel_shape
+from npuc_ethosu.arch.u55.hardware import ACCELERATORS, round_up
+from npuc_ethosu.arch.u55.shram import Buffers
+from npuc_ethosu.arch.u55.stream.commands import KERNEL_OPERATIONS, Code
+from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
+from npuc_ethosu.arch.u55.stream.jobs import (
+    ARENA,
+    CONSTANTS,
+    SHRAM,
+    Blocking,
+    DmaJob,
+    Extent,
+    Padding,
+)
+from npuc_ethosu.arch.u55.weights import encode_weights
+from npuc_ethosu.ir.program import Activation, Operation, Scale, Size, Upscale, Window
 from npuc_ethosu.simulator import SimulationError, run_payload
-from npuc_ethosu.stream.commands import KERNEL_OPERATIONS, Code
-from npuc_ethosu.stream.encoder import Stream, assemble
-from npuc_ethosu.stream.jobs import ARENA, CONSTANTS, SHRAM, Blocking, DmaJob, Extent, Padding
-from npuc_ethosu.weights import encode_weights
 from support.jobs import feature_map, job, kernel, view
 
 ARENA_BYTES = 96 * 1024

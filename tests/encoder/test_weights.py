@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from npuc.ir import DType
-from npuc_ethosu import codec
-from npuc_ethosu.hardware import ACCELERATORS, accelerator
-from npuc_ethosu.program import Operation, Size, Weights, Window
-from npuc_ethosu.stream.jobs import Blocking
-from npuc_ethosu.weights import encode_weights, estimate_bytes, scale_bytes
+from npuc_ethosu.arch import codec
+from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
+from npuc_ethosu.arch.u55.stream.jobs import Blocking
+from npuc_ethosu.arch.u55.weights import encode_weights, estimate_bytes, scale_bytes
+from npuc_ethosu.ir.program import Operation, Size, Weights, Window
 from support.jobs import kernel
 
 U55 = accelerator("ethos-u55-128")

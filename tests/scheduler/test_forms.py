@@ -2,7 +2,7 @@
 
 import pytest
 
-from npuc_ethosu.scheduler import forms, thin_convolutions
+from npuc_ethosu.transforms import forms, thin_convolutions
 from support.builder import Net
 from support.schedules import commands, cycles, scheduled
 

@@ -4,7 +4,7 @@ import pytest
 
 import npuc
 from npuc.errors import JobError
-from npuc_ethosu.hardware import ACCELERATORS
+from npuc_ethosu.arch.u55.hardware import ACCELERATORS
 from support.builder import Net
 from support.schedules import commands, cycles, scheduled, sram
 

@@ -8,9 +8,9 @@ from ethosu import mlw_codec
 from ethosu.vela.api import NpuAccelerator, npu_create_driver_payload
 
 from npuc.errors import JobError
-from npuc_ethosu import codec
-from npuc_ethosu.stream.commands import Code, Command, StreamError, pack, unpack
-from npuc_ethosu.stream.payload import build_payload, parse_payload
+from npuc_ethosu.arch import codec
+from npuc_ethosu.arch.u55.stream.commands import Code, Command, StreamError, pack, unpack
+from npuc_ethosu.arch.u55.stream.payload import build_payload, parse_payload
 from support.vela import ACCELERATORS
 
 STOP = pack([(Code.STOP, 0xFFFF)])

@@ -2,8 +2,8 @@
 
 import pytest
 
+from npuc_ethosu.arch.u55.stream.commands import Code
 from npuc_ethosu.simulator import SimulationError
-from npuc_ethosu.stream.commands import Code
 from support.assembler import (
     SMALL,
     TABLES,

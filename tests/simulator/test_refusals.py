@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from npuc_ethosu.arch.u55.stream.commands import Code, pack
+from npuc_ethosu.arch.u55.stream.payload import build_payload
 from npuc_ethosu.simulator import SimulationError, run_payload
-from npuc_ethosu.stream.commands import Code, pack
-from npuc_ethosu.stream.payload import build_payload
 from support.assembler import (
     ARENA_BYTES,
     BRICKS,

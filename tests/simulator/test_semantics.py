@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from npuc_ethosu.simulator import run_payload
 from npuc_ethosu.simulator.footprints import AddressSpace, Region
-from npuc_ethosu.simulator.listing import listing
 from npuc_ethosu.simulator.maps import Lattice
-from npuc_ethosu.simulator.operations import Rounding
-from npuc_ethosu.simulator.scaling import rescale
+from npuc_ethosu.simulator.u55.listing import listing
+from npuc_ethosu.simulator.u55.operations import Rounding
+from npuc_ethosu.simulator.u55.scaling import rescale
 from support.assembler import assemble, conv, dma, dma_wait, elementwise, noise, pool, simulate
 
 SOURCE = noise()[:256].reshape(4, 4, 16)

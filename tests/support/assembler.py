@@ -6,10 +6,10 @@ override registers, and None leaves one unset.
 
 import numpy as np
 
-from npuc_ethosu import codec
+from npuc_ethosu.arch import codec
+from npuc_ethosu.arch.u55.stream.commands import Code, ElementwiseMode, PoolMode, pack
+from npuc_ethosu.arch.u55.stream.payload import build_payload
 from npuc_ethosu.simulator import run_payload
-from npuc_ethosu.stream.commands import Code, ElementwiseMode, PoolMode, pack
-from npuc_ethosu.stream.payload import build_payload
 
 ARENA_BYTES = 16384
 SHRAM = 0x103

@@ -7,13 +7,13 @@ what Vela's current rules forbid is what silicon and other simulators have seen 
 from contextlib import contextmanager
 from unittest import mock
 
+from npuc_ethosu.arch.u55.stream.payload import parse_payload
 from npuc_ethosu.simulator import driver
-from npuc_ethosu.simulator.activations import activate
-from npuc_ethosu.simulator.decoder import decode
 from npuc_ethosu.simulator.maps import INT16, INT32
-from npuc_ethosu.simulator.npu import NPUS
-from npuc_ethosu.simulator.operations import UNIT, Kernel
-from npuc_ethosu.stream.payload import parse_payload
+from npuc_ethosu.simulator.u55.activations import activate
+from npuc_ethosu.simulator.u55.decoder import decode
+from npuc_ethosu.simulator.u55.npu import NPUS
+from npuc_ethosu.simulator.u55.operations import UNIT, Kernel
 
 
 def departures(compiled, source):

@@ -4,11 +4,20 @@ import numpy as np
 
 from npuc.ir import DType
 from npuc.target.model import Layout, Memory, Target
-from npuc_ethosu.blocks import best_blocking
-from npuc_ethosu.costs import Ports, kernel_shape
-from npuc_ethosu.hardware import round_up
-from npuc_ethosu.program import Activation, Kernel, Operation, Size, Tensor, View, Weights, Window
-from npuc_ethosu.stream.jobs import ARENA, FeatureMap, KernelJob, Padding
+from npuc_ethosu.arch.u55.blocks import best_blocking
+from npuc_ethosu.arch.u55.costs import Ports, kernel_shape
+from npuc_ethosu.arch.u55.hardware import round_up
+from npuc_ethosu.arch.u55.stream.jobs import ARENA, FeatureMap, KernelJob, Padding
+from npuc_ethosu.ir.program import (
+    Activation,
+    Kernel,
+    Operation,
+    Size,
+    Tensor,
+    View,
+    Weights,
+    Window,
+)
 
 SRAM = Memory("sram", None, 8, 32, 32, 32)
 FLASH = Memory("flash", None, 1, 64, 0, 128)

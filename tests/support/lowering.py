@@ -4,7 +4,7 @@ import npuc
 from npuc.backend import Context, Refusal
 from npuc.target import load_target
 from npuc.tflite import read_model
-from npuc_ethosu.hardware import accelerator
+from npuc_ethosu.arch.u55.hardware import accelerator
 from npuc_ethosu.lower import lower
 from npuc_ethosu.options import Options
 from npuc_ethosu.support import annotate

@@ -9,13 +9,11 @@ from functools import partial
 
 from npuc.backend import Artifact, ConstantPool, Context, Cost, Probe
 from npuc.ir import SourceOp
-from npuc_ethosu.costs.timeline import Estimate
-from npuc_ethosu.hardware import accelerator
-from npuc_ethosu.program import Size, Tensor, Upscale, View
-from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
-from npuc_ethosu.stream.description import describe
-from npuc_ethosu.stream.encoder import assemble
-from npuc_ethosu.stream.jobs import (
+from npuc_ethosu.arch.u55.costs.timeline import Estimate
+from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch.u55.stream.description import describe
+from npuc_ethosu.arch.u55.stream.encoder import assemble
+from npuc_ethosu.arch.u55.stream.jobs import (
     ARENA,
     CACHE,
     CONSTANTS,
@@ -27,6 +25,8 @@ from npuc_ethosu.stream.jobs import (
     KernelJob,
     Padding,
 )
+from npuc_ethosu.ir.program import Size, Tensor, Upscale, View
+from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 
 _CUSTOM_OPTIONS = bytes([1, 4, 1])  # the FlexBuffer integer 1, which TFLite Micro's kernel demands
 

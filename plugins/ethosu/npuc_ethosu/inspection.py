@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from npuc.backend import Inspection
 from npuc.ir import Op
 from npuc.target import Target
-from npuc_ethosu.costs.reader import estimate_commands
-from npuc_ethosu.hardware import accelerator
+from npuc_ethosu.arch.u55.costs.reader import estimate_commands
+from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch.u55.stream.commands import StreamError, unpack
+from npuc_ethosu.arch.u55.stream.payload import parse_payload
 from npuc_ethosu.options import Options
-from npuc_ethosu.stream.commands import StreamError, unpack
-from npuc_ethosu.stream.payload import parse_payload
 
 
 def inspect(op: Op, target: Target | None) -> Inspection:
@@ -25,7 +25,7 @@ def inspect(op: Op, target: Target | None) -> Inspection:
     commands = [command for _, command in unpack(payload.stream)]
 
     def listing() -> Sequence[str]:
-        from npuc_ethosu.simulator.listing import listing
+        from npuc_ethosu.simulator.u55.listing import listing
 
         return listing(data)
 

@@ -17,7 +17,7 @@ class Options:
     max_slowdown: float = 1.8
 
     def __post_init__(self) -> None:
-        from npuc_ethosu.hardware import accelerator
+        from npuc_ethosu.arch.u55.hardware import accelerator
 
         object.__setattr__(self, "accelerator", accelerator(self.accelerator).name)
         if not self.max_slowdown >= 1:

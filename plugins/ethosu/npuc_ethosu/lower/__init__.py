@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from npuc.backend import LateRefusalError
 from npuc.ir import Function
-from npuc_ethosu.hardware import Accelerator
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.ir.program import Program
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import lower_operator
-from npuc_ethosu.lower.pointwise import streamlined
 from npuc_ethosu.lower.rules import UnsupportedError
-from npuc_ethosu.lower.shapes import settle_shapes
-from npuc_ethosu.lower.simplify import simplify
-from npuc_ethosu.program import Program
+from npuc_ethosu.transforms.pointwise import streamlined
+from npuc_ethosu.transforms.shapes import settle_shapes
+from npuc_ethosu.transforms.simplify import simplify
 
 __all__ = ["lower"]
 

@@ -6,12 +6,12 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from npuc.ir import Array, Value
-from npuc_ethosu.hardware import Accelerator
-from npuc_ethosu.lower.emitter import Emitter
-from npuc_ethosu.lower.strided import Strided, dense, size_of
-from npuc_ethosu.program import (
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.ir.program import (
     Tensor,
 )
+from npuc_ethosu.ir.strided import Strided, dense, size_of
+from npuc_ethosu.lower.emitter import Emitter
 
 
 class Padded(NamedTuple):

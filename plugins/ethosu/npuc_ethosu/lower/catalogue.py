@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from types import MappingProxyType
 
 from npuc.ir import DType, Op, Value
-from npuc_ethosu.lower import (
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.ops import (
     activations,
     concatenation,
     convolution,
     elementwise,
-    extremes,
-    indices,
-    islands,
     matmul,
     movement,
     padding,
@@ -22,13 +20,15 @@ from npuc_ethosu.lower import (
     recurrent,
     reduction,
     resize,
-    slopes,
     softmax,
     svdf,
 )
-from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.gather import SCATTERED
-from npuc_ethosu.lower.quotients import EXACT_QUOTIENT
+from npuc_ethosu.lower.ops import argmax as extremes
+from npuc_ethosu.lower.ops import float_islands as islands
+from npuc_ethosu.lower.ops import index_arithmetic as indices
+from npuc_ethosu.lower.ops import leaky_relu as slopes
+from npuc_ethosu.lower.ops.divide import EXACT_QUOTIENT
+from npuc_ethosu.lower.patterns.gather import SCATTERED
 from npuc_ethosu.lower.rules import (
     CONSTANT,
     CONVERT_AGAIN,

@@ -8,14 +8,8 @@ from typing import Any
 import numpy as np
 
 from npuc.ir import Array, DType, Shape, SourceOp
-from npuc_ethosu.hardware import Accelerator
-from npuc_ethosu.lower import shuffles
-from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
-from npuc_ethosu.lower.scaling import UNIT, full_range
-from npuc_ethosu.lower.strided import Strided, dense, make_view, size_of
-from npuc_ethosu.lower.walk import boxes, pixel_boxes
-from npuc_ethosu.lower.weights import uniform_weights
-from npuc_ethosu.program import (
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
     OperandScales,
@@ -29,6 +23,12 @@ from npuc_ethosu.program import (
     View,
     Window,
 )
+from npuc_ethosu.ir.strided import Strided, dense, make_view, size_of
+from npuc_ethosu.lower.patterns import shuffles
+from npuc_ethosu.lower.patterns.walk import boxes, pixel_boxes
+from npuc_ethosu.lower.patterns.weights import uniform_weights
+from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
+from npuc_ethosu.lower.scaling import UNIT, full_range
 
 _SCALED = (Operation.ADD, Operation.SUB, Operation.MUL)
 _FEW_PIXELS = 4

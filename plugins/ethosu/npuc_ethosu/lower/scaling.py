@@ -8,8 +8,8 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op, Value
 from npuc.ir.fixedpoint import activation_range, quantize_multiplier
+from npuc_ethosu.ir.program import Activation, Rounding, Scale
 from npuc_ethosu.lower.rules import Rule
-from npuc_ethosu.program import Activation, Rounding, Scale
 
 UNIT = Scale()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from npuc.schedule import Access, Stage
-from npuc_ethosu.program import Kernel, Tensor, Upscale, View, Window
+from npuc_ethosu.ir.program import Kernel, Tensor, Upscale, View, Window
 from npuc_ethosu.scheduler.storage import Storage
 
 

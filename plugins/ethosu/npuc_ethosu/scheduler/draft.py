@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.memory import Buffer, plan, usage, whole
-from npuc_ethosu.hardware import ALIGNMENT, round_up
+from npuc_ethosu.arch.u55.hardware import ALIGNMENT, round_up
 from npuc_ethosu.scheduler.menu import Segment
 from npuc_ethosu.scheduler.pricing import SIZE_MARGIN
 from npuc_ethosu.scheduler.problem import Problem

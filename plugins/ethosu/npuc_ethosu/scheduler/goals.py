@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from npuc.backend import Candidate, Context, Request
 from npuc.ir import Function
-from npuc_ethosu.hardware import ALIGNMENT, round_up
+from npuc_ethosu.arch.u55.hardware import ALIGNMENT, round_up
 from npuc_ethosu.scheduler.draft import make_draft
 from npuc_ethosu.scheduler.explorer import Explorer, Point, Style, Trial
 from npuc_ethosu.scheduler.finish import finish

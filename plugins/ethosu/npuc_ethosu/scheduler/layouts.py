@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from npuc_ethosu.hardware import BRICK_DEPTH
+from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
 from npuc_ethosu.scheduler.pricing import Pricer
 
 

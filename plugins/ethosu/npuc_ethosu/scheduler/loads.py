@@ -6,10 +6,10 @@ import bisect
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from npuc_ethosu.hardware import ALIGNMENT
+from npuc_ethosu.arch.u55.hardware import ALIGNMENT
+from npuc_ethosu.arch.u55.tables import TableUse
 from npuc_ethosu.scheduler.prefetch import Command
 from npuc_ethosu.scheduler.schedule import Load
-from npuc_ethosu.tables import TableUse
 
 
 class _Timed(NamedTuple):

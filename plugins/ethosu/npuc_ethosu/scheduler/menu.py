@@ -13,7 +13,7 @@ import numpy as np
 
 from npuc.ir import Array
 from npuc.schedule import Stage, dependants, dependencies, feeds_in_stripes
-from npuc_ethosu.hardware import BRICK_DEPTH
+from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
 from npuc_ethosu.scheduler.pricing import Pricer
 from npuc_ethosu.scheduler.profiles import LONGEST_GROUP, Profiles
 from npuc_ethosu.scheduler.storage import Storage

@@ -9,14 +9,14 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from npuc.target import Target
-from npuc_ethosu.blocks import best_blocking, prefers_part_kernel_first
-from npuc_ethosu.costs import KernelCost, Ports, kernel_cost, kernel_shape
-from npuc_ethosu.hardware import Accelerator
-from npuc_ethosu.program import Size
+from npuc_ethosu.arch.u55.blocks import best_blocking, prefers_part_kernel_first
+from npuc_ethosu.arch.u55.costs import KernelCost, Ports, kernel_cost, kernel_shape
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch.u55.stream.jobs import Blocking
+from npuc_ethosu.arch.u55.weights import EncodedWeights, encode_weights, estimate_bytes, scale_bytes
+from npuc_ethosu.ir.program import Size
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
-from npuc_ethosu.stream.jobs import Blocking
-from npuc_ethosu.weights import EncodedWeights, encode_weights, estimate_bytes, scale_bytes
 
 # Register writes that start a further stripe or slice of a kernel, between other kernels' stripes.
 COMMAND_BYTES = 100

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from npuc_ethosu.program import Kernel, Tensor
+from npuc_ethosu.arch.u55.stream.jobs import Blocking
+from npuc_ethosu.arch.u55.weights import EncodedWeights
+from npuc_ethosu.ir.program import Kernel, Tensor
 from npuc_ethosu.scheduler.storage import Storage
-from npuc_ethosu.stream.jobs import Blocking
-from npuc_ethosu.weights import EncodedWeights
 
 
 class Run(NamedTuple):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npuc_ethosu.hardware import BRICK_DEPTH
-from npuc_ethosu.program import Size, Tensor, View
-from npuc_ethosu.stream.jobs import FeatureMap
+from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
+from npuc_ethosu.arch.u55.stream.jobs import FeatureMap
+from npuc_ethosu.ir.program import Size, Tensor, View
 
 
 class Storage(NamedTuple):

@@ -7,13 +7,13 @@ from functools import cached_property
 
 from npuc.backend import Context, Request
 from npuc.ir import Function
-from npuc_ethosu.hardware import accelerator
+from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.ir.program import Program
 from npuc_ethosu.lower import lower
-from npuc_ethosu.program import Program
-from npuc_ethosu.scheduler.columns import as_columns, has_large_rows
-from npuc_ethosu.scheduler.forms import choose_forms
 from npuc_ethosu.scheduler.pricing import Pricer
 from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.transforms.columns import as_columns, has_large_rows
+from npuc_ethosu.transforms.forms import choose_forms
 
 
 class Variant(Enum):

@@ -9,15 +9,15 @@ import numpy as np
 from npuc.backend import Invocation
 from npuc.errors import InputError
 from npuc.ir import Array
-from npuc_ethosu.simulator.activations import activate
-from npuc_ethosu.simulator.checker import check_stream
-from npuc_ethosu.simulator.elementwise import elementwise
 from npuc_ethosu.simulator.faults import CommandError, SimulationError
 from npuc_ethosu.simulator.footprints import Region
 from npuc_ethosu.simulator.memory import Bytes, Memory
-from npuc_ethosu.simulator.npu import Npu
-from npuc_ethosu.simulator.operations import Kernel, Transfer
-from npuc_ethosu.simulator.windows import convolve, pool
+from npuc_ethosu.simulator.u55.activations import activate
+from npuc_ethosu.simulator.u55.checker import check_stream
+from npuc_ethosu.simulator.u55.elementwise import elementwise
+from npuc_ethosu.simulator.u55.npu import Npu
+from npuc_ethosu.simulator.u55.operations import Kernel, Transfer
+from npuc_ethosu.simulator.u55.windows import convolve, pool
 
 _CUSTOM_OPTIONS = b"\x01\x04\x01"  # the integer 1, as a FlexBuffer
 _MAX_REGIONS = 8

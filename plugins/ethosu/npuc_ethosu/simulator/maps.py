@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npuc_ethosu.simulator.npu import Size
+from npuc_ethosu.simulator.u55.npu import Size
 
 BRICK = 16
 SHRAM = 8  # in place of a region's number, 0 to 7

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.maps import SHRAM, FeatureMap, Lattice
-from npuc_ethosu.simulator.npu import BANK_BYTES, Npu
+from npuc_ethosu.simulator.u55.npu import BANK_BYTES, Npu
 
 Bytes = NDArray[np.uint8]
 

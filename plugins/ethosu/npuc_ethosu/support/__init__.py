@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from npuc.backend import Claim, Context, Refusal
 from npuc.ir import Function, Op
-from npuc_ethosu.hardware import accelerator
-from npuc_ethosu.lower import islands
+from npuc_ethosu.arch.u55.hardware import accelerator
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import FLOAT, lower_operator
+from npuc_ethosu.lower.ops import float_islands as islands
 from npuc_ethosu.lower.rules import UnsupportedError
 
 __all__ = ["annotate"]

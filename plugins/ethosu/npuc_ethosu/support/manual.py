@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from npuc_ethosu.lower.catalogue import GENERAL_RULES, LOWERINGS
-from npuc_ethosu.lower.islands import ELEMENTWISE
+from npuc_ethosu.lower.ops.float_islands import ELEMENTWISE
 from npuc_ethosu.lower.rules import Rule
 
 _PAGE = """\

@@ -1,0 +1,1 @@
+"""What differs between generations of the NPU, behind one interface."""

@@ -1,0 +1,16 @@
+"""Estimated cycles: of one operation from its shape, and of a whole command stream."""
+
+from npuc_ethosu.arch.u55.costs.kernel import COMMAND_CYCLES, KernelCost, kernel_cost
+from npuc_ethosu.arch.u55.costs.timeline import dma_cycles
+from npuc_ethosu.ir.shape import Access, KernelShape, Ports, kernel_shape
+
+__all__ = [
+    "COMMAND_CYCLES",
+    "Access",
+    "KernelCost",
+    "KernelShape",
+    "Ports",
+    "dma_cycles",
+    "kernel_cost",
+    "kernel_shape",
+]

@@ -1,0 +1,180 @@
+"""The cycles of a command stream, whichever compiler wrote it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from operator import itemgetter
+
+from npuc.target import Memory, Target
+from npuc_ethosu.arch.u55.costs.kernel import KernelCost, kernel_cost
+from npuc_ethosu.arch.u55.costs.timeline import Estimate, Timeline
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch.u55.stream.commands import FIRST_REGISTER, TWO_WORDS, Code, StreamError
+from npuc_ethosu.arch.u55.stream.fields import (
+    ACTIONS,
+    BRICKS_BIT,
+    FIRST_TABLE,
+    PART_KERNEL_FIRST_BIT,
+    SCALAR_BIT,
+    Registers,
+)
+from npuc_ethosu.arch.u55.stream.jobs import CACHE, CONSTANTS, Blocking
+from npuc_ethosu.ir.program import Operation, Size, Upscale, Window
+from npuc_ethosu.ir.shape import Access, KernelShape, Ports, input_length
+
+_OPERATIONS: dict[tuple[Code, int], Operation] = {
+    action: operation for operation, action in ACTIONS.items()
+}
+_UNARY = {Operation.LRELU, Operation.ABS, Operation.CLZ}
+_TO_SHRAM = 1 << 8  # in a DMA's region register
+# These have no say in a cost, so commands that differ in nothing else share one.
+_FREE = ("BASE", "ZERO_POINT", "_SCALE", "SCALAR", "HEIGHT0", "HEIGHT1", "DMA0", "BLOCKDEP")
+_COST_REGISTERS = itemgetter(
+    *(code for code in Code if code >= FIRST_REGISTER and not any(w in code.name for w in _FREE))
+)
+
+
+def estimate_commands(
+    commands: Iterable[tuple[Code, int]], target: Target, npu: Accelerator
+) -> Estimate:
+    """Follow the commands up to STOP, with the memories of `target`."""
+    memories = _region_memories(target)
+    registers: Registers = dict.fromkeys(Code, 0)
+    costs: dict[object, KernelCost] = {}
+    timeline = Timeline(npu, memories[CONSTANTS])
+    words = 0
+    for code, value in commands:
+        words += 2 if code & TWO_WORDS else 1
+        if code >= FIRST_REGISTER:
+            registers[code] = value
+            continue
+        timeline.read_commands(words)
+        words = 0
+        if code is Code.STOP:
+            break
+        if code is Code.DMA_WAIT:
+            timeline.wait_for_dmas(value & 0xF)
+        elif code is Code.KERNEL_WAIT:
+            timeline.wait_for_kernels(value & 0x3)
+        elif code is Code.DMA_START:
+            timeline.start_dma(*_dma(registers, memories))
+        elif code not in (Code.IRQ, Code.PMU_MASK):
+            key = code, value, _COST_REGISTERS(registers)
+            if key not in costs:
+                costs[key] = _cost(_operation(code, value), registers, memories, npu)
+            timeline.start_kernel(costs[key], registers[Code.BLOCKDEP] & 0x3)
+    return timeline.finish()
+
+
+def _region_memories(target: Target) -> list[Memory]:
+    """The memory behind each base address. The operator's own inputs and outputs come last."""
+    layout = target.layout
+    names = [layout.arena] * 8
+    names[CONSTANTS], names[CACHE] = layout.constants, layout.cache or layout.arena
+    return [target.memories[name] for name in names]
+
+
+def _operation(code: Code, mode: int) -> Operation:
+    if (code, mode) not in _OPERATIONS:
+        raise StreamError(f"the command stream has a {code.name} of the unknown mode {mode}")
+    return _OPERATIONS[code, mode]
+
+
+def _dma(registers: Registers, memories: list[Memory]) -> tuple[int, Memory, Memory | None]:
+    source, destination = registers[Code.DMA0_SRC_REGION], registers[Code.DMA0_DST_REGION]
+    size_bytes = registers[Code.DMA0_LEN]
+    dimensions = (source | destination) >> 9 & 3
+    for repeats in (Code.DMA0_SIZE0, Code.DMA0_SIZE1)[:dimensions]:
+        size_bytes *= registers[repeats]
+    to_memory = None if destination & _TO_SHRAM else memories[destination & 7]
+    return size_bytes, memories[source & 7], to_memory
+
+
+def _cost(
+    operation: Operation, registers: Registers, memories: list[Memory], npu: Accelerator
+) -> KernelCost:
+    shape = _shape(operation, registers, npu)
+    block = _size(registers, Code.OFM_BLK_HEIGHT_M1, Code.OFM_BLK_WIDTH_M1, Code.OFM_BLK_DEPTH_M1)
+    part_kernel_first = registers[Code.KERNEL_STRIDE] & PART_KERNEL_FIRST_BIT
+    blocking = Blocking(block, operation is Operation.CONV and bool(part_kernel_first))
+    regions = (
+        Code.IFM_REGION,
+        Code.OFM_REGION,
+        Code.WEIGHT_REGION,
+        Code.IFM2_REGION,
+        Code.SCALE_REGION,
+    )
+    ports = Ports(*(memories[registers[code] & 7] for code in regions))
+    return kernel_cost(shape, blocking, ports, npu)
+
+
+def _size(registers: Registers, height: Code, width: Code, depth: Code) -> Size:
+    return Size(registers[height] + 1, registers[width] + 1, registers[depth] + 1)
+
+
+def _shape(operation: Operation, registers: Registers, npu: Accelerator) -> KernelShape:
+    ofm = ifm = _size(registers, Code.OFM_HEIGHT_M1, Code.OFM_WIDTH_M1, Code.OFM_DEPTH_M1)
+    window = Window()
+    if not operation.is_elementwise:
+        window = _window(registers)
+        ifm = _ifm_size(operation, ofm, window, registers)
+    function = registers[Code.ACTIVATION] & 0x1F
+    shape = KernelShape(
+        operation,
+        ofm,
+        ifm,
+        window,
+        _access(registers[Code.IFM_PRECISION], 2, registers[Code.IFM_STRIDE_X], ifm.depth),
+        _access(registers[Code.OFM_PRECISION], 1, registers[Code.OFM_STRIDE_X], ofm.depth),
+        activation="table" if function >= FIRST_TABLE else "builtin" if function else "",
+    )
+    if operation in (Operation.CONV, Operation.DEPTHWISE):
+        weights = (Code.WEIGHT_LENGTH, Code.WEIGHT1_LENGTH)[: npu.cores]
+        scales = (Code.SCALE_LENGTH, Code.SCALE1_LENGTH)[: npu.cores]
+        return shape._replace(
+            weight_bytes=sum(registers[code] for code in weights),
+            scale_bytes=sum(registers[code] for code in scales),
+        )
+    if not operation.is_elementwise or operation in _UNARY:
+        return shape
+    broadcast = registers[Code.IFM2_BROADCAST]
+    if broadcast & SCALAR_BIT:
+        return shape._replace(operands=2)
+    return shape._replace(
+        operands=2,
+        ifm2_access=_access(
+            registers[Code.IFM2_PRECISION], 2, registers[Code.IFM2_STRIDE_X], ofm.depth
+        ),
+        ifm2_is_one_element=all(n == 1 or broadcast >> bit & 1 for bit, n in enumerate(ofm)),
+    )
+
+
+def _access(precision: int, size_shift: int, stride_x: int, depth: int) -> Access:
+    element_bytes, bricks = 1 << (precision >> size_shift & 3), bool(precision & BRICKS_BIT)
+    return Access(element_bytes, bricks, not bricks and stride_x == depth * element_bytes)
+
+
+def _window(registers: Registers) -> Window:
+    bits, upscale = registers[Code.KERNEL_STRIDE], registers[Code.IFM_UPSCALE]
+    if upscale > Upscale.ZEROS.value:
+        raise StreamError(f"the command stream has the unknown upscaling mode {upscale}")
+    dilation_y, dilation_x = 1 + (bits >> 4 & 1), 1 + (bits >> 3 & 1)
+    return Window(
+        height=registers[Code.KERNEL_HEIGHT_M1] // dilation_y + 1,
+        width=registers[Code.KERNEL_WIDTH_M1] // dilation_x + 1,
+        stride_y=1 + (bits >> 1 & 1 | bits >> 8 & 2),
+        stride_x=1 + (bits & 1 | bits >> 5 & 2),
+        dilation_y=dilation_y,
+        dilation_x=dilation_x,
+        upscale=Upscale(upscale),
+    )
+
+
+def _ifm_size(operation: Operation, ofm: Size, window: Window, registers: Registers) -> Size:
+    pad_y = registers[Code.IFM_PAD_TOP] + registers[Code.IFM_PAD_BOTTOM]
+    pad_x = registers[Code.IFM_PAD_LEFT] + registers[Code.IFM_PAD_RIGHT]
+    return Size(
+        input_length(ofm.height, window.stride_y, window.span_y, pad_y, window.upscale),
+        input_length(ofm.width, window.stride_x, window.span_x, pad_x, window.upscale),
+        registers[Code.IFM_DEPTH_M1] + 1 if operation.sums_depth else ofm.depth,
+    )

@@ -1,0 +1,118 @@
+"""How far a kernel operation may run ahead of the one before it.
+
+Blocks pass through one pipeline in order, so an operation's writes come after all the reads and
+writes of the one before. Only its first reads can overtake: with BLOCKDEP b, its fetch i may happen
+while block j from the end of the previous operation is unwritten, for i + j < b.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch.u55.shram import slice_depth
+from npuc_ethosu.arch.u55.stream.footprints import (
+    Box,
+    Lattice,
+    lattices,
+    lattices_meet,
+    spans,
+    spans_meet,
+)
+from npuc_ethosu.arch.u55.stream.jobs import KernelJob
+from npuc_ethosu.ir.program import Operation, Size, Upscale, View
+
+
+def block_dependency(previous: KernelJob, job: KernelJob, npu: Accelerator) -> int:
+    """The greatest BLOCKDEP with which `job` reads nothing that `previous` has yet to write."""
+    if _broadcasts_output_of(previous, job):
+        return 0
+    limit = npu.max_blockdep
+    ofm, block = previous.ofm, previous.blocking.block
+    count = _block_count(ofm.shape, block)
+    writes = [
+        lattices(ofm, previous.kernel.ofm.dtype.size_bytes, _block(ofm.shape, block, index))
+        for index in range(count - 1, max(count - 1 - limit, -1), -1)
+    ]
+    for fetch, reads in enumerate(islice(_fetches(job, ofm.region), limit)):
+        for from_end, written in enumerate(writes[: limit - fetch]):
+            if lattices_meet(reads, written):
+                limit = fetch + from_end
+                break
+        if limit <= fetch + 1:
+            break
+    return limit
+
+
+def _broadcasts_output_of(previous: KernelJob, job: KernelJob) -> bool:
+    """Arm's compiler always waits then, so nothing shows when a broadcast operand is fetched."""
+    operand = job.kernel.ifm2
+    if not (job.ifm2 and isinstance(operand, View)) or job.ifm2.shape == job.ofm.shape:
+        return False
+    written = spans(previous.ofm, previous.kernel.ofm.dtype.size_bytes)
+    return spans_meet(spans(job.ifm2, operand.dtype.size_bytes), written)
+
+
+def _block_count(shape: Size, block: Size) -> int:
+    rows, columns = -(-shape.height // block.height), -(-shape.width // block.width)
+    return rows * columns * -(-shape.depth // block.depth)
+
+
+def _block(shape: Size, block: Size, index: int) -> Box:
+    """Blocks run depth first, then along x, then y."""
+    index, layer = divmod(index, -(-shape.depth // block.depth))
+    row, column = divmod(index, -(-shape.width // block.width))
+    top, left, front = row * block.height, column * block.width, layer * block.depth
+    return Box(
+        top,
+        min(top + block.height, shape.height),
+        left,
+        min(left + block.width, shape.width),
+        front,
+        min(front + block.depth, shape.depth),
+    )
+
+
+def _fetches(job: KernelJob, region: int) -> Iterator[list[Lattice]]:
+    """What each fetch reads in `region`: one for a block, or for each slice of a CONV's block."""
+    kernel, shape, block = job.kernel, job.ofm.shape, job.blocking.block
+    element_bytes, depth = kernel.ifm.dtype.size_bytes, job.ifm.shape.depth
+    step = depth
+    if kernel.operation is Operation.CONV:
+        step = slice_depth(element_bytes, job.blocking.part_kernel_first)
+    for index in range(_block_count(shape, block)):
+        box = _block(shape, block, index)
+        second = []
+        if job.ifm2 and job.ifm2.region == region and isinstance(kernel.ifm2, View):
+            second = lattices(
+                job.ifm2, kernel.ifm2.dtype.size_bytes, _broadcast(box, job.ifm2.shape)
+            )
+        area = _under_windows(job, box)
+        ranges = [(box.front, box.back)]
+        if kernel.operation.sums_depth:
+            ranges = [(front, min(front + step, depth)) for front in range(0, depth, step)[:3]]
+        for channels in ranges:
+            if job.ifm.region == region and area[0] < area[1] and area[2] < area[3]:
+                yield lattices(job.ifm, element_bytes, Box(*area, *channels)) + second
+            else:
+                yield second
+
+
+def _broadcast(box: Box, shape: Size) -> Box:
+    top, bottom = (0, 1) if shape.height == 1 else box[0:2]
+    left, right = (0, 1) if shape.width == 1 else box[2:4]
+    front, back = (0, 1) if shape.depth == 1 else box[4:6]
+    return Box(top, bottom, left, right, front, back)
+
+
+def _under_windows(job: KernelJob, box: Box) -> tuple[int, int, int, int]:
+    """The input rows and columns that the windows of an output box cover."""
+    window, padding, (height, width, _) = job.kernel.window, job.padding, job.ifm.shape
+    top = box.top * window.stride_y - padding.top
+    bottom = (box.bottom - 1) * window.stride_y + window.span_y - padding.top
+    left = box.left * window.stride_x - padding.left
+    right = (box.right - 1) * window.stride_x + window.span_x - padding.left
+    if window.upscale is not Upscale.NONE:
+        top, bottom, left, right = top // 2, (bottom + 1) // 2, left // 2, (right + 1) // 2
+    return max(top, 0), min(bottom, height), max(left, 0), min(right, width)

@@ -1,0 +1,132 @@
+"""Jobs to commands: the registers that change, then any waits, then the action."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from npuc.target import Target
+from npuc_ethosu.arch.u55.costs.reader import estimate_commands
+from npuc_ethosu.arch.u55.costs.timeline import Estimate
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch.u55.stream.blockdep import block_dependency
+from npuc_ethosu.arch.u55.stream.commands import Code, pack
+from npuc_ethosu.arch.u55.stream.fields import ACTIONS, Registers
+from npuc_ethosu.arch.u55.stream.footprints import Footprint, footprint, spans_meet
+from npuc_ethosu.arch.u55.stream.jobs import DmaJob, Job, KernelJob
+from npuc_ethosu.arch.u55.stream.payload import build_payload
+from npuc_ethosu.arch.u55.stream.registers import (
+    address_registers,
+    dma_registers,
+    operation_registers,
+)
+
+Commands = list[tuple[Code, int]]
+
+# Tiles 1 and 3 are never used, and other registers only by some layouts. Reset values are not
+# documented, so a stream gives them all one before its first operation.
+_SELDOM_READ = [
+    Code[f"{prefix}_{field}"]
+    for prefix in ("IFM", "OFM", "IFM2")
+    for field in ("BASE1", "BASE2", "BASE3", "HEIGHT1_M1", "STRIDE_X", "STRIDE_C")
+]
+
+
+class Stream(NamedTuple):
+    """The commands that run some jobs."""
+
+    commands: Commands
+    npu: Accelerator
+
+    def payload(self) -> bytes:
+        return build_payload(self.npu.name, pack(self.commands))
+
+    def estimate(self, target: Target) -> Estimate:
+        """What `inspect` will say of the payload, with an entry for each job."""
+        return estimate_commands(self.commands, target, self.npu)
+
+
+def assemble(jobs: Sequence[Job], npu: Accelerator) -> Stream:
+    """Commands whose effect is that of running `jobs` one after another."""
+    assembler = _Assembler(npu)
+    for job in jobs:
+        if isinstance(job, DmaJob):
+            assembler.add_dma(job)
+        else:
+            assembler.add_kernel(job)
+    return Stream([*assembler.commands, (Code.STOP, 0xFFFF)], npu)
+
+
+class _Assembler:
+    def __init__(self, npu: Accelerator) -> None:
+        self.npu = npu
+        self.commands: Commands = []
+        self._registers: Registers = {}
+        self._operations: dict[Hashable, Registers] = {}
+        # Starting one more job than a queue holds waits for its oldest.
+        self._kernels: deque[Footprint] = deque(maxlen=npu.kernels_in_flight)
+        self._dmas: deque[Footprint] = deque(maxlen=npu.dmas_in_flight)
+        self._previous: tuple[KernelJob, Footprint] | None = None
+        if npu.has_parallel_mode:
+            self._set({Code.PARALLEL_MODE: npu.cores - 1})
+
+    def add_dma(self, job: DmaJob) -> None:
+        touched = footprint(job, self.npu)
+        self._set(dma_registers(job))
+        self._wait(Code.DMA_WAIT, self._dmas, touched)
+        self._wait(Code.KERNEL_WAIT, self._kernels, touched)
+        if job.yields and len(self._kernels) > 1:
+            self.commands.append((Code.KERNEL_WAIT, 1))
+            self._kernels.popleft()
+        self.commands.append((Code.DMA_START, 0))
+        self._dmas.append(touched)
+
+    def add_kernel(self, job: KernelJob) -> None:
+        touched = footprint(job, self.npu)
+        self._set(self._operation_registers(job))
+        self._set(address_registers(job))
+        if self._previous is None:
+            self._set({code: 0 for code in _SELDOM_READ if code not in self._registers})
+        self._set({Code.BLOCKDEP: self._block_dependency(job, touched)})
+        self._wait(Code.DMA_WAIT, self._dmas, touched)
+        self.commands.append(ACTIONS[job.kernel.operation])
+        self._kernels.append(touched)
+        self._previous = job, touched
+
+    def _set(self, registers: Registers) -> None:
+        current = self._registers.get
+        changes = [item for item in registers.items() if current(item[0]) != item[1]]
+        self.commands += changes
+        self._registers.update(changes)
+
+    def _operation_registers(self, job: KernelJob) -> Registers:
+        """The stripes of a kernel share a few sets of these."""
+        ifm, ifm2, ofm = job.ifm, job.ifm2, job.ofm
+        key = (
+            *(id(job.kernel), job.padding, job.blocking, job.table_slot),
+            *(ifm.bricks, ofm.shape, ofm.bricks, ifm2 and (ifm2.shape, ifm2.bricks)),
+        )
+        if key not in self._operations:
+            self._operations[key] = operation_registers(job, self.npu)
+        return self._operations[key]
+
+    def _wait(self, code: Code, queue: deque[Footprint], touched: Footprint) -> None:
+        """Wait for the newest job in `queue` that conflicts, and leave later ones running."""
+        for outstanding, other in enumerate(reversed(queue)):
+            if touched.conflicts(other):
+                self.commands.append((code, outstanding))
+                while len(queue) > outstanding:
+                    queue.popleft()
+                return
+
+    def _block_dependency(self, job: KernelJob, touched: Footprint) -> int:
+        if self._previous is None:
+            return 0
+        previous, before = self._previous
+        has_table = job.kernel.activation.table is not None
+        if self.npu.destroys_tables and previous.kernel.activation.table and not has_table:
+            return 0
+        if not spans_meet(touched.reads, before.writes):
+            return self.npu.max_blockdep
+        return block_dependency(previous, job, self.npu)

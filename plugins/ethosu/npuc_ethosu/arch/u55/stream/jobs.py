@@ -1,0 +1,78 @@
+"""Scheduled operations with real addresses: the last form before registers."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from npuc.ir import SourceOp
+from npuc_ethosu.ir.program import Kernel, Size
+
+CONSTANTS, ARENA, CACHE = 0, 1, 2  # the base addresses that the runtime passes to the driver
+SHRAM = 0x103  # as a DMA's destination
+
+
+class Extent(NamedTuple):
+    region: int
+    address: int
+    size_bytes: int
+
+
+class FeatureMap(NamedTuple):
+    """A box of elements in memory; strides are in bytes, and `bricks` is the NHCWB16 layout.
+
+    The first `wrap_rows` rows start at `address`. Any others start at `wrap_address`, which is how
+    a rolling buffer comes round.
+    """
+
+    region: int
+    address: int
+    shape: Size
+    bricks: bool
+    stride_y: int
+    stride_x: int
+    stride_c: int
+    wrap_rows: int
+    wrap_address: int = 0
+
+
+class Padding(NamedTuple):
+    top: int = 0
+    left: int = 0
+    bottom: int = 0
+    right: int = 0
+
+
+class Blocking(NamedTuple):
+    """How the hardware walks an operation: its output block, and the order of a CONV's weights."""
+
+    block: Size
+    part_kernel_first: bool = False
+
+
+class KernelJob(NamedTuple):
+    """A part of `kernel`, which gives the arithmetic, types, zero points and window.
+
+    `weights` and `scales` have an extent for each core. A table is already in `table_slot`.
+    """
+
+    kernel: Kernel
+    ifm: FeatureMap
+    ifm2: FeatureMap | None
+    ofm: FeatureMap
+    padding: Padding
+    blocking: Blocking
+    weights: tuple[Extent, ...] = ()
+    scales: tuple[Extent, ...] = ()
+    table_slot: int = 0
+
+
+class DmaJob(NamedTuple):
+    """One that `yields` starts only when all kernel operations but the last have finished."""
+
+    source: Extent
+    destination: Extent
+    sources: tuple[SourceOp, ...] = ()
+    yields: bool = False
+
+
+Job = KernelJob | DmaJob

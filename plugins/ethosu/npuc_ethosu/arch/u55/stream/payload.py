@@ -1,0 +1,101 @@
+"""The payload that Arm's driver is given: the NPU that it needs, and one command stream."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+from npuc.errors import JobError
+from npuc_ethosu.arch.u55.stream.commands import StreamError
+
+_MAGIC = b"COP1"
+_CONFIG, _STREAM, _NOP = 1, 2, 5  # the driver's actions, in the low byte of a word
+_CONFIG_RELEASE = 0x0010 << 16
+_ARCHITECTURE = 0x10066001  # version 1.0.6
+_STREAM_LIMIT_BYTES = 1 << 24  # the hardware's; the header has room for four times as much
+
+# log2(MACs) | SHRAM KiB << 8 | product << 28
+_CONFIG_WORDS = {
+    "ethos-u55-32": 0x1005,
+    "ethos-u55-64": 0x1006,
+    "ethos-u55-128": 0x1807,
+    "ethos-u55-256": 0x3008,
+    "ethos-u65-256": 0x10003008,
+    "ethos-u65-512": 0x10006009,
+}
+# The driver compares MACs, stream version, custom DMA and product, but not the size of SHRAM.
+_COMPARED = 0xF80000FF
+_U85 = 2
+
+
+class Payload(NamedTuple):
+    """`accelerator` is a name such as "ethos-u55-128"; `stream` is the command words."""
+
+    accelerator: str
+    stream: bytes
+
+
+def build_payload(accelerator: str, stream: bytes) -> bytes:
+    """Wrap a command stream, which lands on a 16-byte boundary if the payload does."""
+    if len(stream) >= _STREAM_LIMIT_BYTES:
+        raise JobError(
+            f"an Ethos-U command stream takes {len(stream)} bytes, and the NPU's limit is 16 MiB; "
+            "use a smaller batch or sequence, or pin an operator in the middle to the CPU"
+        )
+    words = len(stream) // 4
+    config = [_CONFIG | _CONFIG_RELEASE, _CONFIG_WORDS[accelerator], _ARCHITECTURE]
+    header = _STREAM | (words >> 16) << 8 | (words & 0xFFFF) << 16
+    return struct.pack("<4s7I", _MAGIC, *config, _NOP, _NOP, _NOP, header) + stream
+
+
+def parse_payload(payload: bytes) -> Payload:
+    """Read a payload, refusing what the driver would refuse."""
+    if payload[:4] == b"COP2":
+        raise StreamError("the Ethos-U payload has the COP2 format, and only COP1 is supported")
+    if payload[:4] != _MAGIC:
+        raise StreamError("the Ethos-U payload does not start with COP1")
+    if len(payload) % 4:
+        raise StreamError("the Ethos-U payload is not a whole number of words")
+    accelerators, streams = set(), []
+    position = 4
+    while position < len(payload):
+        action, body = _action_at(payload, position)
+        position += 4
+        if action == _CONFIG:
+            accelerators.add(_accelerator(*struct.unpack("<2I", body)))
+        elif action == _STREAM:
+            if position % 16:
+                raise StreamError("the Ethos-U command stream is not aligned to 16 bytes")
+            if len(body) >= _STREAM_LIMIT_BYTES:
+                raise StreamError("the Ethos-U command stream is beyond the NPU's limit of 16 MiB")
+            streams.append(body)
+        position += len(body)
+    if len(accelerators) != 1 or len(streams) != 1:
+        raise StreamError(
+            f"the Ethos-U payload names {len(accelerators)} accelerators and has "
+            f"{len(streams)} command streams, where it needs one of each"
+        )
+    return Payload(accelerators.pop(), streams[0])
+
+
+def _action_at(payload: bytes, position: int) -> tuple[int, bytes]:
+    action, high, low = struct.unpack_from("<BBH", payload, position)
+    words = {_CONFIG: 2, _STREAM: high << 16 | low, _NOP: 0}.get(action)
+    if words is None:
+        raise StreamError(f"the Ethos-U payload has the unknown action {action} at byte {position}")
+    body = payload[position + 4 : position + 4 + 4 * words]
+    if len(body) < 4 * words:
+        raise StreamError("the Ethos-U payload is truncated")
+    return action, body
+
+
+def _accelerator(config: int, architecture: int) -> str:
+    if config >> 28 == _U85:
+        raise StreamError("the model is compiled for Ethos-U85, which is not supported")
+    if architecture >> 20 != _ARCHITECTURE >> 20:
+        version = f"{architecture >> 28}.{architecture >> 20 & 0xFF}"
+        raise StreamError(f"the Ethos-U payload needs architecture {version}, not 1.0")
+    for name, word in _CONFIG_WORDS.items():
+        if not (word ^ config) & _COMPARED:
+            return name
+    raise StreamError(f"the Ethos-U payload's configuration {config:#010x} is no U55 or U65")

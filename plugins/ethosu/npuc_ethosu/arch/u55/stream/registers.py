@@ -1,0 +1,193 @@
+"""The registers that a job reads, with their values."""
+
+from __future__ import annotations
+
+from npuc.ir import DType
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch.u55.shram import Buffers
+from npuc_ethosu.arch.u55.stream.commands import Code
+from npuc_ethosu.arch.u55.stream.fields import (
+    BRICKS_BIT,
+    FIRST_TABLE,
+    PART_KERNEL_FIRST_BIT,
+    SCALAR_BIT,
+    Registers,
+)
+from npuc_ethosu.arch.u55.stream.jobs import Blocking, DmaJob, FeatureMap, KernelJob
+from npuc_ethosu.ir.program import (
+    Activation,
+    Kernel,
+    Operation,
+    Rounding,
+    Scalar,
+    Scale,
+    Size,
+    View,
+)
+from npuc_ethosu.ir.shape import accumulator_bytes, kernel_shape
+from npuc_ethosu.lower.scaling import divisor_scale
+
+_BUILTINS = {None: 0, "tanh": 3, "sigmoid": 4}
+_CLIP_RANGES = {None: 0, DType.UINT8: 2, DType.INT8: 3, DType.INT16: 5}
+_NEVER_SCALED = {Operation.MIN, Operation.MAX, Operation.CLZ, Operation.SHR, Operation.SHL}
+_PADS = Code.IFM_PAD_TOP, Code.IFM_PAD_LEFT, Code.IFM_PAD_BOTTOM, Code.IFM_PAD_RIGHT
+_WEIGHTS = (Code.WEIGHT_BASE, Code.WEIGHT_LENGTH), (Code.WEIGHT1_BASE, Code.WEIGHT1_LENGTH)
+_SCALES = (Code.SCALE_BASE, Code.SCALE_LENGTH), (Code.SCALE1_BASE, Code.SCALE1_LENGTH)
+_MAP_FIELDS = [
+    "REGION",
+    "BASE0",
+    "BASE2",
+    "WIDTH0_M1",
+    "HEIGHT0_M1",
+    "STRIDE_Y",
+    "STRIDE_X",
+    "STRIDE_C",
+]
+_IFM, _IFM2, _OFM = (
+    tuple(Code[f"{prefix}_{field}"] for field in _MAP_FIELDS) for prefix in ("IFM", "IFM2", "OFM")
+)
+
+
+def dma_registers(job: DmaJob) -> Registers:
+    return {
+        Code.DMA0_SRC_REGION: job.source.region,
+        Code.DMA0_SRC: job.source.address,
+        Code.DMA0_DST_REGION: job.destination.region,
+        Code.DMA0_DST: job.destination.address,
+        Code.DMA0_LEN: job.source.size_bytes,
+    }
+
+
+def address_registers(job: KernelJob) -> Registers:
+    """Where a kernel operation finds its operands: what differs from one stripe to the next."""
+    registers: Registers = {}
+    for feature_map, codes in (job.ifm, _IFM), (job.ifm2, _IFM2), (job.ofm, _OFM):
+        if feature_map:
+            _add_map(registers, feature_map, codes)
+    if job.weights:
+        registers[Code.WEIGHT_REGION] = job.weights[0].region
+        registers[Code.SCALE_REGION] = job.scales[0].region
+        for extents, pairs in (job.weights, _WEIGHTS), (job.scales, _SCALES):
+            for extent, (base, length) in zip(extents, pairs, strict=False):
+                registers[base], registers[length] = extent.address, extent.size_bytes
+    return registers
+
+
+def _add_map(registers: Registers, feature_map: FeatureMap, codes: tuple[Code, ...]) -> None:
+    region, base, wrap_base, width, height, stride_y, stride_x, stride_c = codes
+    shape = feature_map.shape
+    registers[region] = feature_map.region
+    registers[base] = feature_map.address
+    if feature_map.wrap_rows < shape.height:
+        registers[wrap_base] = feature_map.wrap_address
+    registers[width] = shape.width - 1
+    registers[height] = min(feature_map.wrap_rows, shape.height) - 1
+    registers[stride_y] = feature_map.stride_y
+    if feature_map.bricks:
+        registers[stride_c] = feature_map.stride_c
+    else:
+        registers[stride_x] = feature_map.stride_x
+
+
+def operation_registers(job: KernelJob, npu: Accelerator) -> Registers:
+    """What a kernel operation computes, and in which blocks."""
+    kernel, ofm, block = job.kernel, job.ofm.shape, job.blocking.block
+    operation = kernel.operation
+    scale, rounding = _output_scale(job)
+    is_scaled = kernel.weights is None and operation not in _NEVER_SCALED
+    accumulator = accumulator_bytes(operation, kernel.ifm.dtype.size_bytes)
+    registers = {
+        Code.IFM_DEPTH_M1: job.ifm.shape.depth - 1,
+        Code.IFM_PRECISION: _precision(kernel.ifm.dtype, 2, job.ifm.bricks)
+        | kernel.operand_scales.mode << 8,
+        Code.IFM_UPSCALE: kernel.window.upscale.value,
+        Code.IFM_ZERO_POINT: kernel.ifm.zero_point,
+        Code.OFM_WIDTH_M1: ofm.width - 1,
+        Code.OFM_HEIGHT_M1: ofm.height - 1,
+        Code.OFM_DEPTH_M1: ofm.depth - 1,
+        Code.OFM_PRECISION: _precision(kernel.ofm.dtype, 1, job.ofm.bricks)
+        | is_scaled << 8
+        | rounding.value << 14,
+        Code.OFM_BLK_WIDTH_M1: block.width - 1,
+        Code.OFM_BLK_HEIGHT_M1: block.height - 1,
+        Code.OFM_BLK_DEPTH_M1: block.depth - 1,
+        Code.OFM_ZERO_POINT: kernel.ofm.zero_point,
+        Code.ACC_FORMAT: int(accumulator == 5),
+        **_activation_registers(kernel.activation, kernel.ofm.dtype, job.table_slot),
+        **_bank_registers(kernel, ofm, job.blocking, npu),
+    }
+    if kernel.weights is None:
+        registers[Code.OFM_SCALE] = scale.shift << 32 | scale.multiplier
+    if not operation.is_elementwise:
+        registers |= zip(_PADS, job.padding, strict=True)
+        registers |= _window_registers(kernel, job.blocking)
+    elif kernel.ifm2 is not None:
+        registers |= _operand_registers(job, kernel.ifm2)
+    return registers
+
+
+def _precision(dtype: DType, size_shift: int, bricks: bool) -> int:
+    is_signed = dtype.limits[0] < 0
+    return is_signed | (dtype.size_bytes.bit_length() - 1) << size_shift | bricks * BRICKS_BIT
+
+
+def _output_scale(job: KernelJob) -> tuple[Scale, Rounding]:
+    kernel = job.kernel
+    if kernel.scale is None and kernel.operation is Operation.AVERAGE_POOL and not any(job.padding):
+        # The hardware divides only where there is padding, and this stripe has none.
+        return divisor_scale(kernel.window.height * kernel.window.width), Rounding.NATURAL
+    return kernel.scale or Scale(), kernel.rounding
+
+
+def _activation_registers(activation: Activation, dtype: DType, table_slot: int) -> Registers:
+    function = FIRST_TABLE + table_slot if activation.table else _BUILTINS[activation.builtin]
+    low, high = (DType.INT16 if dtype.size_bytes == 4 else dtype).limits
+    return {
+        Code.ACTIVATION: function | _CLIP_RANGES[activation.clip] << 12,
+        Code.ACTIVATION_MIN: max(activation.low, low),
+        Code.ACTIVATION_MAX: min(activation.high, high),
+    }
+
+
+def _bank_registers(kernel: Kernel, ofm: Size, blocking: Blocking, npu: Accelerator) -> Registers:
+    buffers = Buffers(kernel_shape(kernel, ofm), blocking.part_kernel_first, npu)
+    banks = buffers.banks(blocking.block)
+    if banks is None:
+        raise ValueError(f"the block {blocking.block} does not fit in SHRAM")
+    registers = {Code.IFM_IB_END: banks.ifm_end, Code.AB_START: banks.accumulator_start}
+    if kernel.ifm2 is not None:
+        registers[Code.IFM2_IB_START] = banks.ifm2_start
+    return registers
+
+
+def _window_registers(kernel: Kernel, blocking: Blocking) -> Registers:
+    window = kernel.window
+    x, y = window.stride_x - 1, window.stride_y - 1
+    strides = x & 1 | (y & 1) << 1 | (x >> 1) << 6 | (y >> 1) << 9
+    dilations = (window.dilation_x - 1) << 3 | (window.dilation_y - 1) << 4
+    order = blocking.part_kernel_first * PART_KERNEL_FIRST_BIT
+    return {
+        Code.KERNEL_WIDTH_M1: window.span_x - 1,
+        Code.KERNEL_HEIGHT_M1: window.span_y - 1,
+        Code.KERNEL_STRIDE: strides | dilations | order,
+    }
+
+
+def _operand_registers(job: KernelJob, operand: View | Scalar) -> Registers:
+    kernel = job.kernel
+    registers = {
+        Code.IFM2_PRECISION: _precision(operand.dtype, 2, bool(job.ifm2 and job.ifm2.bricks)),
+        Code.IFM2_ZERO_POINT: operand.zero_point,
+        Code.IFM2_BROADCAST: kernel.swap << 6,
+    }
+    if isinstance(operand, Scalar):
+        registers[Code.IFM2_BROADCAST] |= SCALAR_BIT
+        registers[Code.IFM2_SCALAR] = operand.value
+    elif job.ifm2:
+        for bit, (length, wanted) in enumerate(zip(job.ifm2.shape, job.ofm.shape, strict=True)):
+            registers[Code.IFM2_BROADCAST] |= (length != wanted) << bit
+    if kernel.operation in (Operation.ADD, Operation.SUB):
+        _, a, b = kernel.operand_scales
+        registers[Code.OPA_SCALE] = a.shift << 32 | a.multiplier
+        registers[Code.OPB_SCALE] = b
+    return registers

@@ -1,0 +1,146 @@
+"""A convolution's weights and scales, as the streams that the NPU reads."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.ir import Array
+from npuc_ethosu.arch import codec
+from npuc_ethosu.arch.compression import compressed_bits
+from npuc_ethosu.arch.u55.hardware import ALIGNMENT, SUB_KERNEL, Accelerator, round_up
+from npuc_ethosu.arch.u55.shram import slice_depth
+from npuc_ethosu.arch.u55.stream.jobs import Blocking
+from npuc_ethosu.ir.program import Kernel, Operation, Weights
+
+_SCALE_BYTES = 10  # for each output channel
+_GROUP = 8  # the input channels of a micro-block
+_SAMPLE_WEIGHTS = 1 << 15  # enough to tell the size of any stream
+_HEADER_BYTES = 20  # of a typical stream, with its palette
+
+
+class EncodedWeights(NamedTuple):
+    """`weights` and `scales` give an offset in `data` and a length for each core."""
+
+    data: bytes
+    weights: tuple[tuple[int, int], ...]
+    scales: tuple[tuple[int, int], ...]
+
+
+def encode_weights(
+    kernel: Kernel, first: int, last: int, blocking: Blocking, npu: Accelerator
+) -> EncodedWeights:
+    """The streams for output channels `first` up to but not including `last`."""
+    assert kernel.weights is not None
+    order = blocking.block.depth // npu.cores, blocking.part_kernel_first
+    data, weights, scales = b"", [], []
+    for core in range(npu.cores):
+        channels = slice(first + core, last, npu.cores)
+        values = kernel.weights.values[channels]
+        stream = _scale_stream(kernel.weights, channels)
+        scales.append((len(data), len(stream)))
+        data += stream
+        stream = codec.encode(_ordered(values, kernel, *order, npu)) if len(values) else b""
+        weights.append((len(data), len(stream)))
+        data += stream
+    return EncodedWeights(data, tuple(weights), tuple(scales))
+
+
+@lru_cache(maxsize=1024)
+def scale_bytes(channels: int, npu: Accelerator) -> int:
+    """The exact size of the scales of that many output channels."""
+    counts = (len(range(core, channels, npu.cores)) for core in range(npu.cores))
+    return sum(round_up(_SCALE_BYTES * count, ALIGNMENT) for count in counts)
+
+
+def estimate_bytes(
+    kernel: Kernel, first: int, last: int, part_kernel_first: bool, npu: Accelerator
+) -> int:
+    """About the size of the weights alone that `encode_weights` would give."""
+    assert kernel.weights is not None
+    values = kernel.weights.values[first:last]
+    sample = values[:: 1 + values.size // _SAMPLE_WEIGHTS]
+    if len(sample) < len(values):  # padding a sample to whole micro-blocks would count for too much
+        sample = sample[: len(sample) // 8 * 8 or None]
+    ordered = _ordered(sample, kernel, len(sample), part_kernel_first, npu)
+    size_bytes = int(compressed_bits(ordered) * _bulk(values) / _bulk(sample)) // 8
+    return round_up(size_bytes + _HEADER_BYTES * npu.cores, ALIGNMENT)
+
+
+def _bulk(values: Array) -> float:
+    """A zero in a long run takes an eighth of a bit, and another weight some 60 times as much."""
+    return np.count_nonzero(values) + values.size / 60
+
+
+def _scale_stream(weights: Weights, channels: slice) -> bytes:
+    """For each channel a 40-bit bias, a 32-bit multiplier and a shift."""
+    fields = (weights.biases, 5), (weights.multipliers, 4), (weights.shifts, 1)
+    columns = [
+        values[channels].astype("<i8").view(np.uint8).reshape(-1, 8)[:, :size]
+        for values, size in fields
+    ]
+    stream = np.hstack(columns).tobytes()
+    return stream.ljust(round_up(len(stream), ALIGNMENT), b"\0")
+
+
+def _ordered(
+    values: Array, kernel: Kernel, block_depth: int, part_kernel_first: bool, npu: Accelerator
+) -> Array:
+    """One core's weights, [output, y, x, input], flat in the order that it uses them."""
+    micro_depth, element_bytes = npu.micro_block.depth, kernel.ifm.dtype.size_bytes
+    if kernel.operation is Operation.DEPTHWISE:
+        slice_size, group, tap_multiple = 1, 1, 4
+    elif part_kernel_first:
+        slice_size, group = slice_depth(element_bytes, True), _GROUP
+        tap_multiple = 4 // element_bytes
+    else:
+        slice_size = group = slice_depth(element_bytes, False)
+        tap_multiple = 1
+    window = kernel.window
+    rows, columns = SUB_KERNEL // window.dilation_y, SUB_KERNEL // window.dilation_x
+    sub_kernels = [
+        (slice(y, y + rows), slice(x, x + columns))
+        for y in range(0, window.height, rows)
+        for x in range(0, window.width, columns)
+    ]
+    streams = []
+    for outputs, blocks in _parts(len(values), block_depth):
+        pieces = []
+        for inputs, slices in _parts(values.shape[3], slice_size):
+            parts = [
+                _sub_kernel(
+                    values[outputs, y, x, inputs], blocks, slices, micro_depth, group, tap_multiple
+                )
+                for y, x in sub_kernels
+            ]
+            pieces.append(np.concatenate(parts, axis=2).reshape(blocks, -1))
+        streams.append(np.concatenate(pieces, axis=1).ravel())
+    return np.concatenate(streams)
+
+
+def _parts(length: int, size: int) -> list[tuple[slice, int]]:
+    """The whole pieces of `size`, then the short one: each as its range and its count."""
+    whole, rest = divmod(length, size)
+    parts = [(slice(0, whole * size), whole), (slice(whole * size, length), int(rest > 0))]
+    return [part for part in parts if part[1]]
+
+
+def _sub_kernel(
+    values: Array, blocks: int, slices: int, micro_depth: int, group: int, tap_multiple: int
+) -> Array:
+    """Equal blocks and slices of one sub-kernel, padded and ordered, as [block, slice, rest].
+
+    The taps are walked once for each `group` of input channels.
+    """
+    outputs, height, width, inputs = values.shape
+    outputs, taps, inputs = outputs // blocks, height * width, inputs // slices
+    layers, groups = -(-outputs // micro_depth), -(-inputs // group)
+    padded_taps, lanes = round_up(taps, tap_multiple), min(group, _GROUP)
+    padded = np.zeros((blocks, layers * micro_depth, padded_taps, slices, groups * group), np.int16)
+    padded[:, :outputs, :taps, :, :inputs] = values.reshape(blocks, outputs, taps, slices, inputs)
+    split = padded.reshape(
+        blocks, layers, micro_depth, padded_taps, slices, groups, group // lanes, lanes
+    )
+    return split.transpose(0, 4, 5, 1, 3, 6, 2, 7).reshape(blocks, slices, -1)

@@ -1,0 +1,1 @@
+"""The NPU-level IR, which lowering writes and the scheduler reads."""

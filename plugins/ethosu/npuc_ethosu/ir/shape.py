@@ -1,0 +1,101 @@
+"""All that an operation's cost and legal blocks depend on, as small hashable records."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from npuc.target import Memory
+from npuc_ethosu.ir.program import Kernel, Operation, Size, Upscale, View, Window
+
+
+class Access(NamedTuple):
+    """How a feature map lies in memory. `dense` is NHWC with no gap from a pixel to the next."""
+
+    element_bytes: int
+    bricks: bool
+    dense: bool
+
+
+class KernelShape(NamedTuple):
+    """One command's work. `ifm` is what it really reads, and the window's pads do not matter.
+
+    `operands` counts a scalar too, but `ifm2_access` is set only for a second input in memory.
+    `activation` is "table", "builtin" or empty. The byte counts are encoded, for all cores.
+    """
+
+    operation: Operation
+    ofm: Size
+    ifm: Size
+    window: Window
+    ifm_access: Access
+    ofm_access: Access
+    operands: int = 1
+    ifm2_access: Access | None = None
+    ifm2_is_one_element: bool = False
+    activation: str = ""
+    weight_bytes: int = 0
+    scale_bytes: int = 0
+
+    @property
+    def accumulator_bytes(self) -> int:
+        return accumulator_bytes(self.operation, self.ifm_access.element_bytes)
+
+
+class Ports(NamedTuple):
+    """The memory that holds each operand. `ifm2` defaults to `ifm`, and `scales` to `weights`."""
+
+    ifm: Memory
+    ofm: Memory
+    weights: Memory
+    ifm2: Memory | None = None
+    scales: Memory | None = None
+
+
+def accumulator_bytes(operation: Operation, ifm_element_bytes: int) -> int:
+    """Sums of 16-bit products need 40 bits. Pools do with 32, and so must sums of int32."""
+    is_pool = operation is Operation.MAX_POOL or operation is Operation.AVERAGE_POOL
+    return 5 if ifm_element_bytes == 2 and not is_pool else 4
+
+
+def input_length(outputs: int, stride: int, span: int, padding: int, upscale: Upscale) -> int:
+    """The input rows or columns under `outputs` windows that cover `padding` in all."""
+    length = (outputs - 1) * stride + span - padding
+    return max(1, length if upscale is Upscale.NONE else (length + 1) // 2)
+
+
+def kernel_shape(
+    kernel: Kernel,
+    size: Size | None = None,
+    *,
+    ifm_bricks: bool = False,
+    ifm2_bricks: bool = False,
+    ofm_bricks: bool = False,
+    weight_bytes: int = 0,
+    scale_bytes: int = 0,
+) -> KernelShape:
+    """The shape of a command that computes `size` of the kernel's output, by default all of it."""
+    size = size or kernel.ofm.shape
+    window, whole = kernel.window, kernel.ifm.shape
+    rows = input_length(size.height, window.stride_y, window.span_y, 0, window.upscale)
+    columns = input_length(size.width, window.stride_x, window.span_x, 0, window.upscale)
+    depth = whole.depth if kernel.operation.sums_depth else size.depth
+    ifm2 = kernel.ifm2 if isinstance(kernel.ifm2, View) else None
+    activation = kernel.activation
+    return KernelShape(
+        kernel.operation,
+        size,
+        Size(min(rows, whole.height), min(columns, whole.width), depth),
+        window._replace(pad_top=0, pad_left=0),
+        _access(kernel.ifm, depth, ifm_bricks),
+        _access(kernel.ofm, size.depth, ofm_bricks),
+        1 if kernel.ifm2 is None else 2,
+        ifm2 and _access(ifm2, size.depth, ifm2_bricks),
+        ifm2 is not None and ifm2.shape == (1, 1, 1),
+        "table" if activation.table else "builtin" if activation.builtin else "",
+        weight_bytes,
+        scale_bytes,
+    )
+
+
+def _access(view: View, depth: int, bricks: bool) -> Access:
+    return Access(view.dtype.size_bytes, bricks, not bricks and view.stride_x == depth)

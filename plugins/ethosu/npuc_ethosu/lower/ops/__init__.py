@@ -1,0 +1,1 @@
+"""The lowerings, one family of operators a module."""

@@ -1,0 +1,51 @@
+"""CONCATENATION and PACK, as copies that simplification hands on to the producers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npuc.ir import Array, DType, Op, Value
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.patterns.tables import domain, table_activation
+from npuc_ethosu.lower.rules import INTEGERS, SHAPES, Lowering, axis_of, require_one_type
+
+
+def _concatenate(op: Op, b: Builder) -> None:
+    require_one_type(*op.operands, op.output)
+    target = b.write(op.output)
+    axis, start = axis_of(op.attrs.axis, len(target.shape)), 0
+    for value in op.operands:
+        count = value.type.elements * target.shape[axis] // target.elements
+        part = target.cut(axis, start, count)
+        source = b.reshape(b.place(value), *part.shape)
+        if op.kind == "CONCATENATION" and _is_rescaled(value, op.output):
+            lookup = table_activation(_rescaled(value, op.output), DType.UINT8)
+            b.unary(source.raw, part.raw, clamp=lookup)
+        else:
+            b.copy(source, part)
+        start += count
+    SHAPES.require(start == target.shape[axis], list(target.shape))
+
+
+def _is_rescaled(value: Value, result: Value) -> bool:
+    """Only TFLite's uint8 kernel looks at the scales."""
+    differs = (value.scale, value.zero_point) != (result.scale, result.zero_point)
+    return value.dtype is DType.UINT8 and differs and result.scale > 0
+
+
+def _rescaled(value: Value, result: Value) -> Array:
+    gain = np.float32(value.scale) * (np.float32(1) / np.float32(result.scale))
+    reals = (domain(DType.UINT8) * gain + np.float32(-value.zero_point) * gain).astype(np.float64)
+    entries: Array = np.trunc(reals + np.copysign(0.5, reals)) + result.zero_point
+    return entries.clip(0, 255)
+
+
+LOWERINGS = (
+    Lowering(
+        ("CONCATENATION", "PACK"),
+        _concatenate,
+        "Free where the inputs' producers can write into the result; otherwise a copy of each.",
+        types=INTEGERS,
+        quantized=False,
+    ),
+)

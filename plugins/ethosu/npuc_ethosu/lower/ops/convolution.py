@@ -1,0 +1,186 @@
+"""Convolutions: plain, grouped, depthwise and transposed."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from npuc.ir import Array, DType, Op, Value
+from npuc.ir.windows import padding
+from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
+from npuc_ethosu.ir.program import Operation, Upscale, Weights, Window
+from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.patterns import weights as parameters
+from npuc_ethosu.lower.patterns.sweeps import Sweep, model_sweeps
+from npuc_ethosu.lower.patterns.weights import with_values
+from npuc_ethosu.lower.patterns.windows import (
+    WINDOW_SIZE,
+    Filter,
+    apply_filter,
+    read_through_padding,
+    slide,
+)
+from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
+from npuc_ethosu.lower.scaling import fused_clamp
+
+_MAX_UPSCALED_TAPS = 8
+
+SYMMETRIC = Rule(
+    "int16-zero-point",
+    "the pair of int16 zero points",
+    "(0, 0), since TFLite ignores them",
+    "quantize int16 activations symmetrically",
+)
+
+
+def _filter(op: Op, source: Value, values: Array, bias: Value | None) -> Filter:
+    """The arithmetic of a convolution whose weights, input 1, are `values`."""
+    require_one_type(source, op.output)
+    channels = len(values)
+    SHAPES.require(op.output.shape[-1] == channels, list(op.output.shape))
+    reals = parameters.product_scales(source, op.input(1), channels)
+    zero_points = source.zero_point, op.output.zero_point
+    SYMMETRIC.require(source.dtype is not DType.INT16 or not any(zero_points), zero_points)
+    wide = parameters.sums_in_64_bits(
+        source, bias, op.attrs.quantized_bias_type if op.kind == "CONV_2D" else ""
+    )
+    weights, rounding = parameters.build_weights(values, bias, reals / op.output.scale, wide=wide)
+    return Filter(Operation.CONV, fused_clamp(op), weights, rounding=rounding)
+
+
+def _convolution(op: Op, b: Builder) -> None:
+    value, attrs = op.input(0), op.attrs
+    require_rank(4, op.input(1))
+    values = parameters.centered_weights(op.input(1), value, symmetric=True)
+    if op.kind == "DEPTHWISE_CONV_2D":
+        SHAPES.require(len(values) == 1, list(values.shape))
+        values = values.transpose(3, 1, 2, 0)
+    channels, height, width, group_depth = values.shape
+    sweeps = model_sweeps(
+        value,
+        op.output,
+        attrs.padding,
+        (height, attrs.stride_h, attrs.dilation_h_factor),
+        (width, attrs.stride_w, attrs.dilation_w_factor),
+    )
+    groups, leftover = divmod(value.shape[3], group_depth)
+    SHAPES.require(not leftover and channels % groups == 0, list(value.shape))
+    action = _filter(op, value, values, op.optional(2))
+    source, sweeps = read_through_padding(b, value, sweeps, value.zero_point)
+    target = b.write(op.output)
+    if group_depth == 1 and groups == channels:
+        slide(b, action._replace(operation=Operation.DEPTHWISE), source, target, sweeps)
+    elif groups == 1:
+        slide(b, action, source, target, sweeps)
+    else:
+        _grouped(b, action, source, target, sweeps)
+
+
+def _grouped(
+    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: list[Sweep]
+) -> None:
+    """The MAC array takes many input channels at once, so thin groups share a kernel."""
+    assert action.weights
+    channels, _, _, group_depth = action.weights.values.shape
+    groups = source.shape[3] // group_depth
+    group_channels = channels // groups
+    together = max(1, BRICK_DEPTH // group_depth)
+    for first in range(0, groups, together):
+        count = min(together, groups - first)
+        outputs = slice(first * group_channels, (first + count) * group_channels)
+        part = action._replace(weights=_block_diagonal(action.weights, outputs, count))
+        ifm = source.cut(3, first * group_depth, count * group_depth)
+        slide(b, part, ifm, target.cut(3, outputs.start, count * group_channels), sweeps)
+
+
+def _block_diagonal(weights: Weights, outputs: slice, groups: int) -> Weights:
+    values = weights.values[outputs]
+    channels, height, width, depth = values.shape
+    spread = np.zeros((channels, height, width, groups, depth), np.int16)
+    channel = np.arange(channels)
+    spread[channel, :, :, channel // (channels // groups)] = values
+    return with_values(weights, spread.reshape(channels, height, width, -1), outputs)
+
+
+def _transposed(op: Op, b: Builder) -> None:
+    """Input 0 only repeats the output's shape, and TFLite Micro does not read it."""
+    value, strides = op.input(2), (op.attrs.stride_h, op.attrs.stride_w)
+    require_rank(4, op.input(1), value, op.output)
+    values = parameters.centered_weights(op.input(1), value, symmetric=True)
+    consistent = value.shape[::3] == (op.output.shape[0], values.shape[3]) and min(strides) > 0
+    SHAPES.require(consistent, list(value.shape))
+    action = _filter(op, value, values, op.optional(3))
+    pads = [
+        padding(op.attrs.padding, *axis)[0]
+        for axis in zip(op.output.shape[1:3], values.shape[1:3], strides, strict=True)
+    ]
+    source, target = b.read(value), b.write(op.output)
+    doubles = strides == (2, 2) and target.shape[1:3] == (2 * value.shape[1], 2 * value.shape[2])
+    taps = values.shape[1:3]
+    fits = max(*source.shape[1:], *target.shape[1:]) <= b.npu.max_extent
+    if b.frugal and doubles and fits and min(taps) > 1 and max(taps) <= _MAX_UPSCALED_TAPS:
+        _transposed_by_upscaling(b, action, source, target, pads)
+    else:
+        _transposed_by_phases(b, action, source, target, pads, strides)
+
+
+def _transposed_by_upscaling(
+    b: Builder, action: Filter, source: Strided, target: Strided, pads: list[int]
+) -> None:
+    """One kernel that writes whole rows, though three of its four taps meet inserted zeros."""
+    assert action.weights
+    mirrored = action.weights.values[:, ::-1, ::-1]
+    _, height, width, _ = mirrored.shape
+    top, left = height - 1 - pads[0], width - 1 - pads[1]
+    window = Window(height, width, pad_top=top, pad_left=left, upscale=Upscale.ZEROS)
+    action = action._replace(weights=with_values(action.weights, mirrored))
+    for batch in range(target.shape[0]):
+        apply_filter(b, action, source.pick(0, batch), target.pick(0, batch), window)
+
+
+def _transposed_by_phases(
+    b: Builder,
+    action: Filter,
+    source: Strided,
+    target: Strided,
+    pads: list[int],
+    strides: tuple[int, int],
+) -> None:
+    """Outputs one stride apart use the same taps, so each such set is a plain convolution."""
+    assert action.weights
+    phases = [range(min(pair)) for pair in zip(strides, target.shape[1:3], strict=True)]
+    for corner in itertools.product(*phases):
+        values, ofm, sweeps = action.weights.values, target, []
+        for axis, (phase, stride, pad) in enumerate(zip(corner, strides, pads, strict=True), 1):
+            last_input, first_tap = divmod(phase + pad, stride)
+            taps = range(first_tap, values.shape[axis], stride)[::-1]
+            if taps:
+                values = values.take(taps, axis)
+                sweeps.append(Sweep(len(taps), pad=len(taps) - 1 - last_input))
+            else:  # no input reaches these outputs, which hold the bias alone
+                values = np.zeros_like(values.take([0], axis))
+                sweeps.append(Sweep())
+            ofm = ofm.cut(axis, phase, len(range(phase, target.shape[axis], stride)), stride)
+        slide(b, action._replace(weights=with_values(action.weights, values)), source, ofm, sweeps)
+
+
+_RULES = (*parameters.RULES, SYMMETRIC, WINDOW_SIZE)
+
+LOWERINGS = (
+    Lowering(
+        ("CONV_2D", "DEPTHWISE_CONV_2D"),
+        _convolution,
+        "One operation for each batch. Groups and depth multipliers take one for every 16 input"
+        " channels, and dilations above 2 take several. Most strides above 3 first gather windows.",
+        _RULES,
+    ),
+    Lowering(
+        ("TRANSPOSE_CONV",),
+        _transposed,
+        "Any stride: one convolution for each position within a stride.",
+        _RULES,
+        operand=2,
+    ),
+)

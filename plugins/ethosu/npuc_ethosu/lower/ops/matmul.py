@@ -1,0 +1,241 @@
+"""FULLY_CONNECTED and BATCH_MATMUL."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from npuc.ir import DType, Op, Value
+from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights
+from npuc_ethosu.ir.strided import Strided, size_of
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.patterns import weights as parameters
+from npuc_ethosu.lower.patterns.sweeps import Sweep
+from npuc_ethosu.lower.patterns.windows import EXTENT, WINDOW_SIZE, Filter, slide
+from npuc_ethosu.lower.rules import (
+    SHAPES,
+    Lowering,
+    Rule,
+    UnsupportedError,
+    require_one_type,
+    require_rank,
+)
+from npuc_ethosu.lower.scaling import UNIT, apply_scale, fused_clamp, magnitude, scale_of
+
+_PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it
+_MOST_STEPS = 800  # beyond which more products are kept, to spare flash
+
+WEIGHTS_FORMAT = Rule(
+    "weights-format", "the weights' format", "DEFAULT", "convert without shuffling the weights"
+)
+ROUNDED_ONCE = Rule(
+    "uint8-rounding",
+    "the multiplier of a uint8 product",
+    "one that 32 bits can stand for, for every sum; nearly all are",
+    "quantize the model to int8",
+)
+COMPUTED_WEIGHTS = Rule(
+    "computed-weights",
+    "a product of two computed tensors",
+    "of int8 tensors with one scale each, and at most 32768 terms in each sum",
+    "use int8 activations for this operator, and split a longer sum",
+)
+
+
+def multiply_rows(b: Builder, action: Filter, source: Strided, target: Strided) -> None:
+    """Multiplies each row of `source` by a matrix, as the pixels of a 1x1 convolution."""
+    assert action.weights
+    channels, _, _, depth = action.weights.values.shape
+    rows, leftover = divmod(source.elements, depth)
+    SHAPES.require(not leftover and target.elements == rows * channels, list(target.shape))
+    height, width = (1, rows) if source.shape[-1:] != (depth,) else size_of(source.shape)[:2]
+    micro_height = b.npu.micro_block.height
+    if height == 1 and width % (micro_height * b.npu.micro_block.width) == 0:
+        height, width = micro_height, width // micro_height
+    source = b.reshape_for_kernel(source, 1, height, width, depth)
+    slide(b, action, source, target.reshaped(1, height, width, channels), (Sweep(), Sweep()))
+
+
+def matrix_filter(
+    source: Value, matrix: Value, bias: Value | None, output_scale: float, declared_bias: str = ""
+) -> Filter:
+    """The arithmetic of TFLite's fully connected kernel, whose `matrix` is [output, input]."""
+    require_rank(2, matrix)
+    per_channel = len(parameters.weight_scales(matrix, matrix.shape[0])) > 1
+    values = parameters.centered_weights(matrix, source, symmetric=per_channel)
+    reals = parameters.product_scales(source, matrix, len(values))
+    wide = parameters.sums_in_64_bits(source, bias, declared_bias)
+    weights, rounding = parameters.build_weights(
+        values[:, None, None], bias, reals / output_scale, wide=wide
+    )
+    if source.dtype is DType.UINT8:
+        return _rounded_once(weights, float(reals[0]) / output_scale)
+    return Filter(Operation.CONV, weights=weights, rounding=rounding)
+
+
+def _rounded_once(weights: Weights, real: float) -> Filter:
+    """TFLite's uint8 kernel rounds the sum times `real`. Finds a scale that always agrees.
+
+    Both results rise with the sum, so they need comparing only around each step.
+    """
+    ROUNDED_ONCE.require(real > 2**-30, f"{real:.3g}")
+    steps = np.floor(np.arange(-256.5, 257) / real).astype(np.int64)
+    sums = (steps[:, None] + np.arange(-1, 3)).clip(-(2**30), 2**30)
+    expected = np.trunc(sums * real + np.copysign(0.5, sums))
+    fraction, exponent = math.frexp(real)
+    nearest = round(fraction * 2**32)
+    for multiplier in nearest, nearest + 1, nearest - 1:
+        scale = Scale(min(multiplier, 2**32 - 1), 32 - exponent)
+        if np.array_equal(apply_scale(sums, scale, Rounding.NATURAL), expected):
+            scaled = parameters.uniform_weights(weights.values, scale, weights.biases)
+            return Filter(Operation.CONV, weights=scaled, rounding=Rounding.NATURAL)
+    raise UnsupportedError(ROUNDED_ONCE, repr(real))
+
+
+def _fully_connected(op: Op, b: Builder) -> None:
+    source, matrix, bias = op.input(0), op.input(1), op.optional(2)
+    require_one_type(source, op.output)
+    WEIGHTS_FORMAT.require(op.attrs.weights_format == "DEFAULT", op.attrs.weights_format)
+    clamp = fused_clamp(op)
+    if matrix.data is not None:
+        action = matrix_filter(source, matrix, bias, op.output.scale, op.attrs.quantized_bias_type)
+        multiply_rows(b, action._replace(clamp=clamp), b.place(source), b.write(op.output))
+        return
+    require_rank(2, matrix)
+    scale = _computed_scale(op)
+    channels, depth = matrix.shape
+    rows = b.reshape(b.place(source), source.type.elements // depth, depth)
+    target = b.reshape(b.write(op.output), rows.shape[0], channels)
+    _multiply_computed(b, rows, b.place(matrix), target, scale, clamp, bias)
+
+
+def _computed_scale(op: Op) -> Scale:
+    left, right = op.input(0), op.input(1)
+    require_one_type(left, right, op.output)
+    COMPUTED_WEIGHTS.require(left.dtype is DType.INT8, f"of {left.dtype} tensors")
+    (product,) = parameters.product_scales(left, right, 1)
+    terms = max(left.shape[-2:])
+    return scale_of(product / op.output.scale, terms * magnitude(left) * magnitude(right))
+
+
+def _batch_matmul(op: Op, b: Builder) -> None:
+    left, right = (
+        _matrices(b.place(op.input(index)), transposed)
+        for index, transposed in enumerate((op.attrs.adj_x, not op.attrs.adj_y))
+    )
+    target = b.write(op.output)
+    matches = left.shape[-1] == right.shape[-1]
+    SHAPES.require(
+        matches and target.shape[-2:] == (left.shape[-2], right.shape[-2]), list(target.shape)
+    )
+    if op.input(1).data is not None:
+        _multiply_by_constants(op, b, left, target)
+        return
+    scale, batches = _computed_scale(op), target.shape[:-2]
+    left, right = (each if each.has_dense_depth else b.packed(each) for each in (left, right))
+    for index in itertools.product(*map(range, batches)):
+        lhs, rhs, ofm = (_batch(each, batches, index) for each in (left, right, target))
+        _multiply_computed(b, lhs, rhs, ofm, scale, batches=math.prod(batches))
+
+
+def _matrices(place: Strided, transposed: bool) -> Strided:
+    rank = len(place.shape)
+    SHAPES.require(rank >= 2, list(place.shape))
+    return place.transposed((*range(rank - 2), rank - 1, rank - 2)) if transposed else place
+
+
+def _batch(place: Strided, batches: tuple[int, ...], index: tuple[int, ...]) -> Strided:
+    place = place.broadcast((*batches, *place.shape[-2:]))
+    for position in index:
+        place = place.pick(0, position)
+    return place
+
+
+def _multiply_by_constants(op: Op, b: Builder, left: Strided, target: Strided) -> None:
+    source, right = op.input(0), op.input(1)
+    require_one_type(source, op.output)
+    values = parameters.centered_weights(right, source, symmetric=False)
+    values = values if op.attrs.adj_y else values.swapaxes(-1, -2)
+    channels, depth = values.shape[-2:]
+    (product,) = parameters.product_scales(source, right, 1)
+    reals = np.full(channels, product / op.output.scale)
+    actions = []
+    for matrix in values.reshape(-1, channels, 1, 1, depth):
+        weights, rounding = parameters.build_weights(
+            matrix, None, reals, wide=source.dtype is DType.INT16
+        )
+        actions.append(Filter(Operation.CONV, weights=weights, rounding=rounding))
+    if len(actions) == 1:
+        multiply_rows(b, actions[0], left, target)
+        return
+    batches = target.shape[:-2]
+    numbers = b.constant(np.arange(len(actions)).reshape(*values.shape[:-2], 1, 1), DType.INT32)
+    for index in itertools.product(*map(range, batches)):
+        action = actions[_batch(numbers, batches, index).offset]
+        multiply_rows(b, action, _batch(left, batches, index), _batch(target, batches, index))
+
+
+def _multiply_computed(
+    b: Builder,
+    left: Strided,
+    right: Strided,
+    target: Strided,
+    scale: Scale,
+    clamp: Activation | None = None,
+    bias: Value | None = None,
+    batches: int = 1,
+) -> None:
+    """[rows, depth] times [channels, depth]. Weights cannot be computed, so this uses MUL."""
+    (rows, depth), channels = left.shape, right.shape[0]
+    COMPUTED_WEIGHTS.require(depth <= 2**15, f"{depth} terms long")
+    EXTENT.require(channels <= b.npu.max_extent, channels)
+    budget_bytes = _PRODUCTS_BYTES // (4 if b.frugal else 1)
+    step = max(-(-rows * batches // _MOST_STEPS), budget_bytes // (4 * channels * depth))
+    for first in range(0, rows, step):
+        count = min(step, rows - first)
+        products = b.temporary((count, channels, depth), DType.INT32)
+        b.binary(
+            Operation.MUL, left.cut(0, first, count).reshaped(count, 1, depth), right, products
+        )
+        result = target.cut(0, first, count)
+        _sum_products(b, products, result, scale, clamp, bias)
+
+
+def _sum_products(
+    b: Builder,
+    products: Strided,
+    target: Strided,
+    scale: Scale,
+    clamp: Activation | None,
+    bias: Value | None,
+) -> None:
+    """Sums [rows, channels, terms] to [rows, channels], adds any bias, and scales."""
+    if bias is None:
+        ofm = target.reshaped(*target.shape, 1).view()
+        b.emit(Operation.REDUCE_SUM, products.view(), ofm, clamp, scale=scale)
+        return
+    parameters.BIAS.require(bias.dtype is DType.INT32, bias.dtype)
+    biases = b.reshape(b.place(bias), target.shape[1]).raw
+    sums = b.temporary(target.shape, DType.INT32)
+    _sum_products(b, products, sums, UNIT, None, None)
+    b.rescale(b.calculator(sums.shape)(Operation.ADD, sums, biases), target, scale, clamp)
+
+
+_RULES = (*parameters.RULES, COMPUTED_WEIGHTS, WINDOW_SIZE, EXTENT)
+
+LOWERINGS = (
+    Lowering(
+        ("FULLY_CONNECTED",),
+        _fully_connected,
+        "A 1x1 convolution over all rows. Computed weights are taken as by BATCH_MATMUL.",
+        (*_RULES, WEIGHTS_FORMAT, ROUNDED_ONCE),
+    ),
+    Lowering(
+        ("BATCH_MATMUL",),
+        _batch_matmul,
+        "A 1x1 convolution if the right side is constant; otherwise products and their sums.",
+        _RULES,
+    ),
+)

@@ -1,0 +1,258 @@
+"""Slides any window over a feature map, with kernels that keep within the registers' limits."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.ir import DType, Value
+from npuc_ethosu.arch.u55.hardware import TALLEST_WINDOW
+from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights, Window
+from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.ops.padding import pad
+from npuc_ethosu.lower.patterns.sweeps import Sweep, every, hardware_parts, window_of
+from npuc_ethosu.lower.patterns.weights import uniform_weights, with_values
+from npuc_ethosu.lower.rules import Rule
+
+_LONG_COLUMN = 8
+_DEEP = 8  # channels, enough to be read quickly at any stride
+_LONGEST_16_BIT_SUM = 128
+# The largest windows that Arm documents: their height, and their area.
+_WEIGHTED_LIMITS = (TALLEST_WINDOW, 4096)
+_POOL_LIMITS = (256, 65536)
+
+WINDOW_SIZE = Rule(
+    "window-size",
+    "the number of inputs to each output",
+    "at most 65536, or 4096 for a depthwise convolution",
+    "split the operator into two with smaller windows",
+)
+EXTENT = Rule(
+    "extent",
+    "the longest axis",
+    "at most 65536",
+    "split the tensor, or reshape it so that no axis is that long",
+)
+
+
+class Filter(NamedTuple):
+    """What is done with the taps of each window."""
+
+    operation: Operation
+    clamp: Activation | None = None
+    weights: Weights | None = None
+    scale: Scale | None = None
+    rounding: Rounding = Rounding.DOUBLE
+
+
+def read_through_padding(
+    b: Builder, value: Value, sweeps: list[Sweep], neutral: int
+) -> tuple[Strided, list[Sweep]]:
+    """A window's input, centered on `neutral`. If it was padded with that, the window pads."""
+    padded = b.padded.get(value)
+    if padded and padded.fill == neutral and padded.inner.shape[::3] == value.shape[::3]:
+        wider = [
+            sweep._replace(pad=sweep.pad + more)
+            for sweep, more in zip(sweeps, padded.before[1:3], strict=True)
+        ]
+        return b.reshape_for_kernel(padded.inner, *padded.inner.shape).centered(neutral), wider
+    return b.read(value).centered(neutral), sweeps
+
+
+def slide(
+    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+) -> None:
+    """Computes `target` from `source`; both are [batch, height, width, depth]."""
+    if max(*source.shape[1:], *target.shape[1:]) > b.npu.max_extent:
+        for piece in _pieces(b.npu.max_extent, action, source, target, sweeps):
+            slide(b, *piece)
+        return
+    if not b.frugal and _is_quicker_across(source, target) and _fits(action, *sweeps[::-1]):
+        source, target = (each.transposed((0, 2, 1, 3)) for each in (source, target))
+        weights = action.weights and with_values(
+            action.weights, action.weights.values.swapaxes(1, 2)
+        )
+        action, sweeps = action._replace(weights=weights), sweeps[::-1]
+    down, across = (
+        hardware_parts(b.npu, sweep, source.shape[axis], target.shape[axis])
+        for axis, sweep in enumerate(sweeps, 1)
+    )
+    if not (down and across and _fits(action, down[0].sweep, across[0].sweep)):
+        _slide_awkward(b, action, source, target, sweeps)
+        return
+    if sweeps[0] == Sweep() and source.shape[1] == target.shape[1]:
+        source, target = _stack_batches(b, source, target)
+    for batch, y, x in itertools.product(range(target.shape[0]), down, across):
+        ifm, ofm = source.pick(0, batch), target.pick(0, batch)
+        for axis, part in enumerate((y, x)):
+            ifm = every(ifm, axis, part.first_input, part.input_step)
+            ofm = every(ofm, axis, part.first_output, part.output_step)
+            if part.sweep == Sweep() and ifm.shape[axis] > ofm.shape[axis]:
+                ifm = ifm.cut(axis, 0, ofm.shape[axis])  # a kernel of one tap reads all its view
+        apply_filter(b, action, ifm, ofm, window_of(y.sweep, x.sweep))
+
+
+def _is_quicker_across(source: Strided, target: Strided) -> bool:
+    """The MAC unit takes pixels two abreast, so one column of outputs leaves half of it idle."""
+    _, height, width, _ = target.shape
+    return width == 1 and height >= _LONG_COLUMN and source.shape[3] >= _DEEP
+
+
+def apply_filter(
+    b: Builder, action: Filter, source: Strided, target: Strided, window: Window
+) -> None:
+    """One kernel, between views of rank 3."""
+    b.emit(
+        action.operation,
+        source.view(),
+        target.view(),
+        action.clamp,
+        window=window,
+        weights=action.weights,
+        scale=action.scale,
+        rounding=action.rounding,
+    )
+
+
+def reduce_rows(b: Builder, action: Filter, source: Strided, target: Strided) -> None:
+    """Reduces [rows, taps, depth] to [rows, depth], with one window for each row."""
+    rows, taps, _ = source.shape
+    WINDOW_SIZE.require(_fits(action, Sweep(), Sweep(taps)), taps)
+    source, target = source.reshaped(1, *source.shape), target.reshaped(1, rows, 1, target.shape[1])
+    slide(b, action, source, target, (Sweep(), Sweep(taps)))
+
+
+def _pieces(
+    limit: int, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+) -> Iterator[tuple[Filter, Strided, Strided, Sequence[Sweep]]]:
+    """Cuts the work along one axis that is too long for the registers."""
+    for axis, sweep in enumerate(sweeps, 1):
+        inputs, outputs = source.shape[axis], target.shape[axis]
+        if max(inputs, outputs) <= limit:
+            continue
+        WINDOW_SIZE.require(sweep.span <= limit, sweep.span)
+        step = (limit - sweep.span) // sweep.stride + 1
+        for first in range(0, outputs, step):
+            count, start = min(step, outputs - first), first * sweep.stride - sweep.pad
+            low, high = max(start, 0), min(start + sweep.reach(count), inputs)
+            part = [*sweeps[: axis - 1], sweep._replace(pad=low - start), *sweeps[axis:]]
+            yield action, source.cut(axis, low, high - low), target.cut(axis, first, count), part
+        return
+    mixes = action.operation is Operation.CONV
+    WINDOW_SIZE.require(not mixes or source.shape[3] <= limit, source.shape[3])
+    for first in range(0, target.shape[3], limit):
+        count = min(limit, target.shape[3] - first)
+        channels, weights = slice(first, first + count), action.weights
+        weights = weights and with_values(weights, weights.values[channels], channels)
+        ifm = source if mixes else source.cut(3, first, count)
+        yield action._replace(weights=weights), ifm, target.cut(3, first, count), sweeps
+
+
+def _fits(action: Filter, y: Sweep, x: Sweep) -> bool:
+    height, area = _WEIGHTED_LIMITS if action.weights else _POOL_LIMITS
+    return y.span <= height and y.span * x.span <= area
+
+
+def _stack_batches(b: Builder, source: Strided, target: Strided) -> tuple[Strided, Strided]:
+    """Where windows do not span rows, all batches can be one tall map."""
+    rows = source.shape[0] * source.shape[1]
+    tall_source = source.try_reshape((1, rows, *source.shape[2:]))
+    tall_target = target.try_reshape((1, rows, *target.shape[2:]))
+    if rows <= b.npu.max_extent and tall_source and tall_target:
+        return tall_source, tall_target
+    return source, target
+
+
+def _slide_awkward(
+    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+) -> None:
+    """Makes the padding real. If that is not enough, lays the windows out one after another."""
+    before = [max(0, sweep.pad) for sweep in sweeps]
+    sizes = [
+        max(sweep.reach(outputs) - sweep.pad, inputs) + more
+        for sweep, more, inputs, outputs in zip(
+            sweeps, before, source.shape[1:3], target.shape[1:3], strict=True
+        )
+    ]
+    if sizes != list(source.shape[1:3]):
+        batches, _, _, depth = source.shape
+        wider = b.temporary((batches, *sizes, depth), source.dtype, source.zero_point)
+        is_max = action.operation is Operation.MAX_POOL
+        neutral = source.dtype.limits[0] if is_max else source.zero_point
+        pad(b, source, wider, (0, *before, 0), neutral)
+        slide(b, action, wider, target, [s._replace(pad=min(0, s.pad)) for s in sweeps])
+    elif not _is_separable(action, source, sweeps):
+        _slide_gathered(b, action, source, target, sweeps)
+    elif action.operation is Operation.MAX_POOL:
+        columns = _pool_down(b, Filter(action.operation), source, target.shape[1], sweeps[0])
+        slide(b, action, columns, target, (Sweep(), sweeps[1]))
+    else:
+        _average_across_then_down(b, action, source, target, sweeps)
+
+
+def _is_separable(action: Filter, source: Strided, sweeps: Sequence[Sweep]) -> bool:
+    """A maximum always is, and an average if 16 bits hold the sum of a row."""
+    if action.weights or min(sweep.taps for sweep in sweeps) == 1:
+        return False
+    fits = source.dtype.size_bytes == 1 and sweeps[1].taps <= _LONGEST_16_BIT_SUM
+    return fits or action.operation is Operation.MAX_POOL
+
+
+def _pool_down(b: Builder, action: Filter, source: Strided, rows: int, sweep: Sweep) -> Strided:
+    """Along this axis alone, the windows of any stride are a view and need no gathering."""
+    batches, height, width, depth = source.shape
+    result = b.temporary((batches, rows, width, depth), source.dtype)
+    source = b.reshape_for_kernel(source, batches, height, 1, width * depth)
+    slide(b, action, source, result.reshaped(batches, rows, 1, width * depth), (sweep, Sweep()))
+    return result
+
+
+def _average_across_then_down(
+    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+) -> None:
+    """A pool with a window cannot change the type, so a depthwise convolution widens to 16 bits."""
+    down, across = sweeps
+    ones = uniform_weights(np.ones((source.shape[3], 1, across.taps, 1)))
+    sums = b.temporary((*source.shape[:2], *target.shape[2:]), DType.INT16)
+    slide(b, Filter(Operation.DEPTHWISE, weights=ones), source, sums, (Sweep(), across))
+    averages = _pool_down(b, action._replace(clamp=None), sums, target.shape[1], down)
+    b.unary(averages, target, clamp=action.clamp)
+
+
+def _slide_gathered(
+    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+) -> None:
+    y, x = sweeps
+    batches, height, width, _ = target.shape
+    batch_stride, stride_y, stride_x, stride_c = source.strides
+    depth, taps = source.shape[3], y.taps * x.taps
+    windows = source._replace(
+        shape=(batches, height, width, y.taps, x.taps, depth),
+        strides=(
+            *(batch_stride, stride_y * y.stride, stride_x * x.stride),
+            *(stride_y * y.dilation, stride_x * x.dilation, stride_c),
+        ),
+        offset=source.offset - y.pad * stride_y - x.pad * stride_x,
+    )
+    if action.weights and action.operation is Operation.CONV:
+        WINDOW_SIZE.require(taps * depth <= b.npu.max_extent, taps * depth)
+        flat = action._replace(weights=_rearranged(action.weights, 1, taps * depth))
+        patches = b.reshape_for_kernel(windows, batches, height, width, taps * depth)
+        slide(b, flat, patches, target, (Sweep(), Sweep()))
+        return
+    if action.weights:
+        action = action._replace(weights=_rearranged(action.weights, taps, 1))
+    rows = (batches * height * width, target.shape[3])
+    in_place = target.try_reshape(rows)
+    result = in_place or b.temporary(rows, target.dtype, target.zero_point)
+    reduce_rows(b, action, b.reshape_for_kernel(windows, rows[0], taps, depth), result)
+    if not in_place:
+        b.copy(result.reshaped(*target.shape), target)
+
+
+def _rearranged(weights: Weights, width: int, depth: int) -> Weights:
+    return with_values(weights, weights.values.reshape(-1, 1, width, depth))

@@ -1,0 +1,1 @@
+"""Decodes, checks and runs the streams of the Ethos-U55 and U65."""

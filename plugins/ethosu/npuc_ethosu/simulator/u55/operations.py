@@ -1,0 +1,172 @@
+"""The actions of a command stream, each with the values of the registers that it uses."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from npuc_ethosu.arch.u55.stream.commands import Code
+from npuc_ethosu.simulator.maps import Element, FeatureMap, Lattice
+from npuc_ethosu.simulator.u55.npu import Size
+
+SUB_KERNEL = 8  # the hardware takes a larger kernel in parts of this height and width
+
+
+class Rounding(IntEnum):
+    DOUBLE = 0
+    TRUNCATE = 1
+    NATURAL = 2
+
+
+class Upscale(IntEnum):
+    NONE = 0
+    NEAREST = 1
+    ZEROS = 2
+
+
+class Function(IntEnum):
+    CLAMP = 0
+    TANH = 3
+    SIGMOID = 4
+    TABLE = 16
+
+
+class Scale(NamedTuple):
+    multiplier: int
+    shift: int
+
+    def __str__(self) -> str:
+        return f"{self.multiplier}>>{self.shift}"
+
+
+UNIT = Scale(1, 0)
+
+
+class Axis(NamedTuple):
+    """The window along rows or columns. `span` is the dilated size of the kernel."""
+
+    span: int = 1
+    stride: int = 1
+    dilation: int = 1
+    pad_before: int = 0
+    pad_after: int = 0
+
+    @property
+    def taps(self) -> int:
+        return (self.span - 1) // self.dilation + 1
+
+    def reach(self, outputs: int) -> int:
+        """How many inputs lie under `outputs` windows: after upscaling, before padding."""
+        return (outputs - 1) * self.stride + self.span - self.pad_before - self.pad_after
+
+
+class Window(NamedTuple):
+    rows: Axis = Axis()
+    columns: Axis = Axis()
+    upscale: Upscale = Upscale.NONE
+
+    @property
+    def padding(self) -> tuple[int, int, int, int]:
+        """Top, left, bottom and right."""
+        rows, columns = self.rows, self.columns
+        return rows.pad_before, columns.pad_before, rows.pad_after, columns.pad_after
+
+
+class Activation(NamedTuple):
+    """`clip` is the type whose range replaces the OFM's. `limits` is None where none apply."""
+
+    function: Function
+    limits: tuple[int, int] | None
+    clip: Element | None
+    table: Lattice | None
+
+
+class Operands(NamedTuple):
+    """The second input of an elementwise operation, and how the two are scaled.
+
+    `scalar` has its zero point subtracted. With `scale_mode` 1 or 2, `scale_a` applies to the first
+    or the second operand. All scales refer to the operands after any swap.
+    """
+
+    ifm2: FeatureMap | None = None
+    scalar: int | None = None
+    swapped: bool = False
+    scale_mode: int = 0
+    scale_a: Scale = UNIT
+    scale_b: int = 1
+    rounding: Rounding = Rounding.DOUBLE
+
+
+class Shram(NamedTuple):
+    """The bank at which each buffer ends or starts."""
+
+    ifm_end: int
+    ifm2_start: int | None
+    accumulator_start: int
+    accumulator_bits: int
+
+
+class Kernel(NamedTuple):
+    """`name` is CONV, DEPTHWISE, MAX_POOL, AVERAGE_POOL, REDUCE_SUM or an elementwise mode.
+
+    `weights` and `scales` have an extent for each core that has channels to compute. `scale` is
+    None where OFM_SCALE is not in use, and `operands` unless the operation is elementwise.
+    """
+
+    word: int
+    name: str
+    ifm: FeatureMap
+    ofm: FeatureMap
+    window: Window
+    operands: Operands | None
+    weights: tuple[Lattice, ...]
+    scales: tuple[Lattice, ...]
+    part_kernel_first: bool
+    scale: Scale | None
+    rounding: Rounding
+    activation: Activation
+    block: Size
+    shram: Shram
+    block_dependency: int
+
+    @property
+    def inputs(self) -> tuple[FeatureMap, ...]:
+        if self.operands and self.operands.ifm2:
+            return self.ifm, self.operands.ifm2
+        return (self.ifm,)
+
+    @property
+    def sums_channels(self) -> bool:
+        return self.name in ("CONV", "REDUCE_SUM")
+
+    @property
+    def is_padded_average(self) -> bool:
+        """The hardware divides these by the count of real inputs, in place of scaling."""
+        return self.name == "AVERAGE_POOL" and any(self.window.padding)
+
+    @property
+    def slice_depth(self) -> int:
+        """How many input channels an operation that sums them takes at a time."""
+        return 16 if self.part_kernel_first or self.ifm.element.size_bytes == 2 else 32
+
+
+class Transfer(NamedTuple):
+    word: int
+    source: Lattice
+    destination: Lattice
+    name: str = "DMA"
+
+
+class Control(NamedTuple):
+    """A wait, the stop, or another action that moves no data."""
+
+    word: int
+    code: Code
+    value: int
+
+    @property
+    def name(self) -> str:
+        return self.code.name
+
+
+Operation = Kernel | Transfer | Control

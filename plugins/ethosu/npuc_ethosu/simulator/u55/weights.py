@@ -1,0 +1,140 @@
+"""Reads weight and scale streams back into arrays indexed by tap and channel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from npuc_ethosu.arch import codec
+from npuc_ethosu.arch.u55.stream.commands import StreamError
+from npuc_ethosu.simulator.faults import CommandError
+from npuc_ethosu.simulator.u55.npu import Npu, ceil_div, round_up
+from npuc_ethosu.simulator.u55.operations import SUB_KERNEL, Kernel
+
+_IFM_GROUP = 8
+_SCALE_BYTES = 10
+
+
+class Order(NamedTuple):
+    """All that decides where a weight lies in a core's stream."""
+
+    shape: tuple[int, int, int, int]  # rows, columns, input channels, output channels
+    sub_kernel: tuple[int, int]
+    block_depth: int
+    micro_depth: int
+    slice_depth: int
+    ifm_group: int
+    tap_multiple: int
+    taps_before_depth: bool
+
+
+class Weights(NamedTuple):
+    """`gain` is the largest sum of magnitudes in one output channel."""
+
+    values: NDArray[np.int16]
+    gain: int
+
+
+class Scales(NamedTuple):
+    biases: NDArray[np.int64]
+    multipliers: NDArray[np.int64]
+    shifts: NDArray[np.int64]
+
+
+def weight_order(op: Kernel, npu: Npu) -> Order:
+    rows, columns, _ = op.window
+    depthwise = op.name == "DEPTHWISE"
+    tap_multiple = 4 if depthwise else 1
+    if op.part_kernel_first:
+        tap_multiple = 4 // op.ifm.element.size_bytes
+    return Order(
+        shape=(rows.taps, columns.taps, 1 if depthwise else op.ifm.size.depth, op.ofm.size.depth),
+        sub_kernel=(SUB_KERNEL // rows.dilation, SUB_KERNEL // columns.dilation),
+        block_depth=op.block.depth // npu.cores,
+        micro_depth=npu.micro_block.depth,
+        slice_depth=op.slice_depth,
+        ifm_group=1 if depthwise else _IFM_GROUP,
+        tap_multiple=tap_multiple,
+        taps_before_depth=depthwise or op.part_kernel_first,
+    )
+
+
+@lru_cache(maxsize=4096)
+def read_weights(streams: tuple[bytes, ...], order: Order) -> Weights:
+    """The weights of all cores, which take the output channels in turn."""
+    try:
+        decoded = [codec.decode(stream) for stream in streams]
+    except StreamError as error:
+        raise CommandError(str(error)) from None
+    if sum(stream.size for stream in decoded) < prod(order.shape):
+        raise CommandError(f"the weight stream is too short for a kernel of shape {order.shape}")
+    values = np.empty(order.shape, np.int16)
+    for core, stream in enumerate(decoded):
+        _scatter(stream, order, values[..., core :: len(streams)])
+    return Weights(values, int(np.abs(values).sum(axis=(0, 1, 2), dtype=np.int64).max()))
+
+
+def _scatter(stream: NDArray[np.int16], order: Order, weights: NDArray[np.int16]) -> None:
+    position = 0
+    for part in _parts(order, weights):
+        rows, columns, inputs, outputs = part.shape
+        taps = round_up(rows * columns, order.tap_multiple)
+        output_groups = ceil_div(outputs, order.micro_depth)
+        if order.taps_before_depth:
+            outer, axes = (ceil_div(inputs, order.ifm_group), output_groups, taps), (2, 0, 4, 1, 3)
+        else:
+            outer, axes = (output_groups, taps, order.slice_depth // _IFM_GROUP), (1, 2, 4, 0, 3)
+        shape = (*outer, order.micro_depth, order.ifm_group)
+        chunk = stream[position : position + prod(shape)]
+        position += prod(shape)
+        if position > stream.size:
+            raise CommandError(f"the weight stream has {stream.size} weights, which is too few")
+        by_tap = chunk.reshape(shape).transpose(axes)
+        padded = by_tap.reshape(taps, -1, output_groups * order.micro_depth)
+        part[...] = padded[: rows * columns, :inputs, :outputs].reshape(part.shape)
+    if position < stream.size:
+        raise CommandError(f"the weight stream has {stream.size} weights, not {position}")
+    if np.count_nonzero(stream) != np.count_nonzero(weights):
+        raise CommandError("the weight stream has a weight where its padding should be 0")
+
+
+def _parts(order: Order, weights: NDArray[np.int16]) -> Iterator[NDArray[np.int16]]:
+    """Views of `weights`, one for each depth block, input slice and sub-kernel, in stream order."""
+    rows, columns, inputs, outputs = weights.shape
+    for block, depth, y, x in product(
+        _slices(outputs, order.block_depth),
+        _slices(inputs, order.slice_depth),
+        _slices(rows, order.sub_kernel[0]),
+        _slices(columns, order.sub_kernel[1]),
+    ):
+        yield weights[y, x, depth, block]
+
+
+def _slices(total: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, total, step)]
+
+
+@lru_cache(maxsize=4096)
+def read_scales(streams: tuple[bytes, ...], channels: int) -> Scales:
+    """Each channel has a 40-bit bias, a 32-bit multiplier and a 6-bit shift."""
+    records = np.empty((channels, _SCALE_BYTES), np.int64)
+    for core, stream in enumerate(streams):
+        own = records[core :: len(streams)]
+        if len(stream) < own.size:
+            raise CommandError(f"a scale stream of {len(stream)} bytes is short of {own.size}")
+        own[...] = np.frombuffer(stream, np.uint8, own.size).reshape(own.shape)
+    places = 1 << 8 * np.arange(5)
+    biases, multipliers, shifts = (
+        records[:, :5] @ places,
+        records[:, 5:9] @ places[:4],
+        records[:, 9],
+    )
+    if shifts.max() > 63:
+        raise CommandError(f"the scale stream has a shift of {shifts.max()}, above 63")
+    return Scales(biases - (biases >> 39 << 40), multipliers, shifts.copy())

@@ -1,0 +1,130 @@
+"""Drops the kernels that a program can do without: dead ones, copies, and separate activations."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+
+from npuc_ethosu.ir.program import Kernel, Tensor, View
+from npuc_ethosu.transforms.fusion import followed_by, is_copy, is_mapping, preceded_by
+from npuc_ethosu.transforms.relocation import relocation
+
+
+def simplify(kernels: list[Kernel], *, frugal: bool) -> list[Kernel]:
+    flow = _Flow(_live(kernels))
+    for index in list(flow.kernels):
+        if is_mapping(flow.kernels[index]) and not flow.merge_into_writers(index, frugal):
+            flow.merge_into_readers(index)
+    return list(flow.kernels.values())
+
+
+def _live(kernels: list[Kernel]) -> list[Kernel]:
+    needed: set[Tensor] = set()
+    live = []
+    for kernel in reversed(kernels):
+        if kernel.ofm.tensor.value or kernel.ofm.tensor in needed:
+            needed.update(view.tensor for view in kernel.reads)
+            live.append(kernel)
+    return live[::-1]
+
+
+def _is_internal(tensor: Tensor) -> bool:
+    return tensor.value is None and tensor.data is None
+
+
+def _is_state(tensor: Tensor) -> bool:
+    """A variable is written more than once, so its reads and writes have to stay where they are."""
+    return tensor.value is not None and tensor.value.is_variable
+
+
+def _redirected(
+    kernel: Kernel, old: Tensor, follow: Callable[[View], View | None]
+) -> Kernel | None:
+    changes = {}
+    for field in "ifm", "ifm2", "ofm":
+        view = getattr(kernel, field)
+        if isinstance(view, View) and view.tensor is old:
+            changes[field] = follow(view)
+    return None if None in changes.values() else kernel._replace(**changes)  # type: ignore[arg-type]
+
+
+class _Flow:
+    """Kernels by their original position, and who reads and writes each tensor."""
+
+    def __init__(self, kernels: list[Kernel]) -> None:
+        self.kernels = dict(enumerate(kernels))
+        self._readers: dict[Tensor, set[int]] = defaultdict(set)
+        self._writers: dict[Tensor, set[int]] = defaultdict(set)
+        for index in self.kernels:
+            self._link(index)
+
+    def merge_into_writers(self, index: int, frugal: bool) -> bool:
+        """Has the writers of a mapping's input write its output instead. Says if they could."""
+        mapping = self.kernels[index]
+        old, new = mapping.ifm.tensor, mapping.ofm.tensor
+        if not _is_internal(old) or _is_state(new) or old is new:
+            return False
+        copies = is_copy(mapping)
+        if len(self._readers[old]) > 1:
+            # Its other readers would keep all of a larger tensor alive from now on.
+            grows = math.prod(new.shape) > math.prod(old.shape)
+            if not copies or (frugal and grows):
+                return False
+        move = relocation(mapping.ifm, mapping.ofm)
+        if move is None:
+            return False
+        changed = {}
+        for other in self._writers[old] | self._readers[old] - {index}:
+            kernel: Kernel | None = self.kernels[other]
+            if kernel and not copies:
+                kernel = followed_by(kernel, mapping)
+            if not (kernel := kernel and _redirected(kernel, old, move.follow)):
+                return False
+            changed[other] = kernel if copies else _credited(kernel, mapping)
+        self._replace(index, changed)
+        return True
+
+    def merge_into_readers(self, index: int) -> None:
+        """Has convolutions read a mapping's input, if a zero point can stand in for the mapping."""
+        mapping = self.kernels[index]
+        old = mapping.ofm.tensor
+        if not _is_internal(old) or _is_state(mapping.ifm.tensor) or len(self._writers[old]) > 1:
+            return
+        if not all(self.kernels[other].weights for other in self._readers[old]):
+            return
+        move = relocation(mapping.ofm, mapping.ifm)
+        if move is None:
+            return
+        changed = {}
+        for other in self._readers[old]:
+            reader = self.kernels[other]
+            shifted = preceded_by(reader.ifm, mapping)
+            if not (ifm := shifted and move.follow(shifted)):
+                return
+            changed[other] = _credited(reader._replace(ifm=ifm), mapping)
+        self._replace(index, changed)
+
+    def _replace(self, removed: int, changed: dict[int, Kernel]) -> None:
+        for index in removed, *changed:
+            self._unlink(index)
+        del self.kernels[removed]
+        self.kernels.update(changed)
+        for index in changed:
+            self._link(index)
+
+    def _link(self, index: int) -> None:
+        kernel = self.kernels[index]
+        self._writers[kernel.ofm.tensor].add(index)
+        for view in kernel.reads:
+            self._readers[view.tensor].add(index)
+
+    def _unlink(self, index: int) -> None:
+        kernel = self.kernels[index]
+        self._writers[kernel.ofm.tensor].discard(index)
+        for view in kernel.reads:
+            self._readers[view.tensor].discard(index)
+
+
+def _credited(kernel: Kernel, absorbed: Kernel) -> Kernel:
+    return kernel._replace(sources=kernel.sources + absorbed.sources)
