@@ -192,5 +192,5 @@ def test_an_svdf_whose_state_is_an_output_keeps_its_layout_on_the_cpu():
 
 
 def test_the_manual_is_current():
-    page = Path(__file__).parents[2] / "docs" / "operators.md"
+    page = Path(__file__).parents[3] / "docs" / "operators.md"
     assert page.read_text() == manual(), "run `make docs`"

@@ -277,5 +277,5 @@ def test_a_folder_named_like_a_target_does_not_hide_it():
 
 
 def test_every_file_in_configs_is_bundled():
-    configs = Path(__file__).parents[2] / "configs"
+    configs = Path(__file__).parents[3] / "configs"
     assert {path.stem for path in configs.iterdir()} <= bundled_targets().keys()

@@ -9,7 +9,7 @@ import npuc
 from npuc.inspection import inspect
 from npuc.target import describe, load_target
 
-RELEASES = sorted(Path(__file__).parent.glob("*.*.*/"))
+RELEASES = sorted((Path(__file__).parents[1] / "stored").glob("*.*.*/"))
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
