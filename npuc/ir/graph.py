@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from npuc.ir.types import Array, Device, DType, Shape, TensorType
 
 UNCONSTRAINED = Device()
+
+_Attrs = TypeVar("_Attrs")
 
 
 class SourceOp(NamedTuple):
@@ -94,6 +96,12 @@ class Op:
         value = self.inputs[index]
         assert value is not None
         return value
+
+    def attrs_as(self, record: type[_Attrs]) -> _Attrs:
+        """`attrs`, typed as the record that this kind of operator has."""
+        if not isinstance(self.attrs, record):
+            raise TypeError(f"{self.kind} has no {record.__name__}")
+        return self.attrs
 
     def optional(self, index: int) -> Value | None:
         return self.inputs[index] if index < len(self.inputs) else None
