@@ -4,10 +4,10 @@ import pytest
 
 from npuc_ethosu.arch.u55.hardware import accelerator
 from npuc_ethosu.arch.u55.tables import TableUse, table_uses
-from npuc_ethosu.scheduler.gaps import IN_USE, Gaps, Piece
-from npuc_ethosu.scheduler.loads import place_loads
-from npuc_ethosu.scheduler.prefetch import Command, Spot
 from npuc_ethosu.scheduler.schedule import Load
+from npuc_ethosu.scheduler.weights.free_list import IN_USE, Gaps, Piece
+from npuc_ethosu.scheduler.weights.loads import place_loads
+from npuc_ethosu.scheduler.weights.playback import Command, Spot
 from support.builder import Net
 from support.recurrent import lstm
 from support.schedules import commands, cycles, scheduled, sram

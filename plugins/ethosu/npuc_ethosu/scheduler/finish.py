@@ -8,11 +8,11 @@ from itertools import accumulate
 
 from npuc.backend import Candidate
 from npuc.memory import Buffer, Span, whole
-from npuc_ethosu.scheduler.loads import place_loads
-from npuc_ethosu.scheduler.prefetch import Command
 from npuc_ethosu.scheduler.pricing import COMMAND_BYTES
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
-from npuc_ethosu.scheduler.staging import Staging
+from npuc_ethosu.scheduler.weights.loads import place_loads
+from npuc_ethosu.scheduler.weights.playback import Command
+from npuc_ethosu.scheduler.weights.prefetch import Staging
 
 
 def finish(staging: Staging) -> Candidate:

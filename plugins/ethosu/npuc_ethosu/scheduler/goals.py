@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from npuc.backend import Candidate, Context, Request
 from npuc.ir import Function
 from npuc_ethosu.arch.u55.hardware import ALIGNMENT, round_up
-from npuc_ethosu.scheduler.draft import make_draft
-from npuc_ethosu.scheduler.explorer import Explorer, Point, Style, Trial
+from npuc_ethosu.scheduler.cascade.allocation import make_draft
+from npuc_ethosu.scheduler.cascade.search import Explorer, Point, Style, Trial
+from npuc_ethosu.scheduler.cascade.stripe_heights import POWERS_OF_TWO, TRIPLES
 from npuc_ethosu.scheduler.finish import finish
-from npuc_ethosu.scheduler.profiles import POWERS_OF_TWO, TRIPLES
-from npuc_ethosu.scheduler.staging import Staging
 from npuc_ethosu.scheduler.variants import Variant, Variants
+from npuc_ethosu.scheduler.weights.prefetch import Staging
 
 _FOR_SPEED = Style(
     padding_price=0.01,

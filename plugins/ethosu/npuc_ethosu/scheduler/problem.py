@@ -10,7 +10,7 @@ from npuc.ir import Value
 from npuc.schedule import Stage, lean_order
 from npuc.target import Target
 from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, View, Window
-from npuc_ethosu.scheduler.domains import stage_of
+from npuc_ethosu.scheduler.stages import stage_of
 from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows
 
 

@@ -15,7 +15,7 @@ from npuc.schedule import (
     group_violations,
     interleave,
 )
-from npuc_ethosu.scheduler.menu import Segment
+from npuc_ethosu.scheduler.cascade.cost_table import Segment
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
 

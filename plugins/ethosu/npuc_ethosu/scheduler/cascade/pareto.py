@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from npuc.ir import Array
-from npuc_ethosu.scheduler.menu import Menu, Segment
+from npuc_ethosu.scheduler.cascade.cost_table import Menu, Segment
 
 
 class Frontier:

@@ -13,7 +13,7 @@ from npuc.target import Memory
 from npuc_ethosu.arch.u55.costs import KernelCost
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.stream.jobs import Blocking
-from npuc_ethosu.scheduler.gaps import Gaps, Piece
+from npuc_ethosu.scheduler.weights.free_list import Gaps, Piece
 
 _COMMAND_BYTES = 60  # of a typical command, which come from the constants' memory too
 _DMA_BYTES = 28  # of the commands that start a DMA

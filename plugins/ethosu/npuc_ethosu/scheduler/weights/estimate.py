@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
-from npuc_ethosu.scheduler.menu import Segment
+from npuc_ethosu.scheduler.cascade.cost_table import Segment
 from npuc_ethosu.scheduler.pricing import Pricer
 from npuc_ethosu.scheduler.storage import Storage
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from npuc.memory import Buffer, plan, usage, whole
 from npuc_ethosu.arch.u55.hardware import ALIGNMENT, round_up
-from npuc_ethosu.scheduler.menu import Segment
+from npuc_ethosu.scheduler.cascade.cost_table import Segment
+from npuc_ethosu.scheduler.cascade.unroll import Unrolled, unroll
 from npuc_ethosu.scheduler.pricing import SIZE_MARGIN
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
-from npuc_ethosu.scheduler.unroll import Unrolled, unroll
 
 
 class Draft(NamedTuple):

@@ -15,11 +15,11 @@ from npuc_ethosu.arch.u55.costs import KernelCost
 from npuc_ethosu.arch.u55.hardware import ALIGNMENT, BRICK_DEPTH, round_up
 from npuc_ethosu.arch.u55.stream.jobs import Blocking
 from npuc_ethosu.arch.u55.tables import table_uses
-from npuc_ethosu.scheduler.draft import Draft
-from npuc_ethosu.scheduler.forecast import VALUE_OF_LEAD
-from npuc_ethosu.scheduler.gaps import IN_USE, Gaps, Piece
-from npuc_ethosu.scheduler.prefetch import Command, Playback, Spot
+from npuc_ethosu.scheduler.cascade.allocation import Draft
 from npuc_ethosu.scheduler.pricing import SIZE_MARGIN, Pricer
+from npuc_ethosu.scheduler.weights.estimate import VALUE_OF_LEAD
+from npuc_ethosu.scheduler.weights.free_list import IN_USE, Gaps, Piece
+from npuc_ethosu.scheduler.weights.playback import Command, Playback, Spot
 
 _IN_PLACE = 0  # as the channels in a slice: the weights are not loaded at all
 _STREAM_BYTES = 32  # of headers and padding, for each further slice

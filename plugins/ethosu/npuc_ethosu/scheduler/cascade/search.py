@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array
-from npuc_ethosu.scheduler.draft import Draft, make_draft
-from npuc_ethosu.scheduler.forecast import forecast
+from npuc_ethosu.scheduler.cascade.allocation import Draft, make_draft
+from npuc_ethosu.scheduler.cascade.cost_table import Menu, Segment
+from npuc_ethosu.scheduler.cascade.pareto import Frontier
+from npuc_ethosu.scheduler.cascade.stripe_heights import make_profiles
 from npuc_ethosu.scheduler.layouts import choose_layouts
-from npuc_ethosu.scheduler.menu import Menu, Segment
 from npuc_ethosu.scheduler.pricing import COMMAND_BYTES, Pricer
 from npuc_ethosu.scheduler.problem import Problem
-from npuc_ethosu.scheduler.profiles import make_profiles
-from npuc_ethosu.scheduler.search import Frontier
-from npuc_ethosu.scheduler.staging import Staging
 from npuc_ethosu.scheduler.storage import Storage
+from npuc_ethosu.scheduler.weights.estimate import forecast
+from npuc_ethosu.scheduler.weights.prefetch import Staging
 
 _FLASH_WEIGHT = 0.4  # 1% more flash for commands counts as this many per cent more cycles
 _FILE_OVERHEAD_BYTES = 4096

@@ -14,8 +14,8 @@ import numpy as np
 from npuc.ir import Array
 from npuc.schedule import Stage, dependants, dependencies, feeds_in_stripes
 from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
+from npuc_ethosu.scheduler.cascade.stripe_heights import LONGEST_GROUP, Profiles
 from npuc_ethosu.scheduler.pricing import Pricer
-from npuc_ethosu.scheduler.profiles import LONGEST_GROUP, Profiles
 from npuc_ethosu.scheduler.storage import Storage
 
 DIRECT, STAGED = 0, 1  # the ways to run one stage whole; way 2 + p is profile p, in stripes

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from npuc_ethosu.arch.u55.hardware import ALIGNMENT
 from npuc_ethosu.arch.u55.tables import TableUse
-from npuc_ethosu.scheduler.prefetch import Command
 from npuc_ethosu.scheduler.schedule import Load
+from npuc_ethosu.scheduler.weights.playback import Command
 
 
 class _Timed(NamedTuple):
