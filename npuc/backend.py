@@ -48,13 +48,15 @@ class Context:
     """What every hook of one backend sees in one compile.
 
     `options` are that backend's, from the target. `cache` lasts for the compile and is the
-    backend's own, so that it needs no global state.
+    backend's own, so that it needs no global state. `dump(stage, text)` adds a file to `--dump-ir`,
+    named after the backend and `stage`, with what `text()` gives; it is None if nobody asked.
     """
 
     target: Target
     options: Any
     module: Module
     cache: dict[Any, Any] = field(default_factory=dict)
+    dump: Callable[[str, Callable[[], str]], None] | None = None
 
 
 class Claim(NamedTuple):

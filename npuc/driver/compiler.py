@@ -13,6 +13,7 @@ from npuc.backend import Goal
 from npuc.compilation import Compilation
 from npuc.driver.budget import within_budget
 from npuc.driver.choice import Choice, WithdrawnError
+from npuc.driver.dumps import Dumper
 from npuc.driver.linking import link
 from npuc.emit import provenance
 from npuc.errors import InputError
@@ -54,7 +55,8 @@ def compile(
     target = with_input_shapes(target, input_shapes or {})
     source = as_module(model)
     _refuse_compiled(source)
-    show = _Dumper(dump_ir)
+    dumper = Dumper(dump_ir)
+    show = dumper.module
     announce = progress or (lambda stage: None)
 
     announce("rewriting")
@@ -65,7 +67,7 @@ def compile(
     run_pipeline(module, target, show)
 
     settle_pins(module)
-    partitioner = Partitioner(module, target, pins)
+    partitioner = Partitioner(module, target, pins, dumper.for_backend)
     while True:
         announce("partitioning")
         partition = partitioner.partition()
@@ -80,21 +82,6 @@ def compile(
         if dump_ir:
             show("pack-io", with_packs(compilation.module, compilation.regions))
         return compilation
-
-
-class _Dumper:
-    """Numbers the dumps, so that their files sort in the order of the passes."""
-
-    def __init__(self, write: Callable[[str, str], None] | None) -> None:
-        self._write = write
-        self._count = 0
-
-    def __call__(self, stage: str, module: Module) -> None:
-        if self._write:
-            from npuc.ir.printer import format_module
-
-            self._write(f"{self._count:02}-{stage}.ir", format_module(module))
-            self._count += 1
 
 
 def _with_sram(target: Target, size: int | str | None) -> Target:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from npuc.partition.pins import Pins
 from npuc.partition.placement import Placer, Unit
 from npuc.partition.proposal import propose
 from npuc.partition.state import guard_variables
-from npuc.registry.stages import Stages
+from npuc.registry.stages import Dump, Stages
 from npuc.target.model import Target
 
 
@@ -30,8 +30,14 @@ class Partition(NamedTuple):
 class Partitioner:
     """Never edits its module, so after `Outlined.withdraw` it can simply be asked again."""
 
-    def __init__(self, module: Module, target: Target, pins: Pins) -> None:
-        backends = [Stages(use, target, module) for use in target.backends]
+    def __init__(
+        self,
+        module: Module,
+        target: Target,
+        pins: Pins,
+        dump_for: Callable[[str], Dump | None] = lambda backend: None,
+    ) -> None:
+        backends = [Stages(use, target, module, dump_for(use.name)) for use in target.backends]
         self._module = module
         self._cpu = Device(next((b.name for b in backends if not b.is_accelerator), None))
         self._layout = target.layout

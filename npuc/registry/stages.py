@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from npuc import registry
 from npuc.backend import Artifact, Candidate, Claim, ConstantPool, Context, Refusal, Request
 from npuc.ir import Function, Module, Op
 from npuc.target.model import BackendUse, Target
+
+Dump = Callable[[str, Callable[[], str]], None]
 
 
 class ContractError(Exception):
@@ -17,13 +19,15 @@ class ContractError(Exception):
 class Stages:
     """One backend, as one compile uses it."""
 
-    def __init__(self, use: BackendUse, target: Target, module: Module) -> None:
+    def __init__(
+        self, use: BackendUse, target: Target, module: Module, dump: Dump | None = None
+    ) -> None:
         plugin = registry.plugin_of(use.name)
         assert plugin.backend is not None
         self._call = plugin.call
         self.name = use.name
         self.backend = plugin.backend
-        self.context = Context(target, use.options, module)
+        self.context = Context(target, use.options, module, dump=dump)
         self.is_accelerator = self.backend.custom_code is not None
         self.packs_io: bool = getattr(use.options, "pack_io", False)
         self.binds: bool = getattr(use.options, "bind_constants", self.backend.bind_constants)
