@@ -5,8 +5,8 @@ from npuc.backend import Context, Refusal
 from npuc.target import load_target
 from npuc.tflite import read_model
 from npuc_ethosu.arch.u55.hardware import accelerator
-from npuc_ethosu.lower import lower
 from npuc_ethosu.options import Options
+from npuc_ethosu.pipeline import simplified
 from npuc_ethosu.support import annotate
 from support.conventions import departures, without_saturation
 
@@ -34,7 +34,10 @@ def on_npu(net, *results, **options):
     compilation = exact(net, *results, **options)
     assert on_cpu(compilation) == []
     (region,) = compilation.regions
-    program = lower(region.function, accelerator(TARGET), frugal=compilation.goal == "size")
+    context = Context(load_target(TARGET), Options(), net.model)
+    program = simplified(
+        region.function, accelerator(TARGET), context, for_size=compilation.goal == "size"
+    )
     return [kernel.operation.value for kernel in program.kernels]
 
 

@@ -28,7 +28,7 @@ def test_thin_convolutions(monkeypatch, dtype, shape, kernel, stride, padding, c
             program.kernels = list(thin_convolutions.thin_convolution_forms(original))[number]
             return program
 
-        monkeypatch.setattr("npuc_ethosu.scheduler.variants.choose_forms", forced)
+        monkeypatch.setattr("npuc_ethosu.pipeline.choose_forms", forced)
         streams.add(scheduled(model).tflite)
     assert len(streams) == count
 

@@ -73,7 +73,7 @@ class View(NamedTuple):
 
 
 class Scalar(NamedTuple):
-    """An 8-bit or 16-bit second operand, held in a register."""
+    """A constant second operand that takes no memory."""
 
     value: int
     dtype: DType
@@ -81,13 +81,15 @@ class Scalar(NamedTuple):
 
 
 class Upscale(Enum):
+    """Doubles the input's height and width, by repeating pixels or by inserting zeros."""
+
     NONE = 0
     NEAREST = 1
     ZEROS = 2
 
 
 class Window(NamedTuple):
-    """The taps of a convolution or pool. Sizes are before dilation, pads after upscaling.
+    """The window of a convolution or pool. Sizes are before dilation, pads after upscaling.
 
     Whatever a window covers past the bottom or right of the input is padding too.
     """
@@ -132,28 +134,34 @@ class Scale(NamedTuple):
 
 
 class Rounding(Enum):
-    """Truncation is left out: how the hardware does it is only assumed."""
+    """DOUBLE is TFLite's two roundings, and NATURAL takes halves upwards.
+
+    Truncation is left out: how the hardware does it is only assumed.
+    """
 
     DOUBLE = 0
     NATURAL = 2
 
 
 class OperandScales(NamedTuple):
-    """How ADD and SUB scale A and B, the operands after any swap.
+    """What ADD and SUB do to their left and right operands first, after the zero points.
 
-    Mode 0 multiplies them by `a` and `b`. Modes 1 and 2 rescale A or B by `a` and shift the other.
+    Each is shifted left by `headroom` bits and then scaled with double rounding, as in TFLite. With
+    no headroom the scales are whole 16-bit factors. With headroom, one of them is exactly a half.
     """
 
-    mode: int = 0
-    a: Scale = Scale()
-    b: int = 1
+    left: Scale = Scale()
+    right: Scale = Scale()
+    headroom: int = 0
 
 
 class Activation(NamedTuple):
     """What follows the output zero point: a clamp, then a table or a built-in function.
 
-    A `table` is the bytes that go to SHRAM: 256, 1024 or 2048. `clip` forces the range that indexes
-    it, where that is not the output's type. `builtin` is "tanh" or "sigmoid".
+    A `table` holds little-endian entries, for the least index first. There are 256 of the output's
+    type, or for an int16 index 512 pairs of int16 base and slope, between which it interpolates.
+    `clip` is the type of the index, where that is not the output's. `builtin` is TFLite's int16
+    "tanh" or "sigmoid", of an input in units of 1/12288.
     """
 
     low: int
@@ -164,7 +172,7 @@ class Activation(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """One hardware operation, over the whole of `ofm`, within the limits of the registers.
+    """One hardware operation, over the whole of `ofm`, within the architecture's limits.
 
     `ifm2` is broadcast along its axes of length 1; with `swap` it is the left operand. `scale` is
     the global output scale. It is None where weights bring their own, where the hardware divides

@@ -9,21 +9,18 @@ from npuc_ethosu.ir.program import Program
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import lower_operator
 from npuc_ethosu.lower.rules import UnsupportedError
-from npuc_ethosu.transforms.pointwise import streamlined
-from npuc_ethosu.transforms.shapes import settle_shapes
-from npuc_ethosu.transforms.simplify import simplify
 
 __all__ = ["lower"]
 
 
-def lower(region: Function, npu: Accelerator, *, frugal: bool = False) -> Program:
+def lower(region: Function, npu: Accelerator, *, for_size: bool = False) -> Program:
     """The kernels of a region whose operators were all claimed.
 
-    With `frugal`, forms that need less memory or can run in stripes go before those that are
-    fastest. An operator that was claimed on its own is refused late if its input turns out to be a
+    With `for_size`, kernels that need less memory or can run in stripes go before the fastest. An
+    operator that was claimed on its own is refused late if its input turns out to be a
     view so scattered that it breaks a rule.
     """
-    b = Builder(npu, set(region.results), frugal=frugal)
+    b = Builder(npu, set(region.results), for_size=for_size)
     for value in region.params:
         b.boundary(value)
     try:
@@ -36,6 +33,4 @@ def lower(region: Function, npu: Accelerator, *, frugal: bool = False) -> Progra
                 b.copy(b.place(value), b.boundary(value))
     except UnsupportedError as error:
         raise LateRefusalError(error.rule.refusal(op, error.found)) from error
-    kernels = settle_shapes(simplify(b.program.kernels, frugal=frugal))
-    b.program.kernels = [streamlined(kernel) for kernel in kernels]
     return b.program

@@ -10,8 +10,8 @@ from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.ir.program import (
     Tensor,
 )
-from npuc_ethosu.ir.strided import Strided, dense, size_of
 from npuc_ethosu.lower.emitter import Emitter
+from npuc_ethosu.lower.strided import Strided, dense, size_of
 
 
 class Padded(NamedTuple):
@@ -48,9 +48,9 @@ class Builder(Emitter):
     """
 
     def __init__(
-        self, npu: Accelerator, exposed: Container[Value] = (), *, frugal: bool = False
+        self, npu: Accelerator, exposed: Container[Value] = (), *, for_size: bool = False
     ) -> None:
-        super().__init__(npu, frugal=frugal)
+        super().__init__(npu, for_size=for_size)
         self.padded: dict[Value, Padded] = {}
         self.lookups: dict[Value, Lookup] = {}
         self.indices: dict[Value, Index] = {}

@@ -23,23 +23,24 @@ from npuc_ethosu.ir.program import (
     View,
     Window,
 )
-from npuc_ethosu.ir.strided import Strided, dense, make_view, size_of
+from npuc_ethosu.ir.scales import UNIT, full_range
+from npuc_ethosu.ir.views import make_view
 from npuc_ethosu.lower.patterns import shuffles
 from npuc_ethosu.lower.patterns.walk import boxes, pixel_boxes
 from npuc_ethosu.lower.patterns.weights import uniform_weights
 from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
-from npuc_ethosu.lower.scaling import UNIT, full_range
+from npuc_ethosu.lower.strided import Strided, dense, size_of
 
 _SCALED = (Operation.ADD, Operation.SUB, Operation.MUL)
 _FEW_PIXELS = 4
 
 
 class Emitter:
-    """Writes `program`. With `frugal`, forms that need less memory go before the fastest."""
+    """Writes `program`. With `for_size`, forms that need less memory go before the fastest."""
 
-    def __init__(self, npu: Accelerator, *, frugal: bool) -> None:
+    def __init__(self, npu: Accelerator, *, for_size: bool) -> None:
         self.npu = npu
-        self.frugal = frugal
+        self.for_size = for_size
         self.program = Program()
         self._name = ""
         self._sources: tuple[SourceOp, ...] = ()

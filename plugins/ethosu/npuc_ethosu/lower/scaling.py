@@ -1,4 +1,4 @@
-"""TFLite's real multipliers as the hardware's scales, and the hardware's rounding on the host."""
+"""TFLite's real multipliers and fused activations as a kernel's scales and clamps."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import math
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op, Value
+from npuc.ir import Array, Op, Value
 from npuc.ir.fixedpoint import activation_range, quantize_multiplier
-from npuc_ethosu.ir.program import Activation, Rounding, Scale
+from npuc_ethosu.ir.program import Activation, Scale
+from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.rules import Rule
-
-UNIT = Scale()
 
 SCALE_RANGE = Rule(
     "scale-range",
@@ -56,29 +55,6 @@ def channel_scales(reals: Array, *, wide: bool) -> tuple[Array, Array]:
     if wide:
         return np.minimum((multipliers + 2**15) >> 16, 2**15 - 1), shifts - 16
     return multipliers, shifts
-
-
-def divisor_scale(divisor: int) -> Scale:
-    """With natural rounding, divides a sum below 2^30 and rounds halves away from zero.
-
-    The multiplier is a shade too large, which moves exact halves outwards and nothing else.
-    """
-    bits = (divisor - 1).bit_length()
-    return Scale((2 ** (31 + bits) + 2**bits) // divisor, 31 + bits) if divisor > 1 else UNIT
-
-
-def apply_scale(values: Array, scale: Scale, rounding: Rounding) -> Array:
-    """What the output stage makes of int64 `values`."""
-    nudge: Array | int = (1 << scale.shift) >> 1
-    if rounding is Rounding.DOUBLE and scale.shift > 31:
-        nudge = nudge + np.where(values >= 0, 2**30, -(2**30))
-    scaled: Array = (values * scale.multiplier + nudge) >> scale.shift
-    return scaled
-
-
-def full_range(dtype: DType) -> Activation:
-    """No clamp. The registers hold 16 bits, and an int32 output ignores them."""
-    return Activation(*(DType.INT16 if dtype.size_bytes > 2 else dtype).limits)
 
 
 def fused_clamp(op: Op) -> Activation:

@@ -9,11 +9,9 @@ from npuc.backend import Context, Request
 from npuc.ir import Function
 from npuc_ethosu.arch.u55.hardware import accelerator
 from npuc_ethosu.ir.program import Program
-from npuc_ethosu.lower import lower
+from npuc_ethosu.pipeline import has_large_rows, simplified, tuned
 from npuc_ethosu.scheduler.pricing import Pricer
 from npuc_ethosu.scheduler.problem import Problem
-from npuc_ethosu.transforms.columns import as_columns, has_large_rows
-from npuc_ethosu.transforms.forms import choose_forms
 
 
 class Variant(Enum):
@@ -26,7 +24,7 @@ class Variants:
     """Each is lowered only when it is first asked for."""
 
     def __init__(self, region: Function, request: Request, context: Context) -> None:
-        self._region, self._target = region, context.target
+        self._region, self._context, self._target = region, context, context.target
         self._staying = {*region.results, *request.preserved}
         self._npu = accelerator(context.options.accelerator)
         self._encodings = context.cache.setdefault("encoded weights", {})
@@ -41,9 +39,8 @@ class Variants:
         if variant not in self._problems:
             for_size = variant is not Variant.QUICK
             program = self._lean if variant is Variant.LEAN else self._lower(for_size)
-            if variant is Variant.COLUMNS:
-                program = as_columns(program)
-            program = choose_forms(program, self._target, self._npu, for_size)
+            columns = variant is Variant.COLUMNS
+            program = tuned(program, self._npu, self._context, for_size=for_size, columns=columns)
             params = self._region.params
             self._problems[variant] = Problem(program, params, self._staying, self._target)
         return self._problems[variant]
@@ -57,4 +54,4 @@ class Variants:
         return self._lower(for_size=True)
 
     def _lower(self, for_size: bool) -> Program:
-        return lower(self._region, self._npu, frugal=for_size)
+        return simplified(self._region, self._npu, self._context, for_size=for_size)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from npuc_ethosu.arch.u55.hardware import TALLEST_WINDOW
 from npuc_ethosu.ir.program import Kernel, Program, Size, Upscale, View, Weights, Window
-from npuc_ethosu.ir.strided import make_view
+from npuc_ethosu.ir.views import make_view
 
 _SHORTEST_ROW = 8  # pixels
 _LARGE_SHARE = 1 / 3  # of the largest kernel's operands

@@ -6,8 +6,8 @@ import numpy as np
 
 from npuc.ir import Array, DType
 from npuc_ethosu.ir.program import Activation, Kernel, Operation, View, Window
+from npuc_ethosu.ir.scales import UNIT, apply_scale, full_range
 from npuc_ethosu.lower.patterns.tables import domain, table_activation
-from npuc_ethosu.lower.scaling import UNIT, apply_scale, full_range
 
 _ADDS_ZERO_POINT = (
     Operation.CONV,

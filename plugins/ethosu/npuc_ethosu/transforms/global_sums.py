@@ -21,7 +21,7 @@ from npuc_ethosu.ir.program import (
     Weights,
     Window,
 )
-from npuc_ethosu.scheduler.storage import whole_view
+from npuc_ethosu.ir.views import whole_view
 
 _LONGEST_SUM = 128  # values of up to 255 that 16 bits can hold the sum of
 _UNCLAMPED = Activation(*DType.INT16.limits)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from npuc_ethosu.ir.program import Kernel, Operation, Scalar, Size, Tensor, View, Window
-from npuc_ethosu.ir.strided import make_view
-from npuc_ethosu.lower.scaling import UNIT
+from npuc_ethosu.ir.scales import UNIT
+from npuc_ethosu.ir.views import make_view
 
 _LANES = 8  # the channels that the output unit takes at once
 _LONGEST_ROW = 4096  # of a constant that is repeated along it

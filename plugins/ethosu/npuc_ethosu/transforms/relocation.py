@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from npuc_ethosu.ir.program import Tensor, View
-from npuc_ethosu.ir.strided import Axis, make_view, merge_axes
+from npuc_ethosu.ir.views import Axis, make_view, merge_axes
 
 
 class Relocation(NamedTuple):

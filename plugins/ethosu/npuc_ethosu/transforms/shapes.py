@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
 from npuc_ethosu.ir.program import Kernel, Operation, Size, Tensor, View, Window
-from npuc_ethosu.ir.strided import make_view
+from npuc_ethosu.ir.views import make_view
 
 
 def settle_shapes(kernels: list[Kernel]) -> list[Kernel]:

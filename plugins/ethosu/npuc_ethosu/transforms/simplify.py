@@ -11,10 +11,10 @@ from npuc_ethosu.transforms.fusion import followed_by, is_copy, is_mapping, prec
 from npuc_ethosu.transforms.relocation import relocation
 
 
-def simplify(kernels: list[Kernel], *, frugal: bool) -> list[Kernel]:
+def simplify(kernels: list[Kernel], *, for_size: bool) -> list[Kernel]:
     flow = _Flow(_live(kernels))
     for index in list(flow.kernels):
-        if is_mapping(flow.kernels[index]) and not flow.merge_into_writers(index, frugal):
+        if is_mapping(flow.kernels[index]) and not flow.merge_into_writers(index, for_size):
             flow.merge_into_readers(index)
     return list(flow.kernels.values())
 
@@ -59,7 +59,7 @@ class _Flow:
         for index in self.kernels:
             self._link(index)
 
-    def merge_into_writers(self, index: int, frugal: bool) -> bool:
+    def merge_into_writers(self, index: int, for_size: bool) -> bool:
         """Has the writers of a mapping's input write its output instead. Says if they could."""
         mapping = self.kernels[index]
         old, new = mapping.ifm.tensor, mapping.ofm.tensor
@@ -69,7 +69,7 @@ class _Flow:
         if len(self._readers[old]) > 1:
             # Its other readers would keep all of a larger tensor alive from now on.
             grows = math.prod(new.shape) > math.prod(old.shape)
-            if not copies or (frugal and grows):
+            if not copies or (for_size and grows):
                 return False
         move = relocation(mapping.ifm, mapping.ofm)
         if move is None:

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from npuc_ethosu.ir.program import Activation, Kernel, Operation, Size, Tensor, Upscale, View
-from npuc_ethosu.scheduler.storage import whole_view
+from npuc_ethosu.ir.views import whole_view
 from npuc_ethosu.transforms.transfers import copy_rows
 
 _THIN = 8  # channels

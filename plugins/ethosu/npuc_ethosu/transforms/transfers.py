@@ -23,7 +23,7 @@ from npuc_ethosu.ir.program import (
     Tensor,
     View,
 )
-from npuc_ethosu.scheduler.storage import whole_view
+from npuc_ethosu.ir.views import whole_view
 
 _WORTH_COPYING = 1.25  # the least that a copy must save, as a multiple of its own cycles
 

@@ -9,7 +9,7 @@ import numpy as np
 from npuc.ir import DType, Op
 from npuc.ir.fixedpoint import activation_range
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
-from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.ir.scales import apply_scale, full_range
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops import rsqrt as roots
 from npuc_ethosu.lower.patterns.tables import (
@@ -29,7 +29,8 @@ from npuc_ethosu.lower.rules import (
     Lowering,
     require_one_type,
 )
-from npuc_ethosu.lower.scaling import SCALE_RANGE, apply_scale, full_range, rescaling
+from npuc_ethosu.lower.scaling import SCALE_RANGE, rescaling
+from npuc_ethosu.lower.strided import Strided
 
 _BUILTIN_ONE = 3 * 4096  # what the built-in tanh and sigmoid take as an input of 1
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.ir.program import Activation, OperandScales, Operation, Rounding, Scale
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops import index_arithmetic as indices
 from npuc_ethosu.lower.ops.reduction import as_rows, is_global_pool, pool_globally, reduced_axes
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, reduce_rows
 from npuc_ethosu.lower.rules import MATCHING_TYPES, Lowering, Rule, integers, require_one_type
+from npuc_ethosu.lower.strided import Strided
 
 _GREATEST = Filter(Operation.MAX_POOL)
 _MAX_POSITIONS = 32767
@@ -153,7 +153,7 @@ def _search_keys(b: Builder, rows: Strided) -> tuple[int, Strided]:
     best = best.reshaped(outer)
     values, distances = (b.temporary((outer,), DType.INT16) for _ in range(2))
     b.unary(best, values, Scale(1, _KEYED_POSITIONS.bit_length() - 1), rounding=Rounding.NATURAL)
-    weighted = OperandScales(0, Scale(), _KEYED_POSITIONS)
+    weighted = OperandScales(right=Scale(_KEYED_POSITIONS))
     return origin, b.binary(Operation.SUB, best, values, distances, operand_scales=weighted)
 
 

@@ -10,7 +10,6 @@ from npuc.ir import Array, DType, Op, Value
 from npuc.ir.windows import padding
 from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
 from npuc_ethosu.ir.program import Operation, Upscale, Weights, Window
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import weights as parameters
 from npuc_ethosu.lower.patterns.sweeps import Sweep, model_sweeps
@@ -24,6 +23,7 @@ from npuc_ethosu.lower.patterns.windows import (
 )
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
 from npuc_ethosu.lower.scaling import fused_clamp
+from npuc_ethosu.lower.strided import Strided
 
 _MAX_UPSCALED_TAPS = 8
 
@@ -120,7 +120,7 @@ def _transposed(op: Op, b: Builder) -> None:
     doubles = strides == (2, 2) and target.shape[1:3] == (2 * value.shape[1], 2 * value.shape[2])
     taps = values.shape[1:3]
     fits = max(*source.shape[1:], *target.shape[1:]) <= b.npu.max_extent
-    if b.frugal and doubles and fits and min(taps) > 1 and max(taps) <= _MAX_UPSCALED_TAPS:
+    if b.for_size and doubles and fits and min(taps) > 1 and max(taps) <= _MAX_UPSCALED_TAPS:
         _transposed_by_upscaling(b, action, source, target, pads)
     else:
         _transposed_by_phases(b, action, source, target, pads, strides)

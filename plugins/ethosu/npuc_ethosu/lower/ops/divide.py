@@ -10,10 +10,10 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.ir.program import Operation, Rounding, Scale
+from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.tables import domain, evaluate_on, widen_by_table
 from npuc_ethosu.lower.rules import Rule
-from npuc_ethosu.lower.scaling import UNIT, apply_scale
 
 _SCALE = Scale(1, 22)  # leaves room for a multiplier that saturates any dividend
 _LARGEST = 2**31 - 1

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from npuc.ir import DType, Op
 from npuc.ir.fixedpoint import quantize_multiplier
 from npuc_ethosu.ir.program import OperandScales, Operation, Scale
-from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.ir.scales import HALF
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.padding import split_border
 from npuc_ethosu.lower.patterns.tables import REFERENCE, try_tabulate
 from npuc_ethosu.lower.rules import Lowering, require_one_type
 from npuc_ethosu.lower.scaling import fused_clamp, magnitude, scale_of
+from npuc_ethosu.lower.strided import Strided
 
 
 def _pieces(op: Op, b: Builder) -> list[tuple[Strided, Strided, Strided]]:
@@ -52,11 +53,12 @@ def _add(op: Op, b: Builder) -> None:
     common = 2 * max(left, right)
     ratio, output = min(left, right) / common, common / (2**headroom * op.output.scale)
     if left == right and op.output.dtype is DType.INT16:
-        operand_scales = OperandScales(0, Scale(2 ** (headroom - 1)), 2 ** (headroom - 1))
+        operand_scales = OperandScales(Scale(2 ** (headroom - 1)), Scale(2 ** (headroom - 1)))
     else:
         multiplier, exponent = quantize_multiplier(ratio)
-        smaller = Scale(multiplier, 31 - exponent - headroom)
-        operand_scales = OperandScales(1 if left <= right else 2, smaller)
+        smaller = Scale(multiplier, 31 - exponent)
+        scales = (smaller, HALF) if left <= right else (HALF, smaller)
+        operand_scales = OperandScales(*scales, headroom)
     largest = sum(map(magnitude, op.operands)) << headroom - 1
     scale, clamp = scale_of(output, largest), fused_clamp(op)
     for piece in _pieces(op, b):

@@ -13,7 +13,6 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op, Value
 from npuc_ethosu.ir.program import Operation
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder, Index, Lookup
 from npuc_ethosu.lower.patterns.tables import is_scalar
 from npuc_ethosu.lower.rules import (
@@ -26,6 +25,7 @@ from npuc_ethosu.lower.rules import (
     constant,
     require_one_type,
 )
+from npuc_ethosu.lower.strided import Strided
 
 _FUNCTIONS = {
     "ADD": operator.add,

@@ -9,7 +9,7 @@ import numpy as np
 
 from npuc.ir import DType, Op, Quantization, Value
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
-from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.tables import (
     REFERENCE,
@@ -22,7 +22,8 @@ from npuc_ethosu.lower.rules import (
     constant,
     require_one_type,
 )
-from npuc_ethosu.lower.scaling import UNIT, apply_scale, magnitude, rescaling, scale_of
+from npuc_ethosu.lower.scaling import magnitude, rescaling, scale_of
+from npuc_ethosu.lower.strided import Strided
 
 
 def _two_slopes(

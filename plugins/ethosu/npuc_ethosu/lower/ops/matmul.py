@@ -9,7 +9,7 @@ import numpy as np
 
 from npuc.ir import DType, Op, Value
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights
-from npuc_ethosu.ir.strided import Strided, size_of
+from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import weights as parameters
 from npuc_ethosu.lower.patterns.sweeps import Sweep
@@ -22,7 +22,8 @@ from npuc_ethosu.lower.rules import (
     require_one_type,
     require_rank,
 )
-from npuc_ethosu.lower.scaling import UNIT, apply_scale, fused_clamp, magnitude, scale_of
+from npuc_ethosu.lower.scaling import fused_clamp, magnitude, scale_of
+from npuc_ethosu.lower.strided import Strided, size_of
 
 _PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it
 _MOST_STEPS = 800  # beyond which more products are kept, to spare flash
@@ -191,7 +192,7 @@ def _multiply_computed(
     (rows, depth), channels = left.shape, right.shape[0]
     COMPUTED_WEIGHTS.require(depth <= 2**15, f"{depth} terms long")
     EXTENT.require(channels <= b.npu.max_extent, channels)
-    budget_bytes = _PRODUCTS_BYTES // (4 if b.frugal else 1)
+    budget_bytes = _PRODUCTS_BYTES // (4 if b.for_size else 1)
     step = max(-(-rows * batches // _MOST_STEPS), budget_bytes // (4 * channels * depth))
     for first in range(0, rows, step):
         count = min(step, rows - first)

@@ -9,7 +9,6 @@ from collections.abc import Callable
 import numpy as np
 
 from npuc.ir import Op
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.padding import carry_padding, margins, pad
 from npuc_ethosu.lower.patterns.gather import gather
@@ -23,6 +22,7 @@ from npuc_ethosu.lower.rules import (
     require_one_type,
     require_rank,
 )
+from npuc_ethosu.lower.strided import Strided
 
 FIXED_INDICES = Rule(
     "computed-indices",

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from npuc.ir import Op, Value
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder, Padded
 from npuc_ethosu.lower.rules import INTEGERS, SHAPES, Lowering, integers, require_one_type
+from npuc_ethosu.lower.strided import Strided
 
 
 def split_border(

@@ -6,13 +6,14 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op, Value
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
-from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.ir.scales import divisor_scale
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.sweeps import Sweep, model_sweeps
 from npuc_ethosu.lower.patterns.weights import uniform_weights
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, read_through_padding, slide
 from npuc_ethosu.lower.rules import BYTES, SHAPES, Lowering, Rule, require_one_type
-from npuc_ethosu.lower.scaling import divisor_scale, fused_clamp
+from npuc_ethosu.lower.scaling import fused_clamp
+from npuc_ethosu.lower.strided import Strided
 
 _MAX_DIVIDED_TAPS = 8  # along each axis of a padded window that the hardware divides by itself
 
@@ -38,7 +39,7 @@ def _max_pool(op: Op, b: Builder) -> None:
     source, target = source.raw, b.write(op.output).raw
     down, across = sweeps
     in_two_passes = down.taps * across.stride + across.taps
-    if not b.frugal and down.taps * across.taps > 2 * in_two_passes and target.shape[2] > 1:
+    if not b.for_size and down.taps * across.taps > 2 * in_two_passes and target.shape[2] > 1:
         batches, _, width, depth = source.shape
         columns = b.temporary((batches, target.shape[1], width, depth), source.dtype)
         slide(b, Filter(Operation.MAX_POOL), source, columns, (down, Sweep()))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from npuc.ir import DType, Op
 from npuc_ethosu.ir.program import Activation, Operation, Scale
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.activations import power_of_two_scale, squash
 from npuc_ethosu.lower.ops.matmul import matrix_filter, multiply_rows
@@ -16,12 +15,13 @@ from npuc_ethosu.lower.patterns import weights as parameters
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter
 from npuc_ethosu.lower.rules import Lowering, Rule, require_one_type
 from npuc_ethosu.lower.scaling import scale_of
+from npuc_ethosu.lower.strided import Strided
 
 # An LSTM's inputs. The gates are taken in the order input, forget, output, cell, so that the three
 # sigmoids are one operation.
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES = (1, 2, 4, 3), (5, 6, 8, 7), (12, 13, 15, 14)
 _HIDDEN, _CELL = 18, 19
-_FRUGAL_STEPS = 2
+_STEPS_FOR_SIZE = 2
 _GATE_POWER = -12  # the scale of a gate's sum is 2 to this
 
 PLAIN_LSTM = Rule(
@@ -92,7 +92,7 @@ def _input_shares(
 ) -> Iterator[Strided]:
     """What each step's input adds to the gates. Several steps at once read the weights once."""
     steps = source.shape[time]
-    together = _FRUGAL_STEPS if b.frugal else steps
+    together = _STEPS_FOR_SIZE if b.for_size else steps
     for first in range(0, steps, together):
         inputs = source.cut(time, first, min(together, steps - first))
         shares = b.temporary((*inputs.shape[:2], depth), DType.INT16)

@@ -10,7 +10,6 @@ import numpy as np
 from npuc.ir import DType, Op
 from npuc.ir.fixedpoint import quantize_multiplier
 from npuc_ethosu.ir.program import Operation, Scale
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.sweeps import Sweep
 from npuc_ethosu.lower.patterns.weights import uniform_weights
@@ -23,6 +22,7 @@ from npuc_ethosu.lower.rules import (
     require_one_type,
 )
 from npuc_ethosu.lower.scaling import magnitude, require_headroom
+from npuc_ethosu.lower.strided import Strided
 
 _MAX_POOL_HEIGHT = 256
 _DEEP = 8  # channels

@@ -10,14 +10,14 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.ir.program import Operation, Rounding, Scale, Upscale, Window
-from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.gather import Run, gather, runs
 from npuc_ethosu.lower.patterns.sweeps import Sweep
 from npuc_ethosu.lower.patterns.weights import uniform_weights
 from npuc_ethosu.lower.patterns.windows import EXTENT, Filter, apply_filter, slide
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
-from npuc_ethosu.lower.scaling import UNIT
+from npuc_ethosu.lower.strided import Strided
 
 _WHOLE = 1024  # TFLite's integer kernel holds positions in units of 1/1024
 _MAX_WEIGHT = 255
@@ -130,7 +130,7 @@ def _bilinear(op: Op, b: Builder) -> None:
         return
     target = b.write(op.output).raw
     rows, columns = (runs(each.positions, each.fractions) for each in (down, across))
-    if b.frugal and (taps := _doubling_taps(op)):
+    if b.for_size and (taps := _doubling_taps(op)):
         _blend_upscaled(b, source, target, taps, extends=not op.attrs.align_corners)
     elif target.dtype is DType.INT16:
         WIDE_FRACTIONS.require(whole <= 2**15, whole)

@@ -8,9 +8,10 @@ import numpy as np
 
 from npuc.ir import DType
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
-from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.scaling import UNIT, apply_scale, scale_of
+from npuc_ethosu.lower.scaling import scale_of
+from npuc_ethosu.lower.strided import Strided
 
 ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
 _ITERATIONS = 5

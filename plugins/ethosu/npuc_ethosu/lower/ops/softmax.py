@@ -8,7 +8,7 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.ir.program import Operation, Rounding, Scale
-from npuc_ethosu.ir.strided import Strided, size_of
+from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.argmax import MANY_ROWS, reduce_max
 from npuc_ethosu.lower.patterns import softmax_tables as tables
@@ -17,7 +17,8 @@ from npuc_ethosu.lower.patterns.tables import word_table
 from npuc_ethosu.lower.patterns.weights import uniform_weights
 from npuc_ethosu.lower.patterns.windows import EXTENT, Filter, slide
 from npuc_ethosu.lower.rules import MATCHING_TYPES, SHAPES, Lowering, Rule
-from npuc_ethosu.lower.scaling import UNIT, full_range, scale_of
+from npuc_ethosu.lower.scaling import scale_of
+from npuc_ethosu.lower.strided import Strided, size_of
 
 ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
 _MAX_CLASSES = 4095  # the sum of 8-bit exponentials has 12 whole bits

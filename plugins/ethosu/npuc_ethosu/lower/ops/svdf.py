@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.ir.program import Operation, Scale
-from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.matmul import multiply_rows
 from npuc_ethosu.lower.ops.recurrent import STATE, require_state
@@ -16,7 +16,8 @@ from npuc_ethosu.lower.patterns import weights as parameters
 from npuc_ethosu.lower.patterns.tables import domain, table_activation
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, reduce_rows
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, constant, require_one_type
-from npuc_ethosu.lower.scaling import UNIT, full_range, magnitude, scale_of
+from npuc_ethosu.lower.scaling import magnitude, scale_of
+from npuc_ethosu.lower.strided import Strided
 
 _MAX_WIDE_TAPS = 128
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import shuffles
 from npuc_ethosu.lower.rules import Rule
+from npuc_ethosu.lower.strided import Strided
 
 _MAX_PERIOD = 64
 _FEW_COPIES = 256  # cost about as much as to leave the NPU and come back

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array
-from npuc_ethosu.ir.strided import Axis, Strided, merge_axes
+from npuc_ethosu.ir.views import Axis, merge_axes
 from npuc_ethosu.lower.rules import SHAPES
+from npuc_ethosu.lower.strided import Strided
 
 _MAX_BLOCK = 512  # elements, on either side
 _MAX_PLANES = 32

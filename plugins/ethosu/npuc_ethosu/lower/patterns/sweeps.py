@@ -9,8 +9,8 @@ from npuc.ir import Value
 from npuc.ir.windows import dilated, output_size, padding
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.ir.program import Window
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.rules import SHAPES, require_rank
+from npuc_ethosu.lower.strided import Strided
 
 _MAX_PAD = 127
 

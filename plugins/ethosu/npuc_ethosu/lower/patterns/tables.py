@@ -10,7 +10,7 @@ import numpy as np
 from npuc.errors import InputError
 from npuc.ir import Array, DType, Op, Value
 from npuc_ethosu.ir.program import Activation, Operation
-from npuc_ethosu.ir.strided import Strided
+from npuc_ethosu.ir.scales import full_range
 from npuc_ethosu.lower.builder import Builder, Lookup
 from npuc_ethosu.lower.rules import (
     BYTES,
@@ -20,7 +20,7 @@ from npuc_ethosu.lower.rules import (
     constant,
     require_one_type,
 )
-from npuc_ethosu.lower.scaling import full_range
+from npuc_ethosu.lower.strided import Strided
 
 _SEGMENT = 128  # the int16 inputs that share one entry of a table
 

@@ -8,8 +8,9 @@ import operator
 from collections.abc import Iterator, Sequence
 
 from npuc_ethosu.ir.program import Size, View
-from npuc_ethosu.ir.strided import Axis, Strided, make_view, merge_axes
+from npuc_ethosu.ir.views import Axis, make_view, merge_axes
 from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
+from npuc_ethosu.lower.strided import Strided
 
 _SHORTEST_FACTOR = 64
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from npuc.ir import Array, DType, Value
 from npuc_ethosu.ir.program import Rounding, Scale, Weights
+from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.rules import SHAPES, Rule, constant
-from npuc_ethosu.lower.scaling import UNIT, channel_scales, require_headroom
+from npuc_ethosu.lower.scaling import channel_scales, require_headroom
 
 _MAX_WEIGHT = 255
 _MAX_WEIGHT_SUM = 127 * 65536  # times an input of 255, this still fits a 32-bit accumulator

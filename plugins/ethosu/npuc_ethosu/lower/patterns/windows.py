@@ -11,12 +11,12 @@ import numpy as np
 from npuc.ir import DType, Value
 from npuc_ethosu.arch.u55.hardware import TALLEST_WINDOW
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights, Window
-from npuc_ethosu.ir.strided import Strided
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.padding import pad
 from npuc_ethosu.lower.patterns.sweeps import Sweep, every, hardware_parts, window_of
 from npuc_ethosu.lower.patterns.weights import uniform_weights, with_values
 from npuc_ethosu.lower.rules import Rule
+from npuc_ethosu.lower.strided import Strided
 
 _LONG_COLUMN = 8
 _DEEP = 8  # channels, enough to be read quickly at any stride
@@ -71,7 +71,7 @@ def slide(
         for piece in _pieces(b.npu.max_extent, action, source, target, sweeps):
             slide(b, *piece)
         return
-    if not b.frugal and _is_quicker_across(source, target) and _fits(action, *sweeps[::-1]):
+    if not b.for_size and _is_quicker_across(source, target) and _fits(action, *sweeps[::-1]):
         source, target = (each.transposed((0, 2, 1, 3)) for each in (source, target))
         weights = action.weights and with_values(
             action.weights, action.weights.values.swapaxes(1, 2)

@@ -17,6 +17,7 @@ from npuc_ethosu.arch.u55.stream.jobs import Blocking, DmaJob, FeatureMap, Kerne
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
+    OperandScales,
     Operation,
     Rounding,
     Scalar,
@@ -24,8 +25,8 @@ from npuc_ethosu.ir.program import (
     Size,
     View,
 )
+from npuc_ethosu.ir.scales import HALF, divisor_scale
 from npuc_ethosu.ir.shape import accumulator_bytes, kernel_shape
-from npuc_ethosu.lower.scaling import divisor_scale
 
 _BUILTINS = {None: 0, "tanh": 3, "sigmoid": 4}
 _CLIP_RANGES = {None: 0, DType.UINT8: 2, DType.INT8: 3, DType.INT16: 5}
@@ -99,7 +100,7 @@ def operation_registers(job: KernelJob, npu: Accelerator) -> Registers:
     registers = {
         Code.IFM_DEPTH_M1: job.ifm.shape.depth - 1,
         Code.IFM_PRECISION: _precision(kernel.ifm.dtype, 2, job.ifm.bricks)
-        | kernel.operand_scales.mode << 8,
+        | _scale_mode(kernel.operand_scales) << 8,
         Code.IFM_UPSCALE: kernel.window.upscale.value,
         Code.IFM_ZERO_POINT: kernel.ifm.zero_point,
         Code.OFM_WIDTH_M1: ofm.width - 1,
@@ -187,7 +188,13 @@ def _operand_registers(job: KernelJob, operand: View | Scalar) -> Registers:
         for bit, (length, wanted) in enumerate(zip(job.ifm2.shape, job.ofm.shape, strict=True)):
             registers[Code.IFM2_BROADCAST] |= (length != wanted) << bit
     if kernel.operation in (Operation.ADD, Operation.SUB):
-        _, a, b = kernel.operand_scales
-        registers[Code.OPA_SCALE] = a.shift << 32 | a.multiplier
-        registers[Code.OPB_SCALE] = b
+        left, right, headroom = kernel.operand_scales
+        a = right if _scale_mode(kernel.operand_scales) == 2 else left
+        registers[Code.OPA_SCALE] = a.shift - headroom << 32 | a.multiplier
+        registers[Code.OPB_SCALE] = 1 if headroom else right.multiplier
     return registers
+
+
+def _scale_mode(scales: OperandScales) -> int:
+    """Mode 0 multiplies both operands. 1 rescales the left and halves the right; 2 the reverse."""
+    return 0 if not scales.headroom else 1 if scales.right == HALF else 2

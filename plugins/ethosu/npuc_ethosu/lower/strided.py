@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from npuc.ir import DType, Shape
 from npuc_ethosu.ir.program import Size, Tensor, View
+from npuc_ethosu.ir.views import make_view, merge_axes
 from npuc_ethosu.lower.rules import SHAPES
 
 
@@ -99,32 +100,6 @@ class Strided(NamedTuple):
         """The hardware's form of a view of rank 3."""
         assert self.has_dense_depth
         return make_view(self, Size(*self.shape), self.offset, self.strides[0], self.strides[1])
-
-
-Axis = tuple[int, tuple[int, ...]]  # a length, and each operand's stride along it
-
-
-def merge_axes(axes: Iterable[Axis]) -> list[Axis]:
-    """The fewest axes that walk the operands in the same order."""
-    merged: list[Axis] = []
-    for length, strides in axes:
-        if length == 1:
-            continue
-        if merged and merged[-1][1] == tuple(stride * length for stride in strides):
-            merged[-1] = (merged[-1][0] * length, strides)
-        else:
-            merged.append((length, strides))
-    return merged
-
-
-def make_view(like: Strided | View, shape: Size, offset: int, stride_y: int, stride_x: int) -> View:
-    """A view of the same tensor. Strides that are never stepped along are those of a plain box."""
-    if shape.width == 1:
-        stride_x = max(shape.depth, like.tensor.shape.depth)
-    if shape.height == 1:
-        row = like.tensor.shape.width * like.tensor.shape.depth
-        stride_y = max(shape.width * stride_x, row)
-    return View(like.tensor, shape, offset, stride_y, stride_x, like.dtype, like.zero_point)
 
 
 def size_of(shape: Sequence[int]) -> Size:
