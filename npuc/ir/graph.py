@@ -103,6 +103,12 @@ class Op:
             raise TypeError(f"{self.kind} has no {record.__name__}")
         return self.attrs
 
+    @property
+    def activation(self) -> str:
+        """The fused activation, such as "RELU6". It is "NONE" for a kind that cannot have one."""
+        name: str = getattr(self.attrs, "fused_activation_function", "NONE")
+        return name
+
     def optional(self, index: int) -> Value | None:
         return self.inputs[index] if index < len(self.inputs) else None
 

@@ -1,7 +1,7 @@
 """The IR as text: one line an operator, with values numbered in order so that it is stable.
 
 func @0(%0: int8[1,8,8,3] q(0.05,-3)) {
-  %1: int8[1,4,4,3] q(0.05,-3) = MAX_POOL_2D(%0) stride_h=2 stride_w=2 on ethosu
+  %1: int8[1,4,4,3] q(0.05,-3) = MAX_POOL_2D(%0) stride_h=2 stride_w=2 on npu
   return %1
 }
 """

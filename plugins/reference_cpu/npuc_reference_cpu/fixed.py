@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from npuc.ir import Array
+from npuc.ir.fixedpoint import exp_of_negative, high_product, shift_right, two_over_one_plus
 
 INT32_MAX = 2**31 - 1
 INT32_MIN = -(2**31)
@@ -15,23 +16,6 @@ INT32_MIN = -(2**31)
 def wrap(x: Array) -> Array:
     """What remains in 32 bits."""
     return x.astype(np.int32).astype(np.int64)
-
-
-def high_product(a: Array | int, b: Array | int) -> Array:
-    """a * b / 2**31, rounding halves up."""
-    product = np.asarray(np.multiply(a, b, dtype=np.int64))
-    product += 1 << 30
-    product >>= 31
-    return product
-
-
-def shift_right(x: Array, bits: Array | int) -> Array:
-    """x / 2**bits, rounding halves away from zero."""
-    half = np.left_shift(1, bits, dtype=np.int64) >> 1
-    rounded = np.asarray(x + half)
-    rounded -= (x < 0) & (half > 0)
-    rounded >>= bits
-    return rounded
 
 
 def shift_left(x: Array, bits: Array | int) -> Array:
@@ -73,41 +57,8 @@ def constant(real: float, integer_bits: int = 0) -> int:
     return round(math.ldexp(real, 31 - integer_bits))
 
 
-def exp_of_negative(x: Array, integer_bits: int) -> Array:
-    """exp(x) in Q0.31, for x <= 0 with `integer_bits`, which is at most 5."""
-    fraction_bits = 31 - integer_bits
-    quarter = 1 << (fraction_bits - 2)
-    last_quarter = (x & (quarter - 1)) - quarter
-    result = _exp_in_last_quarter(last_quarter << integer_bits)
-    quarters = last_quarter - x
-    for power in range(-2, integer_bits):
-        scaled = high_product(result, constant(math.exp(-(2.0**power))))
-        result = np.where(quarters & (1 << (fraction_bits + power)), scaled, result)
-    return np.where(x == 0, INT32_MAX, result)
-
-
-def _exp_in_last_quarter(x: Array) -> Array:
-    """A Taylor series about -1/8, for x in [-1/4, 0)."""
-    centre = constant(math.exp(-1 / 8))
-    d = x + (1 << 28)
-    d2 = high_product(d, d)
-    cubic_and_quartic = shift_right(high_product(d2, d2), 2) + high_product(d2, d)
-    curve = shift_right(high_product(cubic_and_quartic, constant(1 / 3)) + d2, 1)
-    return centre + high_product(centre, d + curve)
-
-
-def _inverse_of_mean_with_one(x: Array) -> Array:
-    """2 / (1 + x) in Q2.29, for x in [0, 1], by three steps of Newton's method."""
-    mean = (x + INT32_MAX + 1) >> 1
-    guess = constant(48 / 17, 2) + high_product(mean, constant(-32 / 17, 2))
-    for _ in range(3):
-        error = (1 << 29) - high_product(mean, guess)
-        guess = guess + shift_left(high_product(guess, error), 2)
-    return guess
-
-
 def one_over_one_plus(x: Array) -> Array:
-    return shift_left(_inverse_of_mean_with_one(x), 1)
+    return shift_left(two_over_one_plus(x), 1)
 
 
 def reciprocal(x: Array) -> tuple[Array, Array]:
@@ -125,7 +76,7 @@ def logistic(x: Array) -> Array:
 def tanh(x: Array) -> Array:
     """From Q4.27 to Q0.31."""
     decay = exp_of_negative(-np.abs(x), 5)
-    return np.asarray(np.sign(x) * shift_left(_inverse_of_mean_with_one(decay) - (1 << 29), 2))
+    return np.asarray(np.sign(x) * shift_left(two_over_one_plus(decay) - (1 << 29), 2))
 
 
 def inverse_sqrt(x: Array) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from npuc.c import Argument, Code
 from npuc.ir import DType, Op
+from npuc.ir.fixedpoint import exp_of_negative
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.c.common import Bindings, c_type, is_float, use
 from npuc_reference_cpu.parameters import softmax as parameters
@@ -26,7 +27,7 @@ def _powers(op: Op) -> dict[str, Argument]:
     """The fields of an `npuc_softmax_8_params`, in their order."""
     exponent = parameters.exponent(op)
     distances = np.arange(min(-exponent.least, 255) + 1)
-    powers = fixed.exp_of_negative(fixed.multiply(-distances, *exponent.scale), 5)
+    powers = exp_of_negative(fixed.multiply(-distances, *exponent.scale), 5)
     low, high = op.output.dtype.limits
     return {
         **_extent(op),

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.fixedpoint import shift_right
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import BYTES, INDICES, QUANTIZED, is_float, require
 from npuc_reference_cpu.kernels.common import Kernels, centred, clamped_result, quantized_result
@@ -149,10 +150,10 @@ def _hard_swish(op: Op, x: Array) -> Array:
     opening = (opening * gate.multiplier + (1 << 14)) >> 15
     if gate.shift > 0:
         opening = np.clip(opening << 1, -32768, 32767)
-    opening = (fixed.shift_right(opening, max(-gate.shift, 0)) + (1 << 15)) >> 1
+    opening = (shift_right(opening, max(-gate.shift, 0)) + (1 << 15)) >> 1
     product = opening * ((fine * output.multiplier + (1 << 14)) >> 15)
     truncated = np.sign(product) * (np.abs(product) >> 15)
-    return quantized_result(op, fixed.shift_right(truncated, -output.shift))
+    return quantized_result(op, shift_right(truncated, -output.shift))
 
 
 def _sigmoid(x: Array, step: parameters.SigmoidStep, bits: int) -> tuple[Array, Array, Array]:
@@ -192,9 +193,9 @@ def _logistic_or_tanh(op: Op, x: Array) -> Array:
     x = centred(source, x)
     q4 = fixed.multiply(x, *scale)
     if is_tanh:
-        stored = fixed.shift_right(fixed.tanh(q4), 24)
+        stored = shift_right(fixed.tanh(q4), 24)
     else:
-        stored = fixed.shift_right(fixed.logistic(q4), 23) - 128
+        stored = shift_right(fixed.logistic(q4), 23) - 128
     return clamped_result(op, np.select([x <= -radius, x >= radius], [-128, 127], stored))
 
 

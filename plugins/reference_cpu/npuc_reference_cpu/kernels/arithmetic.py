@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.fixedpoint import high_product
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import (
     FLOAT,
@@ -90,7 +91,7 @@ def _quantized_div(op: Op, a: Array, b: Array) -> Array:
     inverse, inverse_shift = fixed.reciprocal(np.abs(b))
     headroom = 31 - fixed.bit_length(np.where(a < 0, ~a, a))
     multiplier, shift = scaling.div_scale(op)
-    quotient = fixed.high_product(a << headroom, inverse)
+    quotient = high_product(a << headroom, inverse)
     return quantized_result(
         op, fixed.multiply(quotient, multiplier, shift - inverse_shift - headroom)
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.fixedpoint import exp_of_negative, high_product, shift_right
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import BYTES, is_float, require
 from npuc_reference_cpu.kernels.common import Kernels, centred, clamped_result, ordered_sum
@@ -20,9 +21,9 @@ def _below_maximum(x: Array) -> Array:
 def _exponentials(exponent: parameters.Exponent, distance: Array) -> tuple[Array, Array]:
     """exp of each 8-bit distance in Q0.31, and each row's sum in Q12.19."""
     every = -np.arange(256)
-    table = fixed.exp_of_negative(fixed.multiply(every, *exponent.scale), 5)
+    table = exp_of_negative(fixed.multiply(every, *exponent.scale), 5)
     powers = np.where(every >= exponent.least, table, 0)[-distance]
-    return powers, fixed.shift_right(powers, 12).sum(axis=-1, keepdims=True)
+    return powers, shift_right(powers, 12).sum(axis=-1, keepdims=True)
 
 
 def softmax(op: Op, x: Array) -> Array:
@@ -37,7 +38,7 @@ def softmax(op: Op, x: Array) -> Array:
     # TFLite Micro stops on a row whose sum reaches 512. Here the shift just grows past 31.
     inverse, top_bit = fixed.reciprocal(total)
     bits = top_bit - 19 + 31 - 8 * result.dtype.size_bytes
-    share = fixed.shift_right(fixed.high_product(inverse, powers), bits)
+    share = shift_right(high_product(inverse, powers), bits)
     return clamped_result(op, share + result.dtype.limits[0])
 
 
@@ -64,7 +65,7 @@ def log_softmax(op: Op, x: Array) -> Array:
         log_total + fixed.INT32_MIN, *parameters.inverse_exponent(exponent.scale)
     )
     low, high = op.output.dtype.limits
-    stored = fixed.shift_right(fixed.multiply(distance, *exponent.scale) - log_total, 22) + high
+    stored = shift_right(fixed.multiply(distance, *exponent.scale) - log_total, 22) + high
     counted = distance > np.maximum(underflow, exponent.least - 1)
     return clamped_result(op, np.where(counted, stored, low))
 

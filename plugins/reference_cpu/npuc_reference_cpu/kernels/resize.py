@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from npuc.ir import Array, DType, Op
-from npuc_reference_cpu import fixed
+from npuc.ir.fixedpoint import shift_right
 from npuc_reference_cpu.checks import FLOAT, QUANTIZED, require_shape, require_type
 from npuc_reference_cpu.kernels.common import Kernels
 from npuc_reference_cpu.parameters import resize as parameters
@@ -38,7 +38,7 @@ def bilinear(op: Op, x: Array, _size: Array) -> Array:
     dtype = require_type(op, FLOAT | QUANTIZED, op.input(0), op.output)
     if dtype in (DType.INT8, DType.INT16):
         rows, columns = (parameters.integer_neighbours(op, axis) for axis in (1, 2))
-        return fixed.shift_right(_blend(x, rows, columns, 1024), 20).astype(x.dtype)
+        return shift_right(_blend(x, rows, columns, 1024), 20).astype(x.dtype)
     rows, columns = (parameters.float_neighbours(op, axis) for axis in (1, 2))
     blended = _blend(x, rows, columns, 1)
     return blended if dtype in FLOAT else (blended + 0.5).astype(np.uint8)
