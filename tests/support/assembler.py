@@ -7,8 +7,8 @@ override registers, and None leaves one unset.
 import numpy as np
 
 from npuc_ethosu.arch import codec
-from npuc_ethosu.arch.u55.stream.commands import Code, ElementwiseMode, PoolMode, pack
-from npuc_ethosu.arch.u55.stream.payload import build_payload
+from npuc_ethosu.arch.payload import build_payload
+from npuc_ethosu.arch.u55.commands import Code, ElementwiseMode, PoolMode, pack
 from npuc_ethosu.simulator import run_payload
 
 ARENA_BYTES = 16384

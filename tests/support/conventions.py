@@ -7,7 +7,7 @@ what Vela's current rules forbid is what silicon and other simulators have seen 
 from contextlib import contextmanager
 from unittest import mock
 
-from npuc_ethosu.arch.u55.stream.payload import parse_payload
+from npuc_ethosu.arch.payload import parse_payload
 from npuc_ethosu.simulator import driver
 from npuc_ethosu.simulator.maps import INT16, INT32
 from npuc_ethosu.simulator.u55.activations import activate

@@ -21,7 +21,7 @@ from tflite_micro.python.tflite_micro import _runtime, runtime
 
 from npuc.errors import NpucError
 from npuc.tflite import read_model
-from npuc_ethosu.arch.u55.stream.payload import parse_payload
+from npuc_ethosu.arch.payload import parse_payload
 from npuc_ethosu.simulator import run_payload
 from support.children import in_child
 from support.oracles import Refused

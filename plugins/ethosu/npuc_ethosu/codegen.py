@@ -9,11 +9,8 @@ from functools import partial
 
 from npuc.backend import Artifact, ConstantPool, Context, Cost, Probe
 from npuc.ir import SourceOp
-from npuc_ethosu.arch.u55.costs.timeline import Estimate
-from npuc_ethosu.arch.u55.hardware import accelerator
-from npuc_ethosu.arch.u55.stream.description import describe
-from npuc_ethosu.arch.u55.stream.encoder import assemble
-from npuc_ethosu.arch.u55.stream.jobs import (
+from npuc_ethosu.arch.description import describe
+from npuc_ethosu.arch.jobs import (
     ARENA,
     CACHE,
     CONSTANTS,
@@ -25,6 +22,9 @@ from npuc_ethosu.arch.u55.stream.jobs import (
     KernelJob,
     Padding,
 )
+from npuc_ethosu.arch.timeline import Estimate
+from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch.u55.stream.encoder import assemble
 from npuc_ethosu.ir.program import Size, Tensor, Upscale, View
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 

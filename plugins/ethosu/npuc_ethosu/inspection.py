@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from npuc.backend import Inspection
 from npuc.ir import Op
 from npuc.target import Target
-from npuc_ethosu.arch.u55.costs.reader import estimate_commands
+from npuc_ethosu.arch.payload import parse_payload
+from npuc_ethosu.arch.u55.commands import StreamError, unpack
 from npuc_ethosu.arch.u55.hardware import accelerator
-from npuc_ethosu.arch.u55.stream.commands import StreamError, unpack
-from npuc_ethosu.arch.u55.stream.payload import parse_payload
+from npuc_ethosu.arch.u55.stream.estimator import estimate_commands
 from npuc_ethosu.options import Options
 
 

@@ -4,13 +4,13 @@ import struct
 
 import numpy as np
 import pytest
-from ethosu import mlw_codec
 from ethosu.vela.api import NpuAccelerator, npu_create_driver_payload
 
+from ethosu import mlw_codec
 from npuc.errors import JobError
 from npuc_ethosu.arch import codec
-from npuc_ethosu.arch.u55.stream.commands import Code, Command, StreamError, pack, unpack
-from npuc_ethosu.arch.u55.stream.payload import build_payload, parse_payload
+from npuc_ethosu.arch.payload import build_payload, parse_payload
+from npuc_ethosu.arch.u55.commands import Code, Command, StreamError, pack, unpack
 from support.vela import ACCELERATORS
 
 STOP = pack([(Code.STOP, 0xFFFF)])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from npuc_ethosu.arch.u55.stream.commands import Code
+from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.simulator import SimulationError
 from support.assembler import (
     SMALL,

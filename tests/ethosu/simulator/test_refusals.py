@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from npuc_ethosu.arch.u55.stream.commands import Code, pack
-from npuc_ethosu.arch.u55.stream.payload import build_payload
+from npuc_ethosu.arch.payload import build_payload
+from npuc_ethosu.arch.u55.commands import Code, pack
 from npuc_ethosu.simulator import SimulationError, run_payload
 from support.assembler import (
     ARENA_BYTES,

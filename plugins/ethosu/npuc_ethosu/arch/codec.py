@@ -9,10 +9,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from ethosu import mlw_codec
 from numpy.typing import NDArray
 
-from npuc_ethosu.arch.u55.stream.commands import StreamError
+from ethosu import mlw_codec
+from npuc_ethosu.arch.u55.commands import StreamError
 
 MAX_WEIGHT = 255
 

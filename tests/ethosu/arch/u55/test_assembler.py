@@ -2,11 +2,8 @@ import json
 
 import pytest
 
-from npuc_ethosu.arch.u55.hardware import accelerator
-from npuc_ethosu.arch.u55.stream.commands import FIRST_REGISTER, Code
-from npuc_ethosu.arch.u55.stream.description import describe
-from npuc_ethosu.arch.u55.stream.encoder import assemble
-from npuc_ethosu.arch.u55.stream.jobs import (
+from npuc_ethosu.arch.description import describe
+from npuc_ethosu.arch.jobs import (
     ARENA,
     CONSTANTS,
     SHRAM,
@@ -15,6 +12,9 @@ from npuc_ethosu.arch.u55.stream.jobs import (
     Extent,
     Padding,
 )
+from npuc_ethosu.arch.u55.commands import FIRST_REGISTER, Code
+from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch.u55.stream.encoder import assemble
 from npuc_ethosu.ir.program import Activation, Operation, Size, Window
 from support.jobs import copy_job, feature_map, job, kernel, view
 

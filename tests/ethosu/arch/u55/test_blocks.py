@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from npuc.ir import DType
+from npuc_ethosu.arch.jobs import Blocking
 from npuc_ethosu.arch.u55.blocks import best_blocking
 from npuc_ethosu.arch.u55.costs import Ports, kernel_cost, kernel_shape
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
 from npuc_ethosu.arch.u55.shram import Banks, Buffers
-from npuc_ethosu.arch.u55.stream.jobs import Blocking
 from npuc_ethosu.ir.program import Activation, Operation, Scalar, Size, Upscale, Window
 from support.jobs import FLASH, IN_SRAM, SRAM, kernel, view
 

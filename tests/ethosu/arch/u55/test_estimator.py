@@ -2,11 +2,11 @@
 
 import pytest
 
+from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, Blocking, DmaJob, Extent
+from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.arch.u55.costs import COMMAND_CYCLES, Ports, dma_cycles, kernel_cost, kernel_shape
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
-from npuc_ethosu.arch.u55.stream.commands import Code
 from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
-from npuc_ethosu.arch.u55.stream.jobs import ARENA, CONSTANTS, Blocking, DmaJob, Extent
 from npuc_ethosu.ir.program import Operation, Size, Window
 from support.jobs import FLASH, IN_SRAM, SRAM, TARGET, copy_job, feature_map, job, kernel
 

@@ -2,8 +2,8 @@ import struct
 
 import pytest
 
+from npuc_ethosu.arch.payload import build_payload
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
-from npuc_ethosu.arch.u55.stream.payload import build_payload
 
 
 def test_a_name_is_read_in_any_case():

@@ -8,12 +8,7 @@ import pytest
 
 from npuc.backend import ConstantPool
 from npuc.ir import DType
-from npuc_ethosu.arch.u55.costs import kernel_shape
-from npuc_ethosu.arch.u55.hardware import ACCELERATORS, round_up
-from npuc_ethosu.arch.u55.shram import Buffers
-from npuc_ethosu.arch.u55.stream.commands import KERNEL_OPERATIONS, Code
-from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
-from npuc_ethosu.arch.u55.stream.jobs import (
+from npuc_ethosu.arch.jobs import (
     ARENA,
     CONSTANTS,
     SHRAM,
@@ -22,6 +17,11 @@ from npuc_ethosu.arch.u55.stream.jobs import (
     Extent,
     Padding,
 )
+from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code
+from npuc_ethosu.arch.u55.costs import kernel_shape
+from npuc_ethosu.arch.u55.hardware import ACCELERATORS, round_up
+from npuc_ethosu.arch.u55.shram import Buffers
+from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
 from npuc_ethosu.arch.u55.weights import encode_weights
 from npuc_ethosu.ir.program import Activation, Operation, Scale, Size, Upscale, Window
 from npuc_ethosu.simulator import SimulationError, run_payload

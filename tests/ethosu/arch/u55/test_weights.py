@@ -2,14 +2,14 @@ import dataclasses
 
 import numpy as np
 import pytest
-from ethosu import mlw_codec
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ethosu import mlw_codec
 from npuc.ir import DType
 from npuc_ethosu.arch import codec
+from npuc_ethosu.arch.jobs import Blocking
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
-from npuc_ethosu.arch.u55.stream.jobs import Blocking
 from npuc_ethosu.arch.u55.weights import encode_weights, estimate_bytes, scale_bytes
 from npuc_ethosu.ir.program import Operation, Size, Weights, Window
 from support.jobs import kernel

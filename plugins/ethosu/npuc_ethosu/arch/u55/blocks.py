@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from operator import itemgetter
 
+from npuc_ethosu.arch.jobs import Blocking
 from npuc_ethosu.arch.u55.costs.kernel import KernelCost, KernelModel, window_steps
 from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH, Accelerator, round_up
 from npuc_ethosu.arch.u55.shram import Buffers
-from npuc_ethosu.arch.u55.stream.jobs import Blocking
 from npuc_ethosu.ir.program import Operation, Size
 from npuc_ethosu.ir.shape import KernelShape, Ports
 

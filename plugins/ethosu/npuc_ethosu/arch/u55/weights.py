@@ -10,9 +10,9 @@ import numpy as np
 from npuc.ir import Array
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.compression import compressed_bits
+from npuc_ethosu.arch.jobs import Blocking
 from npuc_ethosu.arch.u55.hardware import ALIGNMENT, SUB_KERNEL, Accelerator, round_up
 from npuc_ethosu.arch.u55.shram import slice_depth
-from npuc_ethosu.arch.u55.stream.jobs import Blocking
 from npuc_ethosu.ir.program import Kernel, Operation, Weights
 
 _SCALE_BYTES = 10  # for each output channel

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.stream.payload import parse_payload
+from npuc_ethosu.arch.payload import parse_payload
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.footprints import AddressSpace, Region
 from npuc_ethosu.simulator.maps import SHRAM

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.stream.commands import (
+from npuc_ethosu.arch.u55.commands import (
     FIRST_REGISTER,
     KERNEL_OPERATIONS,
     Code,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import product
 from typing import Generic, NamedTuple, TypeVar
 
-from npuc_ethosu.arch.u55.stream.commands import Code
+from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.footprints import AddressSpace, Footprint
 from npuc_ethosu.simulator.maps import SHRAM

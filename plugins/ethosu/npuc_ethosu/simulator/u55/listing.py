@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from npuc_ethosu.arch.u55.stream.commands import Code
-from npuc_ethosu.arch.u55.stream.payload import parse_payload
+from npuc_ethosu.arch.payload import parse_payload
+from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.simulator.faults import SimulationError
 from npuc_ethosu.simulator.maps import SHRAM, FeatureMap, Lattice
 from npuc_ethosu.simulator.u55.decoder import decode

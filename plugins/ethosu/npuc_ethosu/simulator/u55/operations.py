@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.stream.commands import Code
+from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.simulator.maps import Element, FeatureMap, Lattice
 from npuc_ethosu.simulator.u55.npu import Size
 

@@ -1,7 +1,7 @@
 """Estimated cycles: of one operation from its shape, and of a whole command stream."""
 
+from npuc_ethosu.arch.timeline import dma_cycles
 from npuc_ethosu.arch.u55.costs.kernel import COMMAND_CYCLES, KernelCost, kernel_cost
-from npuc_ethosu.arch.u55.costs.timeline import dma_cycles
 from npuc_ethosu.ir.shape import Access, KernelShape, Ports, kernel_shape
 
 __all__ = [

@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from npuc.target import Memory
+from npuc_ethosu.arch.jobs import Blocking
 from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH, SUB_KERNEL, Accelerator, round_up
 from npuc_ethosu.arch.u55.shram import Buffers
-from npuc_ethosu.arch.u55.stream.jobs import Blocking
 from npuc_ethosu.ir.program import Operation, Size
 from npuc_ethosu.ir.shape import Access, KernelShape, Ports
 

@@ -7,15 +7,15 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from npuc.target import Target
-from npuc_ethosu.arch.u55.costs.reader import estimate_commands
-from npuc_ethosu.arch.u55.costs.timeline import Estimate
+from npuc_ethosu.arch.blockdep import block_dependency
+from npuc_ethosu.arch.footprints import Footprint, footprint, spans_meet
+from npuc_ethosu.arch.jobs import DmaJob, Job, KernelJob
+from npuc_ethosu.arch.payload import build_payload
+from npuc_ethosu.arch.timeline import Estimate
+from npuc_ethosu.arch.u55.commands import Code, pack
 from npuc_ethosu.arch.u55.hardware import Accelerator
-from npuc_ethosu.arch.u55.stream.blockdep import block_dependency
-from npuc_ethosu.arch.u55.stream.commands import Code, pack
+from npuc_ethosu.arch.u55.stream.estimator import estimate_commands
 from npuc_ethosu.arch.u55.stream.fields import ACTIONS, Registers
-from npuc_ethosu.arch.u55.stream.footprints import Footprint, footprint, spans_meet
-from npuc_ethosu.arch.u55.stream.jobs import DmaJob, Job, KernelJob
-from npuc_ethosu.arch.u55.stream.payload import build_payload
 from npuc_ethosu.arch.u55.stream.registers import (
     address_registers,
     dma_registers,

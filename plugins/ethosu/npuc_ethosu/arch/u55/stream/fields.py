@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from npuc_ethosu.arch.u55.stream.commands import Code, ElementwiseMode, PoolMode
+from npuc_ethosu.arch.u55.commands import Code, ElementwiseMode, PoolMode
 from npuc_ethosu.ir.program import Operation
 
 Registers = dict[Code, int]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from npuc.ir import DType
+from npuc_ethosu.arch.jobs import Blocking, DmaJob, FeatureMap, KernelJob
+from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.shram import Buffers
-from npuc_ethosu.arch.u55.stream.commands import Code
 from npuc_ethosu.arch.u55.stream.fields import (
     BRICKS_BIT,
     FIRST_TABLE,
@@ -13,7 +14,6 @@ from npuc_ethosu.arch.u55.stream.fields import (
     SCALAR_BIT,
     Registers,
 )
-from npuc_ethosu.arch.u55.stream.jobs import Blocking, DmaJob, FeatureMap, KernelJob
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,

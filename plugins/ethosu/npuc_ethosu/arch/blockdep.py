@@ -10,9 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from npuc_ethosu.arch.u55.hardware import Accelerator
-from npuc_ethosu.arch.u55.shram import slice_depth
-from npuc_ethosu.arch.u55.stream.footprints import (
+from npuc_ethosu.arch.footprints import (
     Box,
     Lattice,
     lattices,
@@ -20,7 +18,9 @@ from npuc_ethosu.arch.u55.stream.footprints import (
     spans,
     spans_meet,
 )
-from npuc_ethosu.arch.u55.stream.jobs import KernelJob
+from npuc_ethosu.arch.jobs import KernelJob
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch.u55.shram import slice_depth
 from npuc_ethosu.ir.program import Operation, Size, Upscale, View
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+from npuc_ethosu.arch.jobs import SHRAM, DmaJob, FeatureMap, Job
 from npuc_ethosu.arch.u55.hardware import BANK_BYTES, BRICK_DEPTH, Accelerator
-from npuc_ethosu.arch.u55.stream.jobs import SHRAM, DmaJob, FeatureMap, Job
 from npuc_ethosu.ir.program import View
 
 Span = tuple[int, int, int]  # a region, a first byte, and the byte after the last

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from operator import itemgetter
 
 from npuc.target import Memory, Target
+from npuc_ethosu.arch.jobs import CACHE, CONSTANTS, Blocking
+from npuc_ethosu.arch.timeline import Estimate, Timeline
+from npuc_ethosu.arch.u55.commands import FIRST_REGISTER, TWO_WORDS, Code, StreamError
 from npuc_ethosu.arch.u55.costs.kernel import KernelCost, kernel_cost
-from npuc_ethosu.arch.u55.costs.timeline import Estimate, Timeline
 from npuc_ethosu.arch.u55.hardware import Accelerator
-from npuc_ethosu.arch.u55.stream.commands import FIRST_REGISTER, TWO_WORDS, Code, StreamError
 from npuc_ethosu.arch.u55.stream.fields import (
     ACTIONS,
     BRICKS_BIT,
@@ -18,7 +19,6 @@ from npuc_ethosu.arch.u55.stream.fields import (
     SCALAR_BIT,
     Registers,
 )
-from npuc_ethosu.arch.u55.stream.jobs import CACHE, CONSTANTS, Blocking
 from npuc_ethosu.ir.program import Operation, Size, Upscale, Window
 from npuc_ethosu.ir.shape import Access, KernelShape, Ports, input_length
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from npuc.backend import Command
-from npuc_ethosu.arch.u55.stream.jobs import (
+from npuc_ethosu.arch.jobs import (
     ARENA,
     CACHE,
     CONSTANTS,
