@@ -7,7 +7,7 @@ from npuc.target.model import Layout, Memory, Target
 from npuc_ethosu.arch.jobs import ARENA, FeatureMap, KernelJob, Padding
 from npuc_ethosu.arch.u55.blocks import best_blocking
 from npuc_ethosu.arch.u55.costs import Ports, kernel_shape
-from npuc_ethosu.arch.u55.hardware import round_up
+from npuc_ethosu.arch.units import round_up
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
@@ -56,9 +56,9 @@ def feature_map(shape, address, bricks=False, element_bytes=1):
 
 
 def job(kernel, ifm, ofm, npu, padding=None, **fields):
-    """A job for the whole kernel, by default with the best blocking."""
+    """A job for the whole kernel, by default with the best block."""
     fields.setdefault("ifm2", None)
-    fields.setdefault("blocking", best_blocking(kernel_shape(kernel), IN_SRAM, npu)[0])
+    fields.setdefault("block_config", best_blocking(kernel_shape(kernel), IN_SRAM, npu)[0])
     return KernelJob(kernel, ifm, ofm=ofm, padding=padding or Padding(), **fields)
 
 

@@ -9,12 +9,14 @@ from functools import partial
 
 from npuc.backend import Artifact, ConstantPool, Context, Cost, Probe
 from npuc.ir import SourceOp
+from npuc_ethosu.arch import architecture
 from npuc_ethosu.arch.description import describe
+from npuc_ethosu.arch.interface import Estimate
 from npuc_ethosu.arch.jobs import (
     ARENA,
     CACHE,
     CONSTANTS,
-    SHRAM,
+    TABLE_MEMORY,
     DmaJob,
     Extent,
     FeatureMap,
@@ -22,9 +24,6 @@ from npuc_ethosu.arch.jobs import (
     KernelJob,
     Padding,
 )
-from npuc_ethosu.arch.timeline import Estimate
-from npuc_ethosu.arch.u55.hardware import accelerator
-from npuc_ethosu.arch.u55.stream.encoder import assemble
 from npuc_ethosu.ir.program import Size, Tensor, Upscale, View
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 
@@ -34,9 +33,9 @@ _CUSTOM_OPTIONS = bytes([1, 4, 1])  # the FlexBuffer integer 1, which TFLite Mic
 def generate(
     schedule: Schedule, offsets: Sequence[int], constants: ConstantPool, context: Context
 ) -> Artifact:
-    npu = accelerator(context.options.accelerator)
+    npu = architecture(context.options.accelerator)
     jobs = list(_Linker(schedule, offsets, constants, context).jobs())
-    stream = assemble(jobs, npu)
+    stream = npu.assemble(jobs)
     estimate = stream.estimate(context.target)
     return Artifact(
         payload=stream.payload(),
@@ -53,7 +52,7 @@ class _Linker:
         self, schedule: Schedule, offsets: Sequence[int], constants: ConstantPool, context: Context
     ) -> None:
         self._schedule, self._offsets, self._constants = schedule, offsets, constants
-        self._npu = accelerator(context.options.accelerator)
+        self._npu = architecture(context.options.accelerator)
         self._cache = context.target.layout.cache
         self._fast_region = CACHE if self._cache else ARENA
         self._bases: dict[Tensor, tuple[int, int]] = {}
@@ -66,8 +65,8 @@ class _Linker:
     def _dma_job(self, load: Load) -> DmaJob:
         run = self._schedule.runs[load.run]
         if load.is_table:
-            data = run.kernel.activation.table
-            region, address = SHRAM, self._npu.table_address(run.table_slot)
+            data = self._npu.table_data(run.kernel)
+            region, address = TABLE_MEMORY, self._npu.table_address(run.table_slot)
         else:
             assert run.weights is not None and run.buffer is not None
             data, region, address = run.weights.data, self._fast_region, self._offsets[run.buffer]

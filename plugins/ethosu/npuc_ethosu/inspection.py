@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from npuc.backend import Inspection
 from npuc.ir import Op
 from npuc.target import Target
+from npuc_ethosu.arch import architecture
 from npuc_ethosu.arch.payload import parse_payload
-from npuc_ethosu.arch.u55.commands import StreamError, unpack
-from npuc_ethosu.arch.u55.hardware import accelerator
-from npuc_ethosu.arch.u55.stream.estimator import estimate_commands
+from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.options import Options
 
 
@@ -21,8 +20,8 @@ def inspect(op: Op, target: Target | None) -> Inspection:
         raise StreamError("an ethos-u operator has no payload as its first input")
     data = operand.data.tobytes()
     payload = parse_payload(data)
-    npu = accelerator(payload.accelerator)
-    commands = [command for _, command in unpack(payload.stream)]
+    npu = architecture(payload.accelerator)
+    stream = npu.read_stream(payload.stream)
 
     def listing() -> Sequence[str]:
         from npuc_ethosu.simulator.u55.listing import listing
@@ -31,15 +30,13 @@ def inspect(op: Op, target: Target | None) -> Inspection:
 
     if target is None:
         return Inspection(npu.name, None, listing)
-    cycles = estimate_commands(commands, target, npu).cycles
+    cycles = stream.estimate(target).cycles
     return Inspection(npu.name, cycles, listing, _mismatches(npu.name, target))
 
 
 def _mismatches(name: str, target: Target) -> tuple[str, ...]:
     present = [
-        accelerator(use.options.accelerator).name
-        for use in target.backends
-        if isinstance(use.options, Options)
+        use.options.accelerator for use in target.backends if isinstance(use.options, Options)
     ]
     if name in present:
         return ()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from npuc_ethosu.arch import accelerator_name
+
 
 @dataclass(frozen=True)
 class Options:
@@ -17,8 +19,6 @@ class Options:
     max_slowdown: float = 1.8
 
     def __post_init__(self) -> None:
-        from npuc_ethosu.arch.u55.hardware import accelerator
-
-        object.__setattr__(self, "accelerator", accelerator(self.accelerator).name)
+        object.__setattr__(self, "accelerator", accelerator_name(self.accelerator))
         if not self.max_slowdown >= 1:
             raise ValueError(f"max_slowdown is {self.max_slowdown}, but must be at least 1")

@@ -1,9 +1,9 @@
 """How weights and tables get to the NPU. Flash gives one byte a cycle on these targets."""
 
 import pytest
-from npuc_ethosu.arch.u55.tables import TableUse, table_uses
 
 from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch.u55.tables import TableUse, table_uses
 from npuc_ethosu.scheduler.schedule import Load
 from npuc_ethosu.scheduler.weights.free_list import IN_USE, Gaps, Piece
 from npuc_ethosu.scheduler.weights.loads import place_loads

@@ -10,7 +10,8 @@ from ethosu import mlw_codec
 from npuc.errors import JobError
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.payload import build_payload, parse_payload
-from npuc_ethosu.arch.u55.commands import Code, Command, StreamError, pack, unpack
+from npuc_ethosu.arch.u55.commands import Code, Command, pack, unpack
+from npuc_ethosu.arch.words import StreamError
 from support.vela import ACCELERATORS
 
 STOP = pack([(Code.STOP, 0xFFFF)])

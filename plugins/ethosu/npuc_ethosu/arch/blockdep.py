@@ -7,7 +7,7 @@ while block j from the end of the previous operation is unwritten, for i + j < b
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from npuc_ethosu.arch.footprints import (
@@ -19,23 +19,23 @@ from npuc_ethosu.arch.footprints import (
     spans_meet,
 )
 from npuc_ethosu.arch.jobs import KernelJob
-from npuc_ethosu.arch.u55.hardware import Accelerator
-from npuc_ethosu.arch.u55.shram import slice_depth
 from npuc_ethosu.ir.program import Operation, Size, Upscale, View
 
 
-def block_dependency(previous: KernelJob, job: KernelJob, npu: Accelerator) -> int:
-    """The greatest BLOCKDEP with which `job` reads nothing that `previous` has yet to write."""
+def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_depth: int) -> int:
+    """The greatest BLOCKDEP with which `job` reads nothing that `previous` has yet to write.
+
+    It is at most `limit`. A CONV fetches `slice_depth` input channels at a time.
+    """
     if _broadcasts_output_of(previous, job):
         return 0
-    limit = npu.max_blockdep
-    ofm, block = previous.ofm, previous.blocking.block
+    ofm, block = previous.ofm, previous.block_config.block
     count = _block_count(ofm.shape, block)
     writes = [
         lattices(ofm, previous.kernel.ofm.dtype.size_bytes, _block(ofm.shape, block, index))
         for index in range(count - 1, max(count - 1 - limit, -1), -1)
     ]
-    for fetch, reads in enumerate(islice(_fetches(job, ofm.region), limit)):
+    for fetch, reads in enumerate(islice(_fetches(job, ofm.region, slice_depth), limit)):
         for from_end, written in enumerate(writes[: limit - fetch]):
             if lattices_meet(reads, written):
                 limit = fetch + from_end
@@ -74,13 +74,11 @@ def _block(shape: Size, block: Size, index: int) -> Box:
     )
 
 
-def _fetches(job: KernelJob, region: int) -> Iterator[list[Lattice]]:
+def _fetches(job: KernelJob, region: int, slice_depth: int) -> Iterator[list[Lattice]]:
     """What each fetch reads in `region`: one for a block, or for each slice of a CONV's block."""
-    kernel, shape, block = job.kernel, job.ofm.shape, job.blocking.block
+    kernel, shape, block = job.kernel, job.ofm.shape, job.block_config.block
     element_bytes, depth = kernel.ifm.dtype.size_bytes, job.ifm.shape.depth
-    step = depth
-    if kernel.operation is Operation.CONV:
-        step = slice_depth(element_bytes, job.blocking.part_kernel_first)
+    step = slice_depth if kernel.operation is Operation.CONV else depth
     for index in range(_block_count(shape, block)):
         box = _block(shape, block, index)
         second = []
@@ -89,9 +87,9 @@ def _fetches(job: KernelJob, region: int) -> Iterator[list[Lattice]]:
                 job.ifm2, kernel.ifm2.dtype.size_bytes, _broadcast(box, job.ifm2.shape)
             )
         area = _under_windows(job, box)
-        ranges = [(box.front, box.back)]
+        ranges: Iterable[tuple[int, int]] = [(box.front, box.back)]
         if kernel.operation.sums_depth:
-            ranges = [(front, min(front + step, depth)) for front in range(0, depth, step)[:3]]
+            ranges = ((front, min(front + step, depth)) for front in range(0, depth, step))
         for channels in ranges:
             if job.ifm.region == region and area[0] < area[1] and area[2] < area[3]:
                 yield lattices(job.ifm, element_bytes, Box(*area, *channels)) + second

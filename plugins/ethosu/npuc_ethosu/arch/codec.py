@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ethosu import mlw_codec
-from npuc_ethosu.arch.u55.commands import StreamError
+from npuc_ethosu.arch.words import StreamError
 
 MAX_WEIGHT = 255
 

@@ -10,7 +10,7 @@ from npuc_ethosu.arch.jobs import (
     ARENA,
     CACHE,
     CONSTANTS,
-    SHRAM,
+    TABLE_MEMORY,
     DmaJob,
     Extent,
     FeatureMap,
@@ -19,7 +19,7 @@ from npuc_ethosu.arch.jobs import (
 )
 from npuc_ethosu.ir.program import Size
 
-_REGIONS = {CONSTANTS: "constants", ARENA: "arena", CACHE: "cache", SHRAM: "shram"}
+_REGIONS = {CONSTANTS: "constants", ARENA: "arena", CACHE: "cache", TABLE_MEMORY: "shram"}
 
 
 def describe(jobs: Sequence[Job]) -> list[Command]:
@@ -40,8 +40,8 @@ def _kernel(job: KernelJob) -> Command:
     if job.ifm2:
         fields["ifm2"] = _map(job.ifm2)
         text += f", {_map_text(job.ifm2)}"
-    fields["ofm"], fields["block"] = _map(job.ofm), list(job.blocking.block)
-    text += f" -> {_map_text(job.ofm)}, block {_size_text(job.blocking.block)}"
+    fields["ofm"], fields["block"] = _map(job.ofm), list(job.block_config.block)
+    text += f" -> {_map_text(job.ofm)}, block {_size_text(job.block_config.block)}"
     if not kernel.operation.is_elementwise:
         fields["window"] = [window.height, window.width]
         fields["stride"] = [window.stride_y, window.stride_x]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import deque
 from functools import lru_cache
 from typing import NamedTuple
 
-from npuc_ethosu.arch.jobs import SHRAM, DmaJob, FeatureMap, Job
-from npuc_ethosu.arch.u55.hardware import BANK_BYTES, BRICK_DEPTH, Accelerator
+from npuc_ethosu.arch.jobs import DmaJob, FeatureMap, Job
+from npuc_ethosu.arch.units import BRICK_DEPTH
 from npuc_ethosu.ir.program import View
 
 Span = tuple[int, int, int]  # a region, a first byte, and the byte after the last
@@ -47,6 +48,31 @@ class Footprint(NamedTuple):
         )
 
 
+class JobQueue:
+    """The jobs that may still be running. Starting one more than it holds waits for its oldest."""
+
+    def __init__(self, depth: int) -> None:
+        self._running: deque[Footprint] = deque(maxlen=depth)
+
+    def start(self, touched: Footprint) -> None:
+        self._running.append(touched)
+
+    def wait_until(self, outstanding: int) -> bool:
+        """Leave that many running, and say whether this takes a wait command."""
+        must_wait = len(self._running) > outstanding
+        while len(self._running) > outstanding:
+            self._running.popleft()
+        return must_wait
+
+    def wait_for(self, touched: Footprint) -> int | None:
+        """Wait for the newest job that conflicts, if any, and return how many stay running."""
+        for outstanding, other in enumerate(reversed(self._running)):
+            if touched.conflicts(other):
+                self.wait_until(outstanding)
+                return outstanding
+        return None
+
+
 def spans_meet(first: list[Span], second: list[Span]) -> bool:
     for region, start, end in first:
         for other_region, other_start, other_end in second:
@@ -55,7 +81,8 @@ def spans_meet(first: list[Span], second: list[Span]) -> bool:
     return False
 
 
-def footprint(job: Job, npu: Accelerator) -> Footprint:
+def footprint(job: Job) -> Footprint:
+    """It leaves out what a kernel operation does to the table memory."""
     if isinstance(job, DmaJob):
         (region, start, size), (to_region, to_start, _) = job.source, job.destination
         return Footprint([(region, start, start + size)], [(to_region, to_start, to_start + size)])
@@ -64,13 +91,7 @@ def footprint(job: Job, npu: Accelerator) -> Footprint:
     if job.ifm2 and isinstance(kernel.ifm2, View):
         reads += spans(job.ifm2, kernel.ifm2.dtype.size_bytes)
     reads += [(region, start, start + size) for region, start, size in job.weights + job.scales]
-    writes = spans(job.ofm, kernel.ofm.dtype.size_bytes)
-    if table := kernel.activation.table:
-        start = npu.table_address(job.table_slot)
-        reads.append((SHRAM, start, start + len(table)))
-    elif npu.destroys_tables:
-        writes.append((SHRAM, 0, npu.banks * BANK_BYTES))
-    return Footprint(reads, writes)
+    return Footprint(reads, spans(job.ofm, kernel.ofm.dtype.size_bytes))
 
 
 def spans(feature_map: FeatureMap, element_bytes: int) -> list[Span]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from npuc.ir import SourceOp
+from npuc_ethosu.arch.interface import BlockConfig
 from npuc_ethosu.ir.program import Kernel, Size
 
 CONSTANTS, ARENA, CACHE = 0, 1, 2  # the base addresses that the runtime passes to the driver
-SHRAM = 0x103  # as a DMA's destination
+TABLE_MEMORY = 8  # in place of a region: inside the NPU, and written only by DMA
 
 
 class Extent(NamedTuple):
@@ -42,17 +43,10 @@ class Padding(NamedTuple):
     right: int = 0
 
 
-class Blocking(NamedTuple):
-    """How the hardware walks an operation: its output block, and the order of a CONV's weights."""
-
-    block: Size
-    part_kernel_first: bool = False
-
-
 class KernelJob(NamedTuple):
     """A part of `kernel`, which gives the arithmetic, types, zero points and window.
 
-    `weights` and `scales` have an extent for each core. A table is already in `table_slot`.
+    `weights` and `scales` have an extent for each stream. A table is already in `table_slot`.
     """
 
     kernel: Kernel
@@ -60,7 +54,7 @@ class KernelJob(NamedTuple):
     ifm2: FeatureMap | None
     ofm: FeatureMap
     padding: Padding
-    blocking: Blocking
+    block_config: BlockConfig
     weights: tuple[Extent, ...] = ()
     scales: tuple[Extent, ...] = ()
     table_slot: int = 0

@@ -6,7 +6,7 @@ import struct
 from typing import NamedTuple
 
 from npuc.errors import JobError
-from npuc_ethosu.arch.u55.commands import StreamError
+from npuc_ethosu.arch.words import StreamError
 
 _MAGIC = b"COP1"
 _CONFIG, _STREAM, _NOP = 1, 2, 5  # the driver's actions, in the low byte of a word

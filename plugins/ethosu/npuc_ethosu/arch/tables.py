@@ -1,29 +1,27 @@
-"""Which lookup tables are in SHRAM, and where."""
+"""Which lookup tables are in the NPU's table memory, and where."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.hardware import TABLE_SLOT_BYTES, Accelerator
+from npuc_ethosu.arch.interface import TableUse
+from npuc_ethosu.arch.units import TABLE_MEMORY_BYTES, TABLE_SLOT_BYTES
 
-
-class TableUse(NamedTuple):
-    """Unless `idle_from` is None the table must be loaded first, but not before that operation."""
-
-    table: bytes | None = None
-    slot: int = 0
-    idle_from: int | None = None
+_SLOTS = TABLE_MEMORY_BYTES // TABLE_SLOT_BYTES
 
 
-def table_uses(tables: Iterable[bytes | None], npu: Accelerator) -> list[TableUse]:
-    """For operations in order. A table stays until its slots are the least recently used."""
-    held: list[bytes | None] = [None] * npu.table_slots
-    used = [0] * npu.table_slots
+def assign_slots(tables: Iterable[bytes | None], volatile: bool) -> list[TableUse]:
+    """For operations in order. A table stays until its slots are the least recently used.
+
+    It starts at a multiple of its own size. If the memory is `volatile`, an operation without a
+    table overwrites it all.
+    """
+    held: list[bytes | None] = [None] * _SLOTS
+    used = [0] * _SLOTS
     uses = []
     for clock, table in enumerate(tables, 1):
         if table is None:
-            if npu.destroys_tables:
+            if volatile:
                 held, used = [None] * len(held), [clock] * len(used)
             uses.append(TableUse())
             continue

@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from typing import NamedTuple
 
-from npuc.target import Memory
-from npuc_ethosu.arch.u55.costs.kernel import COMMAND_CYCLES, KernelCost
-from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc.target import Memory, Target
+from npuc_ethosu.arch.interface import Estimate, KernelCost
+from npuc_ethosu.arch.jobs import CACHE, CONSTANTS
+
+COMMAND_CYCLES = 32  # to start a kernel operation, however small; nothing hides them
+
+
+def region_memories(target: Target) -> list[Memory]:
+    """The memory behind each base address. The operator's own inputs and outputs come last."""
+    layout = target.layout
+    names = [layout.arena] * 8
+    names[CONSTANTS], names[CACHE] = layout.constants, layout.cache or layout.arena
+    return [target.memories[name] for name in names]
 
 
 def dma_cycles(size_bytes: int, source: Memory, destination: Memory | None) -> int:
-    """A copy on its own. A `destination` of None is SHRAM."""
+    """A copy on its own. A `destination` of None is the table memory."""
     busy = _dma_busy_cycles(size_bytes, source, destination)
     read = busy[source.name] + source.read_latency
     return round(
@@ -25,17 +34,6 @@ def _dma_busy_cycles(size: int, source: Memory, destination: Memory | None) -> d
     if destination:
         busy[destination.name] = busy.get(destination.name, 0) + size / destination.bytes_per_cycle
     return busy
-
-
-class Estimate(NamedTuple):
-    """The cycles of a stream, then the share and the bound of each kernel operation and DMA.
-
-    A cycle is the share of the kernel operation that runs in it or, if none does, of the DMA.
-    """
-
-    cycles: int
-    job_cycles: list[int]
-    job_bounds: list[str]
 
 
 class _Task:
@@ -54,8 +52,9 @@ class Timeline:
     The count starts with the first job. `command_memory` holds the stream itself.
     """
 
-    def __init__(self, npu: Accelerator, command_memory: Memory) -> None:
-        self._npu, self._command_memory = npu, command_memory
+    def __init__(self, kernels_in_flight: int, dmas_in_flight: int, command_memory: Memory) -> None:
+        self._kernels_in_flight, self._dmas_in_flight = kernels_in_flight, dmas_in_flight
+        self._command_memory = command_memory
         self._kernels: deque[_Task] = deque()
         self._dmas: deque[_Task] = deque()
         self._previous: KernelCost | None = None
@@ -73,7 +72,7 @@ class Timeline:
             self._run(max(cycles, words))
 
     def start_kernel(self, cost: KernelCost, blockdep: int) -> None:
-        self._wait(self._kernels, self._npu.kernels_in_flight - 1)
+        self._wait(self._kernels, self._kernels_in_flight - 1)
         # The command words took their time from whatever else used their memory.
         name, busy = self._command_memory.name, dict(cost.busy_cycles)
         busy[name] = busy.get(name, 0.0) + self._fetch_cycles
@@ -84,11 +83,11 @@ class Timeline:
         self._idle_cycles = self._fetch_cycles = 0.0
 
     def start_dma(self, size_bytes: int, source: Memory, destination: Memory | None) -> None:
-        self._wait(self._dmas, self._npu.dmas_in_flight - 1)
+        self._wait(self._dmas, self._dmas_in_flight - 1)
         busy = _dma_busy_cycles(size_bytes, source, destination)
         bound = max(busy, key=busy.__getitem__)
-        # The latency passes while the DMA ahead of this one still runs.
-        ahead = self._dmas[0].remaining if self._dmas else 0.0
+        # The latency passes while the DMAs ahead of this one still run.
+        ahead = sum(dma.remaining for dma in self._dmas)
         cycles = max(dma_cycles(size_bytes, source, destination) - ahead, busy[bound], 1)
         self._dmas.append(self._task(cycles, busy))
         self._bounds.append(bound)

@@ -3,18 +3,12 @@ import json
 import pytest
 
 from npuc_ethosu.arch.description import describe
-from npuc_ethosu.arch.jobs import (
-    ARENA,
-    CONSTANTS,
-    SHRAM,
-    Blocking,
-    DmaJob,
-    Extent,
-    Padding,
-)
-from npuc_ethosu.arch.u55.commands import FIRST_REGISTER, Code
+from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, TABLE_MEMORY, DmaJob, Extent, Padding
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
+from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.arch.u55.hardware import accelerator
 from npuc_ethosu.arch.u55.stream.encoder import assemble
+from npuc_ethosu.arch.words import FIRST_REGISTER
 from npuc_ethosu.ir.program import Activation, Operation, Size, Window
 from support.jobs import copy_job, feature_map, job, kernel, view
 
@@ -78,22 +72,22 @@ def test_a_dma_may_fill_the_gap_in_a_rolling_buffer():
 
 
 def test_a_table_is_waited_for_and_is_not_replaced_while_in_use():
-    table, user = load(U55.table_address(0), SHRAM), copy(0, 256, activation=TABLE)
+    table, user = load(U55.table_address(0), TABLE_MEMORY), copy(0, 256, activation=TABLE)
     assert actions(table, user, table)[1:] == ["DMA_WAIT 0", "POOL", "KERNEL_WAIT 0", "DMA_START"]
-    assert actions(user, load(U55.table_address(1), SHRAM)) == ["POOL", "DMA_START"]
+    assert actions(user, load(U55.table_address(1), TABLE_MEMORY)) == ["POOL", "DMA_START"]
 
 
 def test_on_a_small_part_other_operations_keep_clear_of_tables():
     plain, user = copy(512, 768, SMALL), copy(0, 256, SMALL, activation=TABLE)
-    assert "KERNEL_WAIT 0" in actions(plain, load(SMALL.table_address(0), SHRAM), npu=SMALL)
+    assert "KERNEL_WAIT 0" in actions(plain, load(SMALL.table_address(0), TABLE_MEMORY), npu=SMALL)
     assert last_blockdep(user, plain, npu=SMALL) == 0
     assert last_blockdep(copy(0, 256, activation=TABLE), copy(512, 768)) == 3
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(4, 0), (2, 1), (1, 3)])
 def test_blockdep_grows_with_the_blocks_between_writer_and_reader(rows, expected):
-    blocking = Blocking(Size(rows, 4, 16))
-    jobs = [work._replace(blocking=blocking) for work in (copy(0, 256), copy(256, 512))]
+    blocking = U55BlockConfig(Size(rows, 4, 16))
+    jobs = [work._replace(block_config=blocking) for work in (copy(0, 256), copy(256, 512))]
     assert last_blockdep(*jobs) == expected
 
 
@@ -101,7 +95,7 @@ def test_interleaved_channels_are_no_dependency():
     def half(address):
         return feature_map(SHAPE, address)._replace(stride_x=32, stride_y=128)
 
-    writer = copy(0, 0)._replace(ofm=half(1024), blocking=Blocking(Size(*SHAPE)))
+    writer = copy(0, 0)._replace(ofm=half(1024), block_config=U55BlockConfig(Size(*SHAPE)))
     assert last_blockdep(writer, copy(0, 256)._replace(ifm=half(1040))) == 3
     assert last_blockdep(writer, copy(0, 256)._replace(ifm=half(1039))) == 0
 
@@ -132,10 +126,12 @@ def test_a_description_has_a_line_and_json_fields_for_each_job():
 
 
 def test_a_broadcast_operand_is_complete_before_it_is_read():
-    blocking = Blocking(Size(1, 2, 16))
-    writer = copy_job((4, 1, 16), 0, 256, U55)._replace(blocking=blocking)
+    blocking = U55BlockConfig(Size(1, 2, 16))
+    writer = copy_job((4, 1, 16), 0, 256, U55)._replace(block_config=blocking)
     product = kernel(Operation.MAX, SHAPE, SHAPE, ifm2=view((4, 1, 16)))
     maps = feature_map(SHAPE, 512), feature_map(SHAPE, 768)
     for address, expected in (256, 0), (320, 3):
-        reader = job(product, *maps, U55, ifm2=feature_map((4, 1, 16), address), blocking=blocking)
+        reader = job(
+            product, *maps, U55, ifm2=feature_map((4, 1, 16), address), block_config=blocking
+        )
         assert last_blockdep(writer, reader) == expected

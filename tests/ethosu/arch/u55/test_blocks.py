@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from npuc.ir import DType
-from npuc_ethosu.arch.jobs import Blocking
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.blocks import best_blocking
 from npuc_ethosu.arch.u55.costs import Ports, kernel_cost, kernel_shape
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
@@ -45,7 +45,7 @@ def test_every_operation_gets_a_legal_block(shape, npu):
     assert all(length <= most for length, most in zip(block, npu.max_block, strict=True))
     assert block.depth >= shape.ofm.depth or block.depth % 16 == 0
     assert Buffers(shape, part_kernel_first, npu).banks(block)
-    assert cost == kernel_cost(shape, Blocking(block, part_kernel_first), IN_SRAM, npu)
+    assert cost == kernel_cost(shape, U55BlockConfig(block, part_kernel_first), IN_SRAM, npu)
 
 
 @given(shapes(), st.sampled_from(ACCELERATORS), st.integers(1, 16), st.integers(1, 8))
@@ -97,6 +97,6 @@ def test_the_pruned_search_comes_near_trying_every_block(operation, ifm, ofm, wi
     axes = range(1, ofm[0] + 1), range(2, ofm[1] + 1, 2), [*range(16, ofm[2], 16), ofm[2]]
     blocks = [Size(*block) for block in itertools.product(*axes) if buffers.banks(Size(*block))]
     least = min(
-        kernel_cost(shape, Blocking(b, part_kernel_first), ports, U55).cycles for b in blocks
+        kernel_cost(shape, U55BlockConfig(b, part_kernel_first), ports, U55).cycles for b in blocks
     )
     assert cost.cycles <= 1.05 * least

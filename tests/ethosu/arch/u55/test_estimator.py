@@ -2,7 +2,8 @@
 
 import pytest
 
-from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, Blocking, DmaJob, Extent
+from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, DmaJob, Extent
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.arch.u55.costs import COMMAND_CYCLES, Ports, dma_cycles, kernel_cost, kernel_shape
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
@@ -17,7 +18,7 @@ WEIGHT_BYTES = 9216
 
 def cost(work, block, ports=IN_SRAM, npu=U55, **options):
     options = {"ifm_bricks": True, "ofm_bricks": True} | options
-    return kernel_cost(kernel_shape(work, **options), Blocking(Size(*block)), ports, npu)
+    return kernel_cost(kernel_shape(work, **options), U55BlockConfig(Size(*block)), ports, npu)
 
 
 def cycles(*jobs):
@@ -27,7 +28,7 @@ def cycles(*jobs):
 def conv_job(region):
     maps = feature_map(CONV.ifm.shape, 0, True), feature_map(CONV.ofm.shape, 16384, True)
     streams = {"weights": (Extent(region, 32768, WEIGHT_BYTES),), "scales": (Extent(region, 0, 0),)}
-    return job(CONV, *maps, U55, blocking=Blocking(Size(4, 8, 32)), **streams)
+    return job(CONV, *maps, U55, block_config=U55BlockConfig(Size(4, 8, 32)), **streams)
 
 
 def load(address, size_bytes=WEIGHT_BYTES):

@@ -8,21 +8,15 @@ import pytest
 
 from npuc.backend import ConstantPool
 from npuc.ir import DType
-from npuc_ethosu.arch.jobs import (
-    ARENA,
-    CONSTANTS,
-    SHRAM,
-    Blocking,
-    DmaJob,
-    Extent,
-    Padding,
-)
+from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, TABLE_MEMORY, DmaJob, Extent, Padding
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code
 from npuc_ethosu.arch.u55.costs import kernel_shape
-from npuc_ethosu.arch.u55.hardware import ACCELERATORS, round_up
+from npuc_ethosu.arch.u55.hardware import ACCELERATORS
 from npuc_ethosu.arch.u55.shram import Buffers
 from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
 from npuc_ethosu.arch.u55.weights import encode_weights
+from npuc_ethosu.arch.units import round_up
 from npuc_ethosu.ir.program import Activation, Operation, Scale, Size, Upscale, Window
 from npuc_ethosu.simulator import SimulationError, run_payload
 from support.jobs import feature_map, job, kernel, view
@@ -58,14 +52,14 @@ class Maker:
         if self.dtype is DType.INT8 and self.random.random() < 0.3:
             table, slot = self.random.randbytes(256), pick([0, 1])
             fields["activation"], places["table_slot"] = Activation(-128, 127, table), slot
-            self.load(table, SHRAM, self.npu.table_address(slot))
+            self.load(table, TABLE_MEMORY, self.npu.table_address(slot))
         work = kernel(operation, ifm.shape, size, window, self.dtype, **fields)
         blocking = self.blocking(work)
         if work.weights:
             places |= self.weights(work, blocking)
         self.previous = self.new_map(size)
         self.jobs.append(
-            job(work, ifm, self.previous, self.npu, padding, blocking=blocking, **places)
+            job(work, ifm, self.previous, self.npu, padding, block_config=blocking, **places)
         )
 
     def input(self):
@@ -106,7 +100,7 @@ class Maker:
             rows, columns = (self.random.randint(1, 5) * step for step in micro[:2])
             block = Size(rows, columns, self.random.choice([16, round_up(depth, micro.depth)]))
             if buffers.banks(block):
-                return Blocking(block, part_kernel_first)
+                return U55BlockConfig(block, part_kernel_first)
 
     def weights(self, work, blocking):
         encoded = encode_weights(work, 0, work.ofm.shape.depth, blocking, self.npu)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ethosu import mlw_codec
 from npuc.ir import DType
 from npuc_ethosu.arch import codec
-from npuc_ethosu.arch.jobs import Blocking
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
 from npuc_ethosu.arch.u55.weights import encode_weights, estimate_bytes, scale_bytes
 from npuc_ethosu.ir.program import Operation, Size, Weights, Window
@@ -40,7 +40,7 @@ def test_the_order_is_that_of_arms_own_reordering(
     operation = Operation.DEPTHWISE if is_depthwise else Operation.CONV
     window = Window(*taps, 1, 1, *dilations)
     work = kernel(operation, (9, 9, inputs), (1, 1, outputs), window, dtype)
-    blocking = Blocking(Size(2, 2, block_depth), part_kernel_first)
+    blocking = U55BlockConfig(Size(2, 2, block_depth), part_kernel_first)
     encoded = encode_weights(work, first, outputs, blocking, npu)
     for core, extent in enumerate(encoded.weights):
         values = work.weights.values[first + core :: npu.cores]
@@ -62,7 +62,7 @@ def test_a_scale_is_a_40_bit_bias_a_multiplier_and_a_shift():
     fields = np.array([-2, 1 << 38]), np.array([0xFEDCBA98, 5]), np.array([31, 63])
     weights = Weights(np.ones((2, 1, 1, 1), np.int16), *fields)
     work = kernel(Operation.CONV, (1, 1, 1), (1, 1, 2))._replace(weights=weights)
-    encoded = encode_weights(work, 0, 2, Blocking(Size(1, 2, 8), True), U55)
+    encoded = encode_weights(work, 0, 2, U55BlockConfig(Size(1, 2, 8), True), U55)
     expected = bytes.fromhex("feffffffff 98badcfe 1f  0000000040 05000000 3f") + bytes(12)
     assert part(encoded.data, encoded.scales[0]) == expected
 
@@ -94,5 +94,5 @@ def test_the_estimated_size_is_near_the_real_one(kind, operation, inputs, output
     work = kernel(operation, (4, 4, inputs), (4, 4, outputs), Window(taps, taps))
     values = SPARSITY[kind](work.weights.values, np.random.default_rng(1))
     work = work._replace(weights=dataclasses.replace(work.weights, values=values))
-    (extent,) = encode_weights(work, 0, outputs, Blocking(Size(1, 2, 32)), U55).weights
+    (extent,) = encode_weights(work, 0, outputs, U55BlockConfig(Size(1, 2, 32)), U55).weights
     assert estimate_bytes(work, 0, outputs, False, U55) == pytest.approx(extent[1], rel=0.12)

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from operator import itemgetter
 
-from npuc_ethosu.arch.jobs import Blocking
-from npuc_ethosu.arch.u55.costs.kernel import KernelCost, KernelModel, window_steps
-from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH, Accelerator, round_up
+from npuc_ethosu.arch.interface import KernelCost
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
+from npuc_ethosu.arch.u55.costs.kernel import KernelModel, window_steps
+from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.shram import Buffers
+from npuc_ethosu.arch.units import BRICK_DEPTH, round_up
 from npuc_ethosu.ir.program import Operation, Size
 from npuc_ethosu.ir.shape import KernelShape, Ports
 
@@ -30,7 +32,7 @@ def best_blocking(
     npu: Accelerator,
     block_depth: int | None = None,
     part_kernel_first: bool | None = None,
-) -> tuple[Blocking, KernelCost]:
+) -> tuple[U55BlockConfig, KernelCost]:
     """The legal blocking with the fewest estimated cycles.
 
     Encoded weights fix `block_depth` and `part_kernel_first`; None leaves them to the search.
@@ -52,7 +54,7 @@ def best_blocking(
         if best[0] is block:
             break
         block, cost = best
-    return Blocking(block, part_kernel_first), cost
+    return U55BlockConfig(block, part_kernel_first), cost
 
 
 def _cycles(candidate: tuple[Size, KernelCost]) -> int:

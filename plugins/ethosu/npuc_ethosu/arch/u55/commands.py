@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from npuc.errors import InputError
-
-TWO_WORDS = 0x4000  # the bit of a code that says a second word follows
-FIRST_REGISTER = 0x100  # lower codes are actions
-
-
-class StreamError(InputError):
-    """Bytes that are not a payload, a command stream or a weight stream."""
+from npuc_ethosu.arch.words import pack_words, unpack_words
 
 
 class Code(IntEnum):
@@ -159,31 +151,9 @@ class Command(NamedTuple):
 
 
 def pack(commands: Iterable[tuple[Code, int]]) -> bytes:
-    """The commands as little-endian words. A negative value is stored in two's complement."""
-    words = []
-    for code, value in commands:
-        bits = 40 if code & TWO_WORDS else 16
-        if not -(1 << bits - 1) <= value < 1 << bits:
-            raise ValueError(f"{value} does not fit the {bits} bits of {code.name}")
-        if code & TWO_WORDS:
-            words += [code | (value >> 32 & 0xFF) << 16, value & 0xFFFFFFFF]
-        else:
-            words.append(code | (value & 0xFFFF) << 16)
-    return struct.pack(f"<{len(words)}I", *words)
+    return pack_words(commands, two_word_bits=40)
 
 
 def unpack(stream: bytes) -> Iterator[tuple[int, Command]]:
     """Each command with the index of its first word. Values are unsigned."""
-    if len(stream) % 4:
-        raise StreamError("the command stream is not a whole number of words")
-    words = enumerate(struct.unpack(f"<{len(stream) // 4}I", stream))
-    for index, word in words:
-        code, value = _CODES.get(word & 0xFFFF), word >> 16
-        if code is None:
-            raise StreamError(f"word {index} of the command stream, {word:#010x}, is no command")
-        if code & TWO_WORDS:
-            second = next(words, None)
-            if second is None:
-                raise StreamError(f"the command stream ends in the middle of {code.name}")
-            value = value << 32 | second[1]
-        yield index, Command(code, value)
+    return ((index, Command(code, value)) for index, code, value in unpack_words(stream, _CODES))

@@ -7,24 +7,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from npuc_ethosu.arch.units import ALIGNMENT as ALIGNMENT
+from npuc_ethosu.arch.units import BRICK_DEPTH as BRICK_DEPTH
+from npuc_ethosu.arch.units import TABLE_MEMORY_BYTES, TABLE_SLOT_BYTES, Extents
+from npuc_ethosu.arch.units import round_up as round_up
+
 BANK_BYTES = 1024
 RESERVED_BANKS = 2  # the first banks of SHRAM, which hold output on its way to memory
-TABLE_BANKS = 2  # the last banks of SHRAM
-TABLE_SLOT_BYTES = 256
-BRICK_DEPTH = 16
-ALIGNMENT = 16  # of bricks, weights, scales and DMAs
-SUB_KERNEL = 8  # the hardware splits a larger window into parts of this height and width
+TABLE_BANKS = TABLE_MEMORY_BYTES // BANK_BYTES  # the last banks of SHRAM
 TALLEST_WINDOW = 64  # of a convolution, in rows after dilation
-
-
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
-
-
-class Extents(NamedTuple):
-    height: int
-    width: int
-    depth: int
 
 
 class OutputCycles(NamedTuple):
@@ -63,7 +54,6 @@ class Accelerator(NamedTuple):
     max_extent: int = 65536  # of a feature map, along each axis
     max_stride: int = 3
     max_dilation: int = 2
-    table_slots: int = TABLE_BANKS * BANK_BYTES // TABLE_SLOT_BYTES
 
     @property
     def config_word(self) -> int:
@@ -108,18 +98,12 @@ ACCELERATORS = (
     Accelerator("ethos-u65-256", 1, 256, 1, Extents(2, 2, 8), 48, 8, 16, 20, 2, _OUTPUT_256),
     Accelerator("ethos-u65-512", 1, 512, 2, Extents(2, 2, 8), 48, 8, 16, 20, 2, _OUTPUT_512),
 )
+CONFIGURATIONS = {npu.name: npu for npu in ACCELERATORS}
 
 
 def accelerator(name: str) -> Accelerator:
-    """The configuration called `name`, in any letter case."""
-    wanted = name.strip().lower()
-    for npu in ACCELERATORS:
-        if npu.name == wanted:
-            return npu
-    known = ", ".join(npu.name for npu in ACCELERATORS)
-    if wanted.startswith("ethos-u85"):
-        raise ValueError(f"{name} is not supported: Ethos-U85 has another command set than {known}")
-    from difflib import get_close_matches
+    from npuc_ethosu.arch.generations import architecture
 
-    (nearest,) = get_close_matches(wanted, [npu.name for npu in ACCELERATORS], 1, 0.0)
-    raise ValueError(f"unknown accelerator '{name}'; the nearest is '{nearest}' (of {known})")
+    npu = architecture(name)
+    assert isinstance(npu, Accelerator)
+    return npu

@@ -4,14 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.hardware import (
-    BANK_BYTES,
-    RESERVED_BANKS,
-    SUB_KERNEL,
-    Accelerator,
-    round_up,
-)
-from npuc_ethosu.ir.program import Size, Upscale
+from npuc_ethosu.arch.u55.hardware import BANK_BYTES, RESERVED_BANKS, Accelerator
+from npuc_ethosu.arch.units import SUB_KERNEL, round_up
+from npuc_ethosu.ir.program import Operation, Size, Upscale
 from npuc_ethosu.ir.shape import KernelShape
 
 _HALF_BANK = BANK_BYTES // 2
@@ -28,6 +23,11 @@ class Banks(NamedTuple):
 def slice_depth(element_bytes: int, part_kernel_first: bool) -> int:
     """The input channels that an operation which sums over depth takes at a time."""
     return 16 if part_kernel_first or element_bytes == 2 else 32
+
+
+def has_wide_accumulators(operation: Operation, ifm_element_bytes: int) -> bool:
+    """Sums of 16-bit products need 40 bits. Pools do with 32, and so must sums of int32."""
+    return ifm_element_bytes == 2 and operation not in (Operation.MAX_POOL, Operation.AVERAGE_POOL)
 
 
 class _Axis(NamedTuple):
@@ -76,8 +76,8 @@ class Buffers:
         self._ifm_granule = npu.ifm_granule * (2 if element_bytes == 4 else 1)
         # A unary operation sets room aside for a second input as well, as it does under Vela.
         self._has_scalar = shape.operands == 2 and shape.ifm2_access is None
-        self._sum_bytes = 0 if shape.operation.is_elementwise else shape.accumulator_bytes
-        is_wide = self._sum_bytes == 5
+        is_wide = has_wide_accumulators(shape.operation, element_bytes)
+        self._sum_bytes = 0 if shape.operation.is_elementwise else 5 if is_wide else 4
         self._sum_granule = npu.accumulator_granule_40 if is_wide else npu.accumulator_granule_32
         # With one row in and out, the micro-block's second row holds no accumulators.
         self._is_one_row = shape.ofm.height == 1 and window.height == 1 and micro.height == 2

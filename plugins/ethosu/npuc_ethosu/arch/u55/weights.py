@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from npuc.ir import Array
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.compression import compressed_bits
-from npuc_ethosu.arch.jobs import Blocking
-from npuc_ethosu.arch.u55.hardware import ALIGNMENT, SUB_KERNEL, Accelerator, round_up
+from npuc_ethosu.arch.interface import EncodedWeights as EncodedWeights
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
+from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.shram import slice_depth
+from npuc_ethosu.arch.units import ALIGNMENT, SUB_KERNEL, round_up
 from npuc_ethosu.ir.program import Kernel, Operation, Weights
 
 _SCALE_BYTES = 10  # for each output channel
@@ -21,16 +22,8 @@ _SAMPLE_WEIGHTS = 1 << 15  # enough to tell the size of any stream
 _HEADER_BYTES = 20  # of a typical stream, with its palette
 
 
-class EncodedWeights(NamedTuple):
-    """`weights` and `scales` give an offset in `data` and a length for each core."""
-
-    data: bytes
-    weights: tuple[tuple[int, int], ...]
-    scales: tuple[tuple[int, int], ...]
-
-
 def encode_weights(
-    kernel: Kernel, first: int, last: int, blocking: Blocking, npu: Accelerator
+    kernel: Kernel, first: int, last: int, blocking: U55BlockConfig, npu: Accelerator
 ) -> EncodedWeights:
     """The streams for output channels `first` up to but not including `last`."""
     assert kernel.weights is not None

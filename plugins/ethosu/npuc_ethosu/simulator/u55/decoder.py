@@ -5,14 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.commands import (
-    FIRST_REGISTER,
-    KERNEL_OPERATIONS,
-    Code,
-    ElementwiseMode,
-    PoolMode,
-    unpack,
-)
+from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code, ElementwiseMode, PoolMode, unpack
+from npuc_ethosu.arch.words import FIRST_REGISTER
 from npuc_ethosu.simulator.faults import CommandError, SimulationError, unconfirmed
 from npuc_ethosu.simulator.maps import (
     BRICK,

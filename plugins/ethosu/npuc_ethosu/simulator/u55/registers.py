@@ -5,7 +5,8 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import TypeVar
 
-from npuc_ethosu.arch.u55.commands import TWO_WORDS, Code
+from npuc_ethosu.arch.u55.commands import Code
+from npuc_ethosu.arch.words import TWO_WORDS
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.u55.npu import Npu
 from npuc_ethosu.simulator.u55.operations import Scale

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npuc_ethosu.arch import codec
-from npuc_ethosu.arch.u55.commands import StreamError
+from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.u55.npu import Npu, ceil_div, round_up
 from npuc_ethosu.simulator.u55.operations import SUB_KERNEL, Kernel

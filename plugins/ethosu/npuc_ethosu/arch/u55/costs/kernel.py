@@ -6,40 +6,22 @@ store. The slowest of its units and memories sets its pace. The rates are those 
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from npuc.target import Memory
-from npuc_ethosu.arch.jobs import Blocking
-from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH, SUB_KERNEL, Accelerator, round_up
-from npuc_ethosu.arch.u55.shram import Buffers
+from npuc_ethosu.arch.interface import KernelCost
+from npuc_ethosu.arch.timeline import COMMAND_CYCLES
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
+from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch.u55.shram import Buffers, has_wide_accumulators
+from npuc_ethosu.arch.units import BRICK_DEPTH, SUB_KERNEL, round_up
 from npuc_ethosu.ir.program import Operation, Size
 from npuc_ethosu.ir.shape import Access, KernelShape, Ports
 
-COMMAND_CYCLES = 32  # to start a kernel operation, however small; nothing hides them
 _STEP_CYCLES = 4  # for one micro-block and one step of the window
 _EXPOSED = 0.5  # the share of filling and draining that the neighbours usually fail to hide
 
 
-class KernelCost(NamedTuple):
-    """`cycles` is what the command adds to a typical stream: the figure to minimise.
-
-    `steady_cycles` is the longer of `compute_cycles` and any memory's `busy_cycles`, and `bound`
-    names that one: "MACs", "output" or a memory. `fill_cycles` pass before the steady state and
-    `drain_cycles` after it, as far as the neighbouring commands do not hide them.
-    """
-
-    cycles: int
-    compute_cycles: float
-    busy_cycles: dict[str, float]
-    bound: str
-    steady_cycles: float
-    fill_cycles: float
-    drain_cycles: float
-    blocks: int
-
-
 def kernel_cost(
-    shape: KernelShape, blocking: Blocking, ports: Ports, npu: Accelerator
+    shape: KernelShape, blocking: U55BlockConfig, ports: Ports, npu: Accelerator
 ) -> KernelCost:
     return KernelModel(shape, blocking.part_kernel_first, ports, npu).cost(blocking.block)
 
@@ -73,7 +55,11 @@ def _output_cycles(shape: KernelShape, npu: Accelerator) -> float:
     operation, rates = shape.operation, npu.output_cycles
     if not operation.is_elementwise:
         plain = rates.max_pool if operation is Operation.MAX_POOL else rates.other
-        rate = rates.multiply if shape.accumulator_bytes == 5 else plain
+        rate = (
+            rates.multiply
+            if has_wide_accumulators(operation, shape.ifm_access.element_bytes)
+            else plain
+        )
     elif shape.ifm_access.element_bytes == 4:
         rate = rates.binary_32 if shape.operands == 2 else rates.unary_32
     elif operation is Operation.MUL:

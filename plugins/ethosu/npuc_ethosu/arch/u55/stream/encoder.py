@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from npuc.target import Target
 from npuc_ethosu.arch.blockdep import block_dependency
-from npuc_ethosu.arch.footprints import Footprint, footprint, spans_meet
-from npuc_ethosu.arch.jobs import DmaJob, Job, KernelJob
+from npuc_ethosu.arch.footprints import Footprint, JobQueue, footprint, spans_meet
+from npuc_ethosu.arch.interface import Estimate
+from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, Job, KernelJob
 from npuc_ethosu.arch.payload import build_payload
-from npuc_ethosu.arch.timeline import Estimate
+from npuc_ethosu.arch.u55.block_config import own
 from npuc_ethosu.arch.u55.commands import Code, pack
-from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch.u55.hardware import BANK_BYTES, Accelerator
+from npuc_ethosu.arch.u55.shram import slice_depth
 from npuc_ethosu.arch.u55.stream.estimator import estimate_commands
 from npuc_ethosu.arch.u55.stream.fields import ACTIONS, Registers
 from npuc_ethosu.arch.u55.stream.registers import (
@@ -64,26 +65,23 @@ class _Assembler:
         self.commands: Commands = []
         self._registers: Registers = {}
         self._operations: dict[Hashable, Registers] = {}
-        # Starting one more job than a queue holds waits for its oldest.
-        self._kernels: deque[Footprint] = deque(maxlen=npu.kernels_in_flight)
-        self._dmas: deque[Footprint] = deque(maxlen=npu.dmas_in_flight)
+        self._kernels, self._dmas = JobQueue(npu.kernels_in_flight), JobQueue(npu.dmas_in_flight)
         self._previous: tuple[KernelJob, Footprint] | None = None
         if npu.has_parallel_mode:
             self._set({Code.PARALLEL_MODE: npu.cores - 1})
 
     def add_dma(self, job: DmaJob) -> None:
-        touched = footprint(job, self.npu)
+        touched = footprint(job)
         self._set(dma_registers(job))
         self._wait(Code.DMA_WAIT, self._dmas, touched)
         self._wait(Code.KERNEL_WAIT, self._kernels, touched)
-        if job.yields and len(self._kernels) > 1:
+        if job.yields and self._kernels.wait_until(1):
             self.commands.append((Code.KERNEL_WAIT, 1))
-            self._kernels.popleft()
         self.commands.append((Code.DMA_START, 0))
-        self._dmas.append(touched)
+        self._dmas.start(touched)
 
     def add_kernel(self, job: KernelJob) -> None:
-        touched = footprint(job, self.npu)
+        touched = self._footprint(job)
         self._set(self._operation_registers(job))
         self._set(address_registers(job))
         if self._previous is None:
@@ -91,7 +89,7 @@ class _Assembler:
         self._set({Code.BLOCKDEP: self._block_dependency(job, touched)})
         self._wait(Code.DMA_WAIT, self._dmas, touched)
         self.commands.append(ACTIONS[job.kernel.operation])
-        self._kernels.append(touched)
+        self._kernels.start(touched)
         self._previous = job, touched
 
     def _set(self, registers: Registers) -> None:
@@ -104,21 +102,25 @@ class _Assembler:
         """The stripes of a kernel share a few sets of these."""
         ifm, ifm2, ofm = job.ifm, job.ifm2, job.ofm
         key = (
-            *(id(job.kernel), job.padding, job.blocking, job.table_slot),
+            *(id(job.kernel), job.padding, job.block_config, job.table_slot),
             *(ifm.bricks, ofm.shape, ofm.bricks, ifm2 and (ifm2.shape, ifm2.bricks)),
         )
         if key not in self._operations:
             self._operations[key] = operation_registers(job, self.npu)
         return self._operations[key]
 
-    def _wait(self, code: Code, queue: deque[Footprint], touched: Footprint) -> None:
-        """Wait for the newest job in `queue` that conflicts, and leave later ones running."""
-        for outstanding, other in enumerate(reversed(queue)):
-            if touched.conflicts(other):
-                self.commands.append((code, outstanding))
-                while len(queue) > outstanding:
-                    queue.popleft()
-                return
+    def _footprint(self, job: KernelJob) -> Footprint:
+        touched, npu = footprint(job), self.npu
+        if table := job.kernel.activation.table:
+            start = npu.table_address(job.table_slot)
+            touched.reads.append((TABLE_MEMORY, start, start + len(table)))
+        elif npu.destroys_tables:
+            touched.writes.append((TABLE_MEMORY, 0, npu.banks * BANK_BYTES))
+        return touched
+
+    def _wait(self, code: Code, queue: JobQueue, touched: Footprint) -> None:
+        if (outstanding := queue.wait_for(touched)) is not None:
+            self.commands.append((code, outstanding))
 
     def _block_dependency(self, job: KernelJob, touched: Footprint) -> int:
         if self._previous is None:
@@ -129,4 +131,7 @@ class _Assembler:
             return 0
         if not spans_meet(touched.reads, before.writes):
             return self.npu.max_blockdep
-        return block_dependency(previous, job, self.npu)
+        depth = slice_depth(
+            job.kernel.ifm.dtype.size_bytes, own(job.block_config).part_kernel_first
+        )
+        return block_dependency(previous, job, self.npu.max_blockdep, depth)

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from operator import itemgetter
 
 from npuc.target import Memory, Target
-from npuc_ethosu.arch.jobs import CACHE, CONSTANTS, Blocking
-from npuc_ethosu.arch.timeline import Estimate, Timeline
-from npuc_ethosu.arch.u55.commands import FIRST_REGISTER, TWO_WORDS, Code, StreamError
-from npuc_ethosu.arch.u55.costs.kernel import KernelCost, kernel_cost
+from npuc_ethosu.arch.interface import Estimate, KernelCost
+from npuc_ethosu.arch.jobs import CONSTANTS
+from npuc_ethosu.arch.timeline import Timeline, region_memories
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig
+from npuc_ethosu.arch.u55.commands import Code
+from npuc_ethosu.arch.u55.costs.kernel import kernel_cost
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.stream.fields import (
     ACTIONS,
@@ -17,9 +19,11 @@ from npuc_ethosu.arch.u55.stream.fields import (
     FIRST_TABLE,
     PART_KERNEL_FIRST_BIT,
     SCALAR_BIT,
+    UPSCALES,
     Registers,
 )
-from npuc_ethosu.ir.program import Operation, Size, Upscale, Window
+from npuc_ethosu.arch.words import FIRST_REGISTER, TWO_WORDS, StreamError
+from npuc_ethosu.ir.program import Operation, Size, Window
 from npuc_ethosu.ir.shape import Access, KernelShape, Ports, input_length
 
 _OPERATIONS: dict[tuple[Code, int], Operation] = {
@@ -38,10 +42,10 @@ def estimate_commands(
     commands: Iterable[tuple[Code, int]], target: Target, npu: Accelerator
 ) -> Estimate:
     """Follow the commands up to STOP, with the memories of `target`."""
-    memories = _region_memories(target)
+    memories = region_memories(target)
     registers: Registers = dict.fromkeys(Code, 0)
     costs: dict[object, KernelCost] = {}
-    timeline = Timeline(npu, memories[CONSTANTS])
+    timeline = Timeline(npu.kernels_in_flight, npu.dmas_in_flight, memories[CONSTANTS])
     words = 0
     for code, value in commands:
         words += 2 if code & TWO_WORDS else 1
@@ -66,14 +70,6 @@ def estimate_commands(
     return timeline.finish()
 
 
-def _region_memories(target: Target) -> list[Memory]:
-    """The memory behind each base address. The operator's own inputs and outputs come last."""
-    layout = target.layout
-    names = [layout.arena] * 8
-    names[CONSTANTS], names[CACHE] = layout.constants, layout.cache or layout.arena
-    return [target.memories[name] for name in names]
-
-
 def _operation(code: Code, mode: int) -> Operation:
     if (code, mode) not in _OPERATIONS:
         raise StreamError(f"the command stream has a {code.name} of the unknown mode {mode}")
@@ -96,7 +92,7 @@ def _cost(
     shape = _shape(operation, registers, npu)
     block = _size(registers, Code.OFM_BLK_HEIGHT_M1, Code.OFM_BLK_WIDTH_M1, Code.OFM_BLK_DEPTH_M1)
     part_kernel_first = registers[Code.KERNEL_STRIDE] & PART_KERNEL_FIRST_BIT
-    blocking = Blocking(block, operation is Operation.CONV and bool(part_kernel_first))
+    blocking = U55BlockConfig(block, operation is Operation.CONV and bool(part_kernel_first))
     regions = (
         Code.IFM_REGION,
         Code.OFM_REGION,
@@ -156,7 +152,7 @@ def _access(precision: int, size_shift: int, stride_x: int, depth: int) -> Acces
 
 def _window(registers: Registers) -> Window:
     bits, upscale = registers[Code.KERNEL_STRIDE], registers[Code.IFM_UPSCALE]
-    if upscale > Upscale.ZEROS.value:
+    if upscale >= len(UPSCALES):
         raise StreamError(f"the command stream has the unknown upscaling mode {upscale}")
     dilation_y, dilation_x = 1 + (bits >> 4 & 1), 1 + (bits >> 3 & 1)
     return Window(
@@ -166,7 +162,7 @@ def _window(registers: Registers) -> Window:
         stride_x=1 + (bits & 1 | bits >> 5 & 2),
         dilation_y=dilation_y,
         dilation_x=dilation_x,
-        upscale=Upscale(upscale),
+        upscale=UPSCALES[upscale],
     )
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from npuc.ir import DType
-from npuc_ethosu.arch.jobs import Blocking, DmaJob, FeatureMap, KernelJob
+from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, FeatureMap, KernelJob
+from npuc_ethosu.arch.u55.block_config import U55BlockConfig, own
 from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.arch.u55.hardware import Accelerator
-from npuc_ethosu.arch.u55.shram import Buffers
+from npuc_ethosu.arch.u55.shram import Buffers, has_wide_accumulators
 from npuc_ethosu.arch.u55.stream.fields import (
     BRICKS_BIT,
     FIRST_TABLE,
     PART_KERNEL_FIRST_BIT,
     SCALAR_BIT,
+    UPSCALES,
     Registers,
 )
 from npuc_ethosu.ir.program import (
@@ -26,8 +28,10 @@ from npuc_ethosu.ir.program import (
     View,
 )
 from npuc_ethosu.ir.scales import HALF, divisor_scale
-from npuc_ethosu.ir.shape import accumulator_bytes, kernel_shape
+from npuc_ethosu.ir.shape import kernel_shape
 
+_SHRAM_REGION = 0x103
+_ROUNDINGS = {Rounding.DOUBLE: 0, Rounding.NATURAL: 2}
 _BUILTINS = {None: 0, "tanh": 3, "sigmoid": 4}
 _CLIP_RANGES = {None: 0, DType.UINT8: 2, DType.INT8: 3, DType.INT16: 5}
 _NEVER_SCALED = {Operation.MIN, Operation.MAX, Operation.CLZ, Operation.SHR, Operation.SHL}
@@ -50,10 +54,11 @@ _IFM, _IFM2, _OFM = (
 
 
 def dma_registers(job: DmaJob) -> Registers:
+    region = job.destination.region
     return {
         Code.DMA0_SRC_REGION: job.source.region,
         Code.DMA0_SRC: job.source.address,
-        Code.DMA0_DST_REGION: job.destination.region,
+        Code.DMA0_DST_REGION: _SHRAM_REGION if region == TABLE_MEMORY else region,
         Code.DMA0_DST: job.destination.address,
         Code.DMA0_LEN: job.source.size_bytes,
     }
@@ -92,36 +97,36 @@ def _add_map(registers: Registers, feature_map: FeatureMap, codes: tuple[Code, .
 
 def operation_registers(job: KernelJob, npu: Accelerator) -> Registers:
     """What a kernel operation computes, and in which blocks."""
-    kernel, ofm, block = job.kernel, job.ofm.shape, job.blocking.block
+    kernel, ofm, block = job.kernel, job.ofm.shape, job.block_config.block
     operation = kernel.operation
     scale, rounding = _output_scale(job)
     is_scaled = kernel.weights is None and operation not in _NEVER_SCALED
-    accumulator = accumulator_bytes(operation, kernel.ifm.dtype.size_bytes)
+    is_wide = has_wide_accumulators(operation, kernel.ifm.dtype.size_bytes)
     registers = {
         Code.IFM_DEPTH_M1: job.ifm.shape.depth - 1,
         Code.IFM_PRECISION: _precision(kernel.ifm.dtype, 2, job.ifm.bricks)
         | _scale_mode(kernel.operand_scales) << 8,
-        Code.IFM_UPSCALE: kernel.window.upscale.value,
+        Code.IFM_UPSCALE: UPSCALES.index(kernel.window.upscale),
         Code.IFM_ZERO_POINT: kernel.ifm.zero_point,
         Code.OFM_WIDTH_M1: ofm.width - 1,
         Code.OFM_HEIGHT_M1: ofm.height - 1,
         Code.OFM_DEPTH_M1: ofm.depth - 1,
         Code.OFM_PRECISION: _precision(kernel.ofm.dtype, 1, job.ofm.bricks)
         | is_scaled << 8
-        | rounding.value << 14,
+        | _ROUNDINGS[rounding] << 14,
         Code.OFM_BLK_WIDTH_M1: block.width - 1,
         Code.OFM_BLK_HEIGHT_M1: block.height - 1,
         Code.OFM_BLK_DEPTH_M1: block.depth - 1,
         Code.OFM_ZERO_POINT: kernel.ofm.zero_point,
-        Code.ACC_FORMAT: int(accumulator == 5),
+        Code.ACC_FORMAT: int(is_wide),
         **_activation_registers(kernel.activation, kernel.ofm.dtype, job.table_slot),
-        **_bank_registers(kernel, ofm, job.blocking, npu),
+        **_bank_registers(kernel, ofm, own(job.block_config), npu),
     }
     if kernel.weights is None:
         registers[Code.OFM_SCALE] = scale.shift << 32 | scale.multiplier
     if not operation.is_elementwise:
         registers |= zip(_PADS, job.padding, strict=True)
-        registers |= _window_registers(kernel, job.blocking)
+        registers |= _window_registers(kernel, own(job.block_config))
     elif kernel.ifm2 is not None:
         registers |= _operand_registers(job, kernel.ifm2)
     return registers
@@ -150,7 +155,9 @@ def _activation_registers(activation: Activation, dtype: DType, table_slot: int)
     }
 
 
-def _bank_registers(kernel: Kernel, ofm: Size, blocking: Blocking, npu: Accelerator) -> Registers:
+def _bank_registers(
+    kernel: Kernel, ofm: Size, blocking: U55BlockConfig, npu: Accelerator
+) -> Registers:
     buffers = Buffers(kernel_shape(kernel, ofm), blocking.part_kernel_first, npu)
     banks = buffers.banks(blocking.block)
     if banks is None:
@@ -161,7 +168,7 @@ def _bank_registers(kernel: Kernel, ofm: Size, blocking: Blocking, npu: Accelera
     return registers
 
 
-def _window_registers(kernel: Kernel, blocking: Blocking) -> Registers:
+def _window_registers(kernel: Kernel, blocking: U55BlockConfig) -> Registers:
     window = kernel.window
     x, y = window.stride_x - 1, window.stride_y - 1
     strides = x & 1 | (y & 1) << 1 | (x >> 1) << 6 | (y >> 1) << 9
