@@ -7,9 +7,9 @@ from npuc.ir import Function
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.lower import lower
+from npuc_ethosu.transforms.alternatives import choose_alternatives
 from npuc_ethosu.transforms.columns import as_columns, has_large_rows
-from npuc_ethosu.transforms.forms import choose_forms
-from npuc_ethosu.transforms.pointwise import streamlined
+from npuc_ethosu.transforms.elementwise import quickest_elementwise
 from npuc_ethosu.transforms.shapes import settle_shapes
 from npuc_ethosu.transforms.simplify import simplify
 
@@ -20,7 +20,7 @@ def simplified(region: Function, npu: Accelerator, context: Context, *, for_size
     """Lowers the region, and applies the transforms that always pay."""
     program = lower(region, npu, for_size=for_size)
     kernels = settle_shapes(simplify(program.kernels, for_size=for_size))
-    program.kernels = [streamlined(kernel) for kernel in kernels]
+    program.kernels = [quickest_elementwise(kernel) for kernel in kernels]
     return program
 
 
@@ -30,4 +30,4 @@ def tuned(
     """Applies the transforms that depend on costs. `columns` uses the given program up."""
     if columns:
         program = as_columns(program)
-    return choose_forms(program, context.target, npu, for_size)
+    return choose_alternatives(program, context.target, npu, for_size)

@@ -10,23 +10,23 @@ from npuc.ir import DType, Op, Value
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops import (
     activations,
+    argmax,
     concatenation,
     convolution,
     elementwise,
+    float_islands,
+    index_arithmetic,
+    leaky_relu,
+    lstm,
     matmul,
     movement,
     padding,
     pooling,
-    recurrent,
     reduction,
     resize,
     softmax,
     svdf,
 )
-from npuc_ethosu.lower.ops import argmax as extremes
-from npuc_ethosu.lower.ops import float_islands as islands
-from npuc_ethosu.lower.ops import index_arithmetic as indices
-from npuc_ethosu.lower.ops import leaky_relu as slopes
 from npuc_ethosu.lower.ops.divide import EXACT_QUOTIENT
 from npuc_ethosu.lower.patterns.gather import SCATTERED
 from npuc_ethosu.lower.rules import (
@@ -43,8 +43,8 @@ from npuc_ethosu.lower.rules import (
 from npuc_ethosu.lower.scaling import SCALE_RANGE
 
 _FAMILIES = (
-    *(convolution, matmul, pooling, elementwise, activations, slopes, softmax, reduction),
-    *(extremes, indices, recurrent, svdf, resize, padding, concatenation, movement),
+    *(convolution, matmul, pooling, elementwise, activations, leaky_relu, softmax, reduction),
+    *(argmax, index_arithmetic, lstm, svdf, resize, padding, concatenation, movement),
 )
 LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
 _BY_KIND = MappingProxyType(
@@ -133,7 +133,7 @@ def lower_operator(op: Op, b: Builder) -> None:
         NOT_EMPTY.require(all(value.shape), list(value.shape))
         STATELESS.require(stateful or not value.is_variable, "a variable")
     if floats:
-        FLOAT.require(islands.try_lower(op, b), floats[0])
+        FLOAT.require(float_islands.try_lower(op, b), floats[0])
         return
     lowering = _for_type(op, lowerings)
     for value in *op.outputs, *map(op.input, (lowering.operand, *lowering.other_operands)):

@@ -26,7 +26,7 @@ from npuc_ethosu.ir.program import (
 from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.ir.views import make_view
 from npuc_ethosu.lower.patterns import shuffles
-from npuc_ethosu.lower.patterns.walk import boxes, pixel_boxes
+from npuc_ethosu.lower.patterns.tiling import boxes, pixel_boxes
 from npuc_ethosu.lower.patterns.weights import uniform_weights
 from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
 from npuc_ethosu.lower.strided import Strided, dense, size_of
@@ -36,7 +36,7 @@ _FEW_PIXELS = 4
 
 
 class Emitter:
-    """Writes `program`. With `for_size`, forms that need less memory go before the fastest."""
+    """Writes `program`. With `for_size`, kernels that need less memory go before the fastest."""
 
     def __init__(self, npu: Accelerator, *, for_size: bool) -> None:
         self.npu = npu
@@ -93,7 +93,7 @@ class Emitter:
         rounding: Rounding = Rounding.DOUBLE,
         operation: Operation = Operation.AVERAGE_POOL,
     ) -> None:
-        """Scales `source`, which is broadcast. An average of one tap does nothing else."""
+        """Scales `source`, which is broadcast. A 1x1 average pool does nothing else."""
         for ofm, ifm in boxes((target, source.broadcast(target.shape)), self.npu.max_extent):
             self.emit(operation, ifm, ofm, clamp, scale=scale, rounding=rounding)
 
@@ -114,11 +114,11 @@ class Emitter:
         self.mix(source, target, np.eye(source.shape[-2] * source.shape[-1], dtype=np.int16)[picks])
 
     def mix(self, source: Strided, target: Strided, matrix: Array, bias: Array | int = 0) -> None:
-        """Multiplies each [taps, depth] of `source` by `matrix`, whose rows are the outputs."""
-        taps, depth = source.shape[-2:]
-        weights = uniform_weights(matrix.reshape(-1, 1, taps, depth), bias=bias)
+        """Multiplies each [planes, depth] of `source` by `matrix`, whose rows are the outputs."""
+        planes, depth = source.shape[-2:]
+        weights = uniform_weights(matrix.reshape(-1, 1, planes, depth), bias=bias)
         for ifm, ofm in pixel_boxes(source, target, self.npu.max_extent):
-            self.emit(Operation.CONV, ifm, ofm, None, window=Window(width=taps), weights=weights)
+            self.emit(Operation.CONV, ifm, ofm, None, window=Window(width=planes), weights=weights)
 
     def fill(self, targets: Sequence[Strided], stored: int) -> None:
         """Copies one pixel to all of theirs. It comes from flash only once, if they are many."""
@@ -149,7 +149,7 @@ class Emitter:
             for each in (left, right)
         ]
         for ofm, *inputs in boxes((target, *operands), self.npu.max_extent):
-            swap = _fullness(inputs[1]) > _fullness(inputs[0])
+            swap = _broadcast_rank(inputs[1]) > _broadcast_rank(inputs[0])
             self.emit(
                 operation,
                 inputs[swap],
@@ -197,7 +197,7 @@ def _unrepeated(view: View) -> tuple[int, int, int]:
     return height if view.stride_y else 1, width if view.stride_x else 1, depth
 
 
-def _fullness(view: View) -> tuple[int, int, bool]:
+def _broadcast_rank(view: View) -> tuple[int, int, bool]:
     """Orders operands by their claim to be the first, which cannot be broadcast along depth."""
     height, width, depth = _unrepeated(view)
     return depth, height * width, view.tensor.data is None

@@ -97,7 +97,7 @@ class Strided(NamedTuple):
         return Strided(self.tensor, (*self.shape, count), strides, self.offset * count, dtype)
 
     def view(self) -> View:
-        """The hardware's form of a view of rank 3."""
+        """A kernel's operand, from a view of rank 3."""
         assert self.has_dense_depth
         return make_view(self, Size(*self.shape), self.offset, self.strides[0], self.strides[1])
 

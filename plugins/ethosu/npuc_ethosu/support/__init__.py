@@ -10,7 +10,7 @@ from npuc.ir import Function, Op
 from npuc_ethosu.arch.u55.hardware import accelerator
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import FLOAT, lower_operator
-from npuc_ethosu.lower.ops import float_islands as islands
+from npuc_ethosu.lower.ops import float_islands
 from npuc_ethosu.lower.rules import UnsupportedError
 
 __all__ = ["annotate"]
@@ -20,7 +20,7 @@ def annotate(function: Function, context: Context) -> Iterator[Claim | Refusal]:
     npu = accelerator(context.options.accelerator)
     exposed = {*function.params, *function.results}
     position = {op: index for index, op in enumerate(function.ops)}
-    island_from = {island[0]: island for island in islands.find(function)}
+    island_from = {island[0]: island for island in float_islands.find(function)}
     for island in island_from.values():
         objection = _objection(island, Builder(npu, exposed))
         if objection is None:

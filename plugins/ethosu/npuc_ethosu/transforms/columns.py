@@ -1,4 +1,4 @@
-"""Stands single rows on end, so that a 1-D network can be cut into stripes too.
+"""Views single rows as columns, so that a 1-D network can be cut into stripes too.
 
 A row of pixels and a column of them are the same bytes. The MAC unit takes pixels two abreast, so a
 column can take twice the cycles: only the kernels with the largest operands are turned.

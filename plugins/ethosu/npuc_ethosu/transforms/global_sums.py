@@ -1,4 +1,4 @@
-"""Other forms of a sum over a whole feature map: a global average pool, or a mean.
+"""Alternatives to a sum over a whole feature map: a global average pool, or a mean.
 
 With one output pixel the MAC unit works on one pixel at a time, and nothing can start until the
 whole input exists. Summing along one axis first, into 16 bits, loses nothing and mends either.

@@ -1,4 +1,4 @@
-"""Other forms of a convolution over few channels, such as the first layer of an image model.
+"""Alternatives to a convolution over few channels, such as the first layer of an image model.
 
 The MAC unit takes eight input channels at a time, so three leave most of it idle. Neighbouring
 pixels of a dense row are neighbouring bytes, and can be read as further channels of one pixel.
@@ -13,14 +13,14 @@ import numpy as np
 
 from npuc_ethosu.ir.program import Activation, Kernel, Operation, Size, Tensor, Upscale, View
 from npuc_ethosu.ir.views import whole_view
-from npuc_ethosu.transforms.transfers import copy_rows
+from npuc_ethosu.transforms.cache_copies import copy_rows
 
 _THIN = 8  # channels
 _MOST_EDGE_COLUMNS = 4
 _LONGEST_COPIED_ROW = 256  # elements
 
 
-def thin_convolution_forms(kernel: Kernel) -> Iterator[list[Kernel]]:
+def thin_convolution_alternatives(kernel: Kernel) -> Iterator[list[Kernel]]:
     window, ifm = kernel.window, kernel.ifm
     if (
         kernel.operation is not Operation.CONV
@@ -87,13 +87,13 @@ def _padded_first(kernel: Kernel) -> list[Kernel]:
 def _window_as_channels(kernel: Kernel, columns: range) -> Kernel:
     """Some output columns, from a view whose pixels are the overlapping rows of their windows.
 
-    Such a view cannot be padded, so a column at the edge drops the taps that fall outside.
+    Such a view cannot be padded, so a column at the edge drops the weights that fall outside.
     """
     assert kernel.weights is not None
     window, ifm, ofm = kernel.window, kernel.ifm, kernel.ofm
     start = columns.start * window.stride_x - window.pad_left
-    taps = slice(max(-start, 0), max(min(window.width, ifm.shape.width - start), 0))
-    values = kernel.weights.values[:, :, taps]
+    inside = slice(max(-start, 0), max(min(window.width, ifm.shape.width - start), 0))
+    values = kernel.weights.values[:, :, inside]
     depth = values.shape[2] * ifm.shape.depth
     return kernel._replace(
         ifm=ifm._replace(

@@ -11,7 +11,7 @@ from npuc.ir.fixedpoint import activation_range
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
 from npuc_ethosu.ir.scales import apply_scale, full_range
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.ops import rsqrt as roots
+from npuc_ethosu.lower.ops import rsqrt
 from npuc_ethosu.lower.patterns.tables import (
     INTERPOLATION,
     REFERENCE,
@@ -88,7 +88,9 @@ def _table(op: Op, b: Builder) -> None:
         try_tabulate(op, b)
 
 
-def squash(b: Builder, function: str, source: Strided, target: Strided, scale: Scale) -> Strided:
+def builtin_activation(
+    b: Builder, function: str, source: Strided, target: Strided, scale: Scale
+) -> Strided:
     """The built-in "tanh" or "sigmoid" of int16, as Q0.15. Returns `target`."""
     activation = full_range(DType.INT16)._replace(builtin=function)
     b.unary(source.raw, target.raw, scale, activation, Rounding.NATURAL)
@@ -101,7 +103,7 @@ def power_of_two_scale(power: int) -> Scale:
     return Scale(3 << max(0, power + 12), max(0, -12 - power))
 
 
-def _squash_scale(real: float, exact_powers: tuple[int, ...]) -> Scale:
+def _builtin_scale(real: float, exact_powers: tuple[int, ...]) -> Scale:
     """TFLite's 16-bit multiplier. It takes a scale near 2 to one of `exact_powers` to be that."""
     power = round(math.log2(real))
     if power in exact_powers and abs(math.log2(real) - power) < 1e-3:
@@ -119,7 +121,7 @@ def _sigmoid_or_tanh(op: Op, b: Builder) -> None:
         return
     require_one_type(op.input(0), op.output)
     function, powers = ("tanh", (-12, -11)) if op.kind == "TANH" else ("sigmoid", (-12,))
-    squash(b, function, *_operands(op, b), _squash_scale(op.input(0).scale, powers))
+    builtin_activation(b, function, *_operands(op, b), _builtin_scale(op.input(0).scale, powers))
 
 
 def _absolute(op: Op, b: Builder) -> None:
@@ -161,7 +163,7 @@ def _reciprocal_root(op: Op, b: Builder) -> None:
         _table(op, b)
         return
     require_one_type(value, result)
-    roots.reciprocal_root(b, *_operands(op, b), 1 / (math.sqrt(value.scale) * result.scale))
+    rsqrt.reciprocal_root(b, *_operands(op, b), 1 / (math.sqrt(value.scale) * result.scale))
 
 
 _SIGNED = (DType.INT8, DType.INT16)

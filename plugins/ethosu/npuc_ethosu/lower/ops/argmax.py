@@ -9,7 +9,7 @@ import numpy as np
 from npuc.ir import Array, DType, Op
 from npuc_ethosu.ir.program import Activation, OperandScales, Operation, Rounding, Scale
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.ops import index_arithmetic as indices
+from npuc_ethosu.lower.ops import index_arithmetic
 from npuc_ethosu.lower.ops.reduction import as_rows, is_global_pool, pool_globally, reduced_axes
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, reduce_rows
 from npuc_ethosu.lower.rules import MATCHING_TYPES, Lowering, Rule, integers, require_one_type
@@ -43,8 +43,8 @@ def reduce_max(b: Builder, rows: Strided, target: Strided) -> None:
         return
     for bundles, maxima in _bundles(rows, target):
         lanes = maxima.shape[1]
-        taps = _interleaved(b, bundles, rows.dtype) if lanes > 1 else bundles.transposed((0, 2, 1))
-        reduce_rows(b, _GREATEST, taps, maxima)
+        terms = _interleaved(b, bundles, rows.dtype) if lanes > 1 else bundles.transposed((0, 2, 1))
+        reduce_rows(b, _GREATEST, terms, maxima)
 
 
 def _runs_along_depth(rows: Strided) -> bool:
@@ -136,7 +136,7 @@ def _position(op: Op, b: Builder) -> None:
     fits_keys = rows.dtype.size_bytes == 1 and count <= _KEYED_POSITIONS
     by_keys = fits_keys and _runs_along_depth(rows) and outer >= MANY_ROWS
     origin, distances = _search_keys(b, rows) if by_keys else _search_marks(b, rows)
-    indices.write_positions(b, op.output, count, origin, distances)
+    index_arithmetic.write_positions(b, op.output, count, origin, distances)
 
 
 def _search_keys(b: Builder, rows: Strided) -> tuple[int, Strided]:

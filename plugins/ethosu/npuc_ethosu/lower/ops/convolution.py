@@ -12,8 +12,8 @@ from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
 from npuc_ethosu.ir.program import Operation, Upscale, Weights, Window
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import weights as parameters
-from npuc_ethosu.lower.patterns.sweeps import Sweep, model_sweeps
 from npuc_ethosu.lower.patterns.weights import with_values
+from npuc_ethosu.lower.patterns.window_1d import Window1D, operator_windows
 from npuc_ethosu.lower.patterns.windows import (
     WINDOW_SIZE,
     Filter,
@@ -25,7 +25,7 @@ from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, re
 from npuc_ethosu.lower.scaling import fused_clamp
 from npuc_ethosu.lower.strided import Strided
 
-_MAX_UPSCALED_TAPS = 8
+_MAX_UPSCALED_SIZE = 8
 
 SYMMETRIC = Rule(
     "int16-zero-point",
@@ -58,7 +58,7 @@ def _convolution(op: Op, b: Builder) -> None:
         SHAPES.require(len(values) == 1, list(values.shape))
         values = values.transpose(3, 1, 2, 0)
     channels, height, width, group_depth = values.shape
-    sweeps = model_sweeps(
+    windows = operator_windows(
         value,
         op.output,
         attrs.padding,
@@ -68,18 +68,18 @@ def _convolution(op: Op, b: Builder) -> None:
     groups, leftover = divmod(value.shape[3], group_depth)
     SHAPES.require(not leftover and channels % groups == 0, list(value.shape))
     action = _filter(op, value, values, op.optional(2))
-    source, sweeps = read_through_padding(b, value, sweeps, value.zero_point)
+    source, windows = read_through_padding(b, value, windows, value.zero_point)
     target = b.write(op.output)
     if group_depth == 1 and groups == channels:
-        slide(b, action._replace(operation=Operation.DEPTHWISE), source, target, sweeps)
+        slide(b, action._replace(operation=Operation.DEPTHWISE), source, target, windows)
     elif groups == 1:
-        slide(b, action, source, target, sweeps)
+        slide(b, action, source, target, windows)
     else:
-        _grouped(b, action, source, target, sweeps)
+        _grouped(b, action, source, target, windows)
 
 
 def _grouped(
-    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: list[Sweep]
+    b: Builder, action: Filter, source: Strided, target: Strided, windows: list[Window1D]
 ) -> None:
     """The MAC array takes many input channels at once, so thin groups share a kernel."""
     assert action.weights
@@ -92,7 +92,7 @@ def _grouped(
         outputs = slice(first * group_channels, (first + count) * group_channels)
         part = action._replace(weights=_block_diagonal(action.weights, outputs, count))
         ifm = source.cut(3, first * group_depth, count * group_depth)
-        slide(b, part, ifm, target.cut(3, outputs.start, count * group_channels), sweeps)
+        slide(b, part, ifm, target.cut(3, outputs.start, count * group_channels), windows)
 
 
 def _block_diagonal(weights: Weights, outputs: slice, groups: int) -> Weights:
@@ -118,9 +118,9 @@ def _transposed(op: Op, b: Builder) -> None:
     ]
     source, target = b.read(value), b.write(op.output)
     doubles = strides == (2, 2) and target.shape[1:3] == (2 * value.shape[1], 2 * value.shape[2])
-    taps = values.shape[1:3]
+    sizes = values.shape[1:3]
     fits = max(*source.shape[1:], *target.shape[1:]) <= b.npu.max_extent
-    if b.for_size and doubles and fits and min(taps) > 1 and max(taps) <= _MAX_UPSCALED_TAPS:
+    if b.for_size and doubles and fits and min(sizes) > 1 and max(sizes) <= _MAX_UPSCALED_SIZE:
         _transposed_by_upscaling(b, action, source, target, pads)
     else:
         _transposed_by_phases(b, action, source, target, pads, strides)
@@ -129,7 +129,7 @@ def _transposed(op: Op, b: Builder) -> None:
 def _transposed_by_upscaling(
     b: Builder, action: Filter, source: Strided, target: Strided, pads: list[int]
 ) -> None:
-    """One kernel that writes whole rows, though three of its four taps meet inserted zeros."""
+    """One kernel that writes whole rows, though three weights in four meet inserted zeros."""
     assert action.weights
     mirrored = action.weights.values[:, ::-1, ::-1]
     _, height, width, _ = mirrored.shape
@@ -148,22 +148,22 @@ def _transposed_by_phases(
     pads: list[int],
     strides: tuple[int, int],
 ) -> None:
-    """Outputs one stride apart use the same taps, so each such set is a plain convolution."""
+    """Outputs one stride apart use the same weights, so each such set is a plain convolution."""
     assert action.weights
     phases = [range(min(pair)) for pair in zip(strides, target.shape[1:3], strict=True)]
     for corner in itertools.product(*phases):
-        values, ofm, sweeps = action.weights.values, target, []
+        values, ofm, windows = action.weights.values, target, []
         for axis, (phase, stride, pad) in enumerate(zip(corner, strides, pads, strict=True), 1):
-            last_input, first_tap = divmod(phase + pad, stride)
-            taps = range(first_tap, values.shape[axis], stride)[::-1]
-            if taps:
-                values = values.take(taps, axis)
-                sweeps.append(Sweep(len(taps), pad=len(taps) - 1 - last_input))
+            last_input, first_weight = divmod(phase + pad, stride)
+            used = range(first_weight, values.shape[axis], stride)[::-1]
+            if used:
+                values = values.take(used, axis)
+                windows.append(Window1D(len(used), pad=len(used) - 1 - last_input))
             else:  # no input reaches these outputs, which hold the bias alone
                 values = np.zeros_like(values.take([0], axis))
-                sweeps.append(Sweep())
+                windows.append(Window1D())
             ofm = ofm.cut(axis, phase, len(range(phase, target.shape[axis], stride)), stride)
-        slide(b, action._replace(weights=with_values(action.weights, values)), source, ofm, sweeps)
+        slide(b, action._replace(weights=with_values(action.weights, values)), source, ofm, windows)
 
 
 _RULES = (*parameters.RULES, SYMMETRIC, WINDOW_SIZE)

@@ -9,8 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from npuc.ir import DType, Function, Op, Value
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.ops import divide as quotients
-from npuc_ethosu.lower.ops import index_arithmetic as indices
+from npuc_ethosu.lower.ops import divide, index_arithmetic
 from npuc_ethosu.lower.patterns.tables import try_tabulate
 from npuc_ethosu.lower.rules import BYTES
 
@@ -28,14 +27,14 @@ def try_lower(op: Op, b: Builder) -> bool:
     if not _is_member(op):
         return False
     if op.kind == "CAST" and op.input(0).dtype not in BYTES:
-        return indices.as_float(op, b)
+        return index_arithmetic.as_float(op, b)
     if try_tabulate(op, b):
         return True
     producer = op.input(0).producer
-    if op.kind in _EXITS and producer and quotients.is_quotient(producer, b):
-        quotients.quantize_quotient(op, producer, b)
+    if op.kind in _EXITS and producer and divide.is_quotient(producer, b):
+        divide.quantize_quotient(op, producer, b)
         return True
-    return quotients.is_quotient(op, b)
+    return divide.is_quotient(op, b)
 
 
 def find(function: Function) -> Iterator[Sequence[Op]]:

@@ -12,7 +12,7 @@ from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weigh
 from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import weights as parameters
-from npuc_ethosu.lower.patterns.sweeps import Sweep
+from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import EXTENT, WINDOW_SIZE, Filter, slide
 from npuc_ethosu.lower.rules import (
     SHAPES,
@@ -56,7 +56,7 @@ def multiply_rows(b: Builder, action: Filter, source: Strided, target: Strided) 
     if height == 1 and width % (micro_height * b.npu.micro_block.width) == 0:
         height, width = micro_height, width // micro_height
     source = b.reshape_for_kernel(source, 1, height, width, depth)
-    slide(b, action, source, target.reshaped(1, height, width, channels), (Sweep(), Sweep()))
+    slide(b, action, source, target.reshaped(1, height, width, channels), (Window1D(), Window1D()))
 
 
 def matrix_filter(

@@ -8,82 +8,85 @@ from npuc.ir import Array, DType, Op, Value
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
 from npuc_ethosu.ir.scales import divisor_scale
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.patterns.sweeps import Sweep, model_sweeps
 from npuc_ethosu.lower.patterns.weights import uniform_weights
+from npuc_ethosu.lower.patterns.window_1d import Window1D, operator_windows
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, read_through_padding, slide
 from npuc_ethosu.lower.rules import BYTES, SHAPES, Lowering, Rule, require_one_type
 from npuc_ethosu.lower.scaling import fused_clamp
 from npuc_ethosu.lower.strided import Strided
 
-_MAX_DIVIDED_TAPS = 8  # along each axis of a padded window that the hardware divides by itself
+_MAX_PADDED_AVERAGE = 8  # along each axis of a padded window that the hardware divides by itself
 
 AVERAGE_SIZE = Rule(
     "average-size",
-    "the number of taps",
+    "the area of the window",
     "few enough to divide exactly: 32768 for int16, and with padding 4096, or 2048 for int16",
     "split the pool into two with smaller windows",
 )
 
 
-def _sweeps(op: Op) -> list[Sweep]:
+def _windows(op: Op) -> list[Window1D]:
     source, attrs = op.input(0), op.attrs
     require_one_type(source, op.output)
     SHAPES.require(source.shape[-1:] == op.output.shape[-1:], list(op.output.shape))
     down, across = (attrs.filter_height, attrs.stride_h, 1), (attrs.filter_width, attrs.stride_w, 1)
-    return model_sweeps(source, op.output, attrs.padding, down, across)
+    return operator_windows(source, op.output, attrs.padding, down, across)
 
 
 def _max_pool(op: Op, b: Builder) -> None:
-    source, sweeps = read_through_padding(b, op.input(0), _sweeps(op), op.output.dtype.limits[0])
+    source, windows = read_through_padding(b, op.input(0), _windows(op), op.output.dtype.limits[0])
     action = Filter(Operation.MAX_POOL, fused_clamp(op))
     source, target = source.raw, b.write(op.output).raw
-    down, across = sweeps
-    in_two_passes = down.taps * across.stride + across.taps
-    if not b.for_size and down.taps * across.taps > 2 * in_two_passes and target.shape[2] > 1:
+    down, across = windows
+    in_two_passes = down.size * across.stride + across.size
+    if not b.for_size and down.size * across.size > 2 * in_two_passes and target.shape[2] > 1:
         batches, _, width, depth = source.shape
         columns = b.temporary((batches, target.shape[1], width, depth), source.dtype)
-        slide(b, Filter(Operation.MAX_POOL), source, columns, (down, Sweep()))
-        source, sweeps = columns, [Sweep(), across]
-    slide(b, action, source, target, sweeps)
+        slide(b, Filter(Operation.MAX_POOL), source, columns, (down, Window1D()))
+        source, windows = columns, [Window1D(), across]
+    slide(b, action, source, target, windows)
 
 
 def _average_pool(op: Op, b: Builder) -> None:
-    sweeps, clamp = _sweeps(op), fused_clamp(op)
+    windows, clamp = _windows(op), fused_clamp(op)
     value, target = op.input(0), b.write(op.output).raw
-    taps = sweeps[0].taps * sweeps[1].taps
-    WINDOW_SIZE.require(taps <= b.npu.max_extent, taps)
-    counts = [_real_taps(sweeps[a - 1], value.shape[a], target.shape[a]) for a in (1, 2)]
-    is_inside = counts[0].min() * counts[1].min() == taps
-    if is_inside and value in b.padded and value.dtype in BYTES and taps <= _MAX_DIVIDED_TAPS**2:
-        _average_through_padding(b, value, target, sweeps, clamp)
+    area = windows[0].size * windows[1].size
+    WINDOW_SIZE.require(area <= b.npu.max_extent, area)
+    counts = [_real_inputs(windows[a - 1], value.shape[a], target.shape[a]) for a in (1, 2)]
+    is_inside = counts[0].min() * counts[1].min() == area
+    if is_inside and value in b.padded and value.dtype in BYTES and area <= _MAX_PADDED_AVERAGE**2:
+        _average_through_padding(b, value, target, windows, clamp)
         return
     source = b.read(value).raw
     average = Filter(Operation.AVERAGE_POOL, clamp, rounding=Rounding.NATURAL)
     if is_inside:
-        AVERAGE_SIZE.require(source.dtype is not DType.INT16 or taps <= 2**15, taps)
-        slide(b, average._replace(scale=divisor_scale(taps)), source, target, sweeps)
-    elif all(s.taps <= _MAX_DIVIDED_TAPS and s.stride <= b.npu.max_stride for s in sweeps):
-        slide(b, average, source, target, sweeps)
+        AVERAGE_SIZE.require(source.dtype is not DType.INT16 or area <= 2**15, area)
+        slide(b, average._replace(scale=divisor_scale(area)), source, target, windows)
+    elif all(s.size <= _MAX_PADDED_AVERAGE and s.stride <= b.npu.max_stride for s in windows):
+        slide(b, average, source, target, windows)
     else:
-        AVERAGE_SIZE.require(taps * source.dtype.size_bytes <= 4096, taps)
-        _sum_and_divide(b, source, target, sweeps, np.outer(*counts), clamp)
+        AVERAGE_SIZE.require(area * source.dtype.size_bytes <= 4096, area)
+        _sum_and_divide(b, source, target, windows, np.outer(*counts), clamp)
 
 
 def _average_through_padding(
-    b: Builder, value: Value, target: Strided, sweeps: list[Sweep], clamp: Activation
+    b: Builder, value: Value, target: Strided, windows: list[Window1D], clamp: Activation
 ) -> None:
     """The border of a PAD counts towards an average, as only a convolution's padding can."""
-    fill, ones = b.padded[value].fill, np.ones((value.shape[3], sweeps[0].taps, sweeps[1].taps, 1))
-    source, sweeps = read_through_padding(b, value, sweeps, fill)
+    fill, ones = (
+        b.padded[value].fill,
+        np.ones((value.shape[3], windows[0].size, windows[1].size, 1)),
+    )
+    source, windows = read_through_padding(b, value, windows, fill)
     weights = uniform_weights(ones, divisor_scale(ones[0].size), bias=fill * ones[0].size)
     action = Filter(Operation.DEPTHWISE, clamp, weights, rounding=Rounding.NATURAL)
-    slide(b, action, source, target, sweeps)
+    slide(b, action, source, target, windows)
 
 
-def _real_taps(sweep: Sweep, inputs: int, outputs: int) -> Array:
-    """For each output along an axis, how many of its taps are not padding."""
-    starts = np.arange(outputs) * sweep.stride - sweep.pad
-    counts: Array = np.minimum(starts + sweep.taps, inputs) - np.maximum(starts, 0)
+def _real_inputs(window: Window1D, inputs: int, outputs: int) -> Array:
+    """For each output along an axis, how many of its inputs are not padding."""
+    starts = np.arange(outputs) * window.stride - window.pad
+    counts: Array = np.minimum(starts + window.size, inputs) - np.maximum(starts, 0)
     return counts
 
 
@@ -91,7 +94,7 @@ def _sum_and_divide(
     b: Builder,
     source: Strided,
     target: Strided,
-    sweeps: list[Sweep],
+    windows: list[Window1D],
     counts: Array,
     clamp: Activation,
 ) -> None:
@@ -99,9 +102,9 @@ def _sum_and_divide(
     shift = 29 + int(counts.min()).bit_length()
     largest_sum = int(counts.max()) * max(map(abs, source.dtype.limits))
     AVERAGE_SIZE.require(largest_sum * int(counts.max()) < 2 ** (shift - 1), counts.max())
-    ones = uniform_weights(np.ones((source.shape[3], sweeps[0].taps, sweeps[1].taps, 1)))
+    ones = uniform_weights(np.ones((source.shape[3], windows[0].size, windows[1].size, 1)))
     sums = b.temporary(target.shape, DType.INT32)
-    slide(b, Filter(Operation.DEPTHWISE, weights=ones), source, sums, sweeps)
+    slide(b, Filter(Operation.DEPTHWISE, weights=ones), source, sums, windows)
     reciprocals = b.constant(2**shift // counts[..., None] + 1, DType.INT32)
     b.binary(Operation.MUL, sums, reciprocals, target, Scale(1, shift), clamp, Rounding.NATURAL)
 

@@ -11,8 +11,8 @@ from npuc.ir import DType, Op
 from npuc.ir.fixedpoint import quantize_multiplier
 from npuc_ethosu.ir.program import Operation, Scale
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.patterns.sweeps import Sweep
 from npuc_ethosu.lower.patterns.weights import uniform_weights
+from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import Filter, reduce_rows, slide
 from npuc_ethosu.lower.rules import (
     Lowering,
@@ -61,7 +61,13 @@ def is_global_pool(b: Builder, source: Strided, axes: list[int]) -> bool:
 
 def pool_globally(b: Builder, action: Filter, source: Strided, target: Strided) -> None:
     batches, height, width, depth = source.shape
-    slide(b, action, source, target.reshaped(batches, 1, 1, depth), (Sweep(height), Sweep(width)))
+    slide(
+        b,
+        action,
+        source,
+        target.reshaped(batches, 1, 1, depth),
+        (Window1D(height), Window1D(width)),
+    )
 
 
 def _mean_scale(real: float, count: int, largest: int) -> Scale:
@@ -107,7 +113,7 @@ def _sum_depth(b: Builder, terms: Strided, target: Strided, scale: Scale) -> Non
     if terms.zero_point:
         ones = uniform_weights(np.ones((1, 1, 1, count)), scale, bias=-count * terms.zero_point)
         ifm_map, ofm_map = (each.reshaped(1, *each.shape) for each in (terms.raw, target))
-        slide(b, Filter(Operation.CONV, weights=ones), ifm_map, ofm_map, (Sweep(), Sweep()))
+        slide(b, Filter(Operation.CONV, weights=ones), ifm_map, ofm_map, (Window1D(), Window1D()))
         return
     height, width, _ = target.shape
     limit = b.npu.max_extent

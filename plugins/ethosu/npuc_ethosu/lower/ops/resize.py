@@ -13,8 +13,8 @@ from npuc_ethosu.ir.program import Operation, Rounding, Scale, Upscale, Window
 from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.gather import Run, gather, runs
-from npuc_ethosu.lower.patterns.sweeps import Sweep
 from npuc_ethosu.lower.patterns.weights import uniform_weights
+from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import EXTENT, Filter, apply_filter, slide
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
 from npuc_ethosu.lower.strided import Strided
@@ -130,8 +130,8 @@ def _bilinear(op: Op, b: Builder) -> None:
         return
     target = b.write(op.output).raw
     rows, columns = (runs(each.positions, each.fractions) for each in (down, across))
-    if b.for_size and (taps := _doubling_taps(op)):
-        _blend_upscaled(b, source, target, taps, extends=not op.attrs.align_corners)
+    if b.for_size and (weights := _doubling_filter(op)):
+        _blend_upscaled(b, source, target, weights, extends=not op.attrs.align_corners)
     elif target.dtype is DType.INT16:
         WIDE_FRACTIONS.require(whole <= 2**15, whole)
         if whole <= _MAX_WEIGHT:
@@ -148,7 +148,7 @@ def _bilinear(op: Op, b: Builder) -> None:
         _filter(b, wide, target, down, _unchanged(target.shape[2]), whole)
 
 
-def _doubling_taps(op: Op) -> tuple[int, ...]:
+def _doubling_filter(op: Op) -> tuple[int, ...]:
     """If both axes are doubled, the filter that blends pixels which have each been repeated."""
     doubles = all(2 * inputs == outputs for inputs, outputs in (_spans(op, 1), _spans(op, 2)))
     if not doubles or (op.attrs.align_corners and op.attrs.half_pixel_centers):
@@ -157,22 +157,22 @@ def _doubling_taps(op: Op) -> tuple[int, ...]:
 
 
 def _blend_upscaled(
-    b: Builder, source: Strided, target: Strided, taps: tuple[int, ...], *, extends: bool
+    b: Builder, source: Strided, target: Strided, weights: tuple[int, ...], *, extends: bool
 ) -> None:
     """One kernel that writes whole rows, and so can run in stripes, over repeated edges."""
     for axis in (2, 1) if extends else ():
-        positions = np.pad(range(source.shape[axis]), (len(taps) // 2 - 1, 1), "edge")
+        positions = np.pad(range(source.shape[axis]), (len(weights) // 2 - 1, 1), "edge")
         source = gather(b, source, axis, positions.tolist())
-    action = _blending(np.outer(taps, taps), source.shape[3], sum(taps) ** 2)
-    window = Window(len(taps), len(taps), upscale=Upscale.NEAREST)
+    action = _blending(np.outer(weights, weights), source.shape[3], sum(weights) ** 2)
+    window = Window(len(weights), len(weights), upscale=Upscale.NEAREST)
     for batch in range(target.shape[0]):
         apply_filter(b, action, source.pick(0, batch), target.pick(0, batch), window)
 
 
-def _blending(taps: Array, depth: int, divisor: int) -> Filter:
+def _blending(weights: Array, depth: int, divisor: int) -> Filter:
     """The divisor is a power of two, and double rounding takes halves away from zero."""
     scale = Scale(2**31 - 1, 30 + divisor.bit_length()) if divisor > 1 else UNIT
-    values = np.broadcast_to(taps[..., None], (depth, *taps.shape, 1))
+    values = np.broadcast_to(weights[..., None], (depth, *weights.shape, 1))
     return Filter(Operation.DEPTHWISE, weights=uniform_weights(values, scale))
 
 
@@ -184,18 +184,18 @@ def _filter(
     b: Builder, source: Strided, target: Strided, down: _Blend, across: _Blend, divisor: int
 ) -> None:
     """A depthwise convolution for each set of outputs that have the same weights."""
-    covers = (_sweepable(each) for each in (down, across))
+    covers = (_window_runs(each) for each in (down, across))
     for y, x in itertools.product(*covers):
-        taps = np.outer(down.weights(y), across.weights(x))
-        action = _blending(taps, source.shape[3], divisor)
-        ifm, sweeps = source, []
-        for axis, run, count in zip((1, 2), (y, x), taps.shape, strict=True):
-            sweeps.append(Sweep(count, run.step))
-            ifm = ifm.cut(axis, run.first_input, sweeps[-1].reach(run.length))
-        slide(b, action, ifm, x.outputs(y.outputs(target, 1), 2), sweeps)
+        weights = np.outer(down.weights(y), across.weights(x))
+        action = _blending(weights, source.shape[3], divisor)
+        ifm, windows = source, []
+        for axis, run, count in zip((1, 2), (y, x), weights.shape, strict=True):
+            windows.append(Window1D(count, run.step))
+            ifm = ifm.cut(axis, run.first_input, windows[-1].reach(run.length))
+        slide(b, action, ifm, x.outputs(y.outputs(target, 1), 2), windows)
 
 
-def _sweepable(blend: _Blend) -> list[Run]:
+def _window_runs(blend: _Blend) -> list[Run]:
     """Runs that a window can follow. It cannot stand still, as samples beyond an edge do."""
     cover = []
     for run in runs(blend.positions, blend.fractions):

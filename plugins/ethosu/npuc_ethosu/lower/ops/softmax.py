@@ -12,9 +12,9 @@ from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.argmax import MANY_ROWS, reduce_max
 from npuc_ethosu.lower.patterns import softmax_tables as tables
-from npuc_ethosu.lower.patterns.sweeps import Sweep
 from npuc_ethosu.lower.patterns.tables import word_table
 from npuc_ethosu.lower.patterns.weights import uniform_weights
+from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import EXTENT, Filter, slide
 from npuc_ethosu.lower.rules import MATCHING_TYPES, SHAPES, Lowering, Rule
 from npuc_ethosu.lower.scaling import scale_of
@@ -87,7 +87,7 @@ def _two_classes(b: Builder, source: Strided, target: Strided, exponentials: Arr
         table = None if entries is None else entries.astype(np.uint8).tobytes()
         action = Filter(Operation.CONV, full_range(ofm.dtype)._replace(table=table), differences)
         ifm, ofm = (each.reshaped(1, *each.shape) for each in (ifm, ofm))
-        slide(b, action, ifm, ofm, (Sweep(), Sweep()))
+        slide(b, action, ifm, ofm, (Window1D(), Window1D()))
 
     middle = target.centered(lowest + 128)
     if winners[127] == winners[255] and losers[128] == losers[255]:

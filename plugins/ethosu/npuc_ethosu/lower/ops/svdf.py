@@ -10,8 +10,8 @@ from npuc.ir import Array, DType, Op
 from npuc_ethosu.ir.program import Operation, Scale
 from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.ops.lstm import STATE, require_state
 from npuc_ethosu.lower.ops.matmul import multiply_rows
-from npuc_ethosu.lower.ops.recurrent import STATE, require_state
 from npuc_ethosu.lower.patterns import weights as parameters
 from npuc_ethosu.lower.patterns.tables import domain, table_activation
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, reduce_rows
@@ -19,12 +19,12 @@ from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, constant, require_on
 from npuc_ethosu.lower.scaling import magnitude, scale_of
 from npuc_ethosu.lower.strided import Strided
 
-_MAX_WIDE_TAPS = 128
+_MAX_WIDE_TERMS = 128
 
 WIDE_MEMORY = Rule(
     "svdf-memory",
     "the memory times the rank",
-    f"at most {_MAX_WIDE_TAPS} with int16 state",
+    f"at most {_MAX_WIDE_TERMS} with int16 state",
     "use int8 state, or a shorter memory",
 )
 
@@ -47,16 +47,16 @@ def _svdf(op: Op, b: Builder) -> None:
     multiply_rows(b, _features(op), b.place(op.input(0)), history.pick(1, memory - 1).raw)
     b.copy(history, stored)
 
-    taps = constant(time).reshape(units, -1, memory).swapaxes(1, 2).reshape(units, 1, -1, 1)
-    history = history.reshaped(batches, taps.shape[2], units)
+    values = constant(time).reshape(units, -1, memory).swapaxes(1, 2).reshape(units, 1, -1, 1)
+    history = history.reshaped(batches, values.shape[2], units)
     biases = parameters.biases(bias, units, DType.INT32)
-    largest = taps.shape[2] * magnitude(state) * magnitude(time) + int(abs(biases).max())
+    largest = values.shape[2] * magnitude(state) * magnitude(time) + int(abs(biases).max())
     scale = scale_of(state.scale * time.scale / op.output.scale, largest)
     target = b.write(op.output)
     if state.dtype is DType.INT8:
-        _weigh(b, history, target, taps, scale, biases)
+        _weigh(b, history, target, values, scale, biases)
     else:
-        b.rescale(_wide_sums(b, history, taps, biases), target, scale)
+        b.rescale(_wide_sums(b, history, values, biases), target, scale)
 
 
 def _features(op: Op) -> Filter:
@@ -74,20 +74,20 @@ def _features(op: Op) -> Filter:
 
 
 def _weigh(
-    b: Builder, history: Strided, target: Strided, taps: Array, scale: Scale, biases: Array | int
+    b: Builder, history: Strided, target: Strided, values: Array, scale: Scale, biases: Array | int
 ) -> Strided:
-    weights = parameters.uniform_weights(taps, scale, biases)
+    weights = parameters.uniform_weights(values, scale, biases)
     reduce_rows(b, Filter(Operation.DEPTHWISE, weights=weights), history, target)
     return target
 
 
-def _wide_sums(b: Builder, history: Strided, taps: Array, biases: Array) -> Strided:
+def _wide_sums(b: Builder, history: Strided, values: Array, biases: Array) -> Strided:
     """16-bit weights take a pass for each byte. The sums wrap round at 32 bits, as TFLite's do."""
     batches, count, units = history.shape
-    WIDE_MEMORY.require(count <= _MAX_WIDE_TAPS, count)
+    WIDE_MEMORY.require(count <= _MAX_WIDE_TERMS, count)
     low, high, sums = (b.temporary((batches, units), DType.INT32) for _ in range(3))
-    _weigh(b, history, low, taps & 255, UNIT, biases & 255)
-    _weigh(b, history, high, taps >> 8, UNIT, biases >> 8)
+    _weigh(b, history, low, values & 255, UNIT, biases & 255)
+    _weigh(b, history, high, values >> 8, UNIT, biases >> 8)
     calculate = b.calculator(sums.shape)
     high = calculate(Operation.ADD, high, calculate(Operation.SUB, low, 128, 8))
     for part, first, length in (low, 0, 1), (high, 1, 3):

@@ -1,4 +1,4 @@
-"""Slides any window over a feature map, with kernels that keep within the registers' limits."""
+"""Slides any window over a feature map, with kernels within the architecture's limits."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from npuc_ethosu.arch.u55.hardware import TALLEST_WINDOW
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights, Window
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.padding import pad
-from npuc_ethosu.lower.patterns.sweeps import Sweep, every, hardware_parts, window_of
 from npuc_ethosu.lower.patterns.weights import uniform_weights, with_values
+from npuc_ethosu.lower.patterns.window_1d import Window1D, every, hardware_parts, window_of
 from npuc_ethosu.lower.rules import Rule
 from npuc_ethosu.lower.strided import Strided
 
@@ -40,7 +40,7 @@ EXTENT = Rule(
 
 
 class Filter(NamedTuple):
-    """What is done with the taps of each window."""
+    """What is computed from the inputs under each window."""
 
     operation: Operation
     clamp: Activation | None = None
@@ -50,50 +50,50 @@ class Filter(NamedTuple):
 
 
 def read_through_padding(
-    b: Builder, value: Value, sweeps: list[Sweep], neutral: int
-) -> tuple[Strided, list[Sweep]]:
+    b: Builder, value: Value, windows: list[Window1D], neutral: int
+) -> tuple[Strided, list[Window1D]]:
     """A window's input, centered on `neutral`. If it was padded with that, the window pads."""
     padded = b.padded.get(value)
     if padded and padded.fill == neutral and padded.inner.shape[::3] == value.shape[::3]:
         wider = [
-            sweep._replace(pad=sweep.pad + more)
-            for sweep, more in zip(sweeps, padded.before[1:3], strict=True)
+            window._replace(pad=window.pad + more)
+            for window, more in zip(windows, padded.before[1:3], strict=True)
         ]
         return b.reshape_for_kernel(padded.inner, *padded.inner.shape).centered(neutral), wider
-    return b.read(value).centered(neutral), sweeps
+    return b.read(value).centered(neutral), windows
 
 
 def slide(
-    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+    b: Builder, action: Filter, source: Strided, target: Strided, windows: Sequence[Window1D]
 ) -> None:
     """Computes `target` from `source`; both are [batch, height, width, depth]."""
     if max(*source.shape[1:], *target.shape[1:]) > b.npu.max_extent:
-        for piece in _pieces(b.npu.max_extent, action, source, target, sweeps):
+        for piece in _pieces(b.npu.max_extent, action, source, target, windows):
             slide(b, *piece)
         return
-    if not b.for_size and _is_quicker_across(source, target) and _fits(action, *sweeps[::-1]):
+    if not b.for_size and _is_quicker_across(source, target) and _fits(action, *windows[::-1]):
         source, target = (each.transposed((0, 2, 1, 3)) for each in (source, target))
         weights = action.weights and with_values(
             action.weights, action.weights.values.swapaxes(1, 2)
         )
-        action, sweeps = action._replace(weights=weights), sweeps[::-1]
+        action, windows = action._replace(weights=weights), windows[::-1]
     down, across = (
-        hardware_parts(b.npu, sweep, source.shape[axis], target.shape[axis])
-        for axis, sweep in enumerate(sweeps, 1)
+        hardware_parts(b.npu, window, source.shape[axis], target.shape[axis])
+        for axis, window in enumerate(windows, 1)
     )
-    if not (down and across and _fits(action, down[0].sweep, across[0].sweep)):
-        _slide_awkward(b, action, source, target, sweeps)
+    if not (down and across and _fits(action, down[0].window, across[0].window)):
+        _slide_in_steps(b, action, source, target, windows)
         return
-    if sweeps[0] == Sweep() and source.shape[1] == target.shape[1]:
+    if windows[0] == Window1D() and source.shape[1] == target.shape[1]:
         source, target = _stack_batches(b, source, target)
     for batch, y, x in itertools.product(range(target.shape[0]), down, across):
         ifm, ofm = source.pick(0, batch), target.pick(0, batch)
         for axis, part in enumerate((y, x)):
             ifm = every(ifm, axis, part.first_input, part.input_step)
             ofm = every(ofm, axis, part.first_output, part.output_step)
-            if part.sweep == Sweep() and ifm.shape[axis] > ofm.shape[axis]:
-                ifm = ifm.cut(axis, 0, ofm.shape[axis])  # a kernel of one tap reads all its view
-        apply_filter(b, action, ifm, ofm, window_of(y.sweep, x.sweep))
+            if part.window == Window1D() and ifm.shape[axis] > ofm.shape[axis]:
+                ifm = ifm.cut(axis, 0, ofm.shape[axis])  # a 1x1 kernel reads all its view
+        apply_filter(b, action, ifm, ofm, window_of(y.window, x.window))
 
 
 def _is_quicker_across(source: Strided, target: Strided) -> bool:
@@ -119,27 +119,27 @@ def apply_filter(
 
 
 def reduce_rows(b: Builder, action: Filter, source: Strided, target: Strided) -> None:
-    """Reduces [rows, taps, depth] to [rows, depth], with one window for each row."""
-    rows, taps, _ = source.shape
-    WINDOW_SIZE.require(_fits(action, Sweep(), Sweep(taps)), taps)
+    """Reduces [rows, reduced, depth] to [rows, depth], with one window for each row."""
+    rows, count, _ = source.shape
+    WINDOW_SIZE.require(_fits(action, Window1D(), Window1D(count)), count)
     source, target = source.reshaped(1, *source.shape), target.reshaped(1, rows, 1, target.shape[1])
-    slide(b, action, source, target, (Sweep(), Sweep(taps)))
+    slide(b, action, source, target, (Window1D(), Window1D(count)))
 
 
 def _pieces(
-    limit: int, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
-) -> Iterator[tuple[Filter, Strided, Strided, Sequence[Sweep]]]:
-    """Cuts the work along one axis that is too long for the registers."""
-    for axis, sweep in enumerate(sweeps, 1):
+    limit: int, action: Filter, source: Strided, target: Strided, windows: Sequence[Window1D]
+) -> Iterator[tuple[Filter, Strided, Strided, Sequence[Window1D]]]:
+    """Cuts the work along one axis that is too long for one kernel."""
+    for axis, window in enumerate(windows, 1):
         inputs, outputs = source.shape[axis], target.shape[axis]
         if max(inputs, outputs) <= limit:
             continue
-        WINDOW_SIZE.require(sweep.span <= limit, sweep.span)
-        step = (limit - sweep.span) // sweep.stride + 1
+        WINDOW_SIZE.require(window.span <= limit, window.span)
+        step = (limit - window.span) // window.stride + 1
         for first in range(0, outputs, step):
-            count, start = min(step, outputs - first), first * sweep.stride - sweep.pad
-            low, high = max(start, 0), min(start + sweep.reach(count), inputs)
-            part = [*sweeps[: axis - 1], sweep._replace(pad=low - start), *sweeps[axis:]]
+            count, start = min(step, outputs - first), first * window.stride - window.pad
+            low, high = max(start, 0), min(start + window.reach(count), inputs)
+            part = [*windows[: axis - 1], window._replace(pad=low - start), *windows[axis:]]
             yield action, source.cut(axis, low, high - low), target.cut(axis, first, count), part
         return
     mixes = action.operation is Operation.CONV
@@ -149,10 +149,10 @@ def _pieces(
         channels, weights = slice(first, first + count), action.weights
         weights = weights and with_values(weights, weights.values[channels], channels)
         ifm = source if mixes else source.cut(3, first, count)
-        yield action._replace(weights=weights), ifm, target.cut(3, first, count), sweeps
+        yield action._replace(weights=weights), ifm, target.cut(3, first, count), windows
 
 
-def _fits(action: Filter, y: Sweep, x: Sweep) -> bool:
+def _fits(action: Filter, y: Window1D, x: Window1D) -> bool:
     height, area = _WEIGHTED_LIMITS if action.weights else _POOL_LIMITS
     return y.span <= height and y.span * x.span <= area
 
@@ -167,15 +167,15 @@ def _stack_batches(b: Builder, source: Strided, target: Strided) -> tuple[Stride
     return source, target
 
 
-def _slide_awkward(
-    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+def _slide_in_steps(
+    b: Builder, action: Filter, source: Strided, target: Strided, windows: Sequence[Window1D]
 ) -> None:
     """Makes the padding real. If that is not enough, lays the windows out one after another."""
-    before = [max(0, sweep.pad) for sweep in sweeps]
+    before = [max(0, window.pad) for window in windows]
     sizes = [
-        max(sweep.reach(outputs) - sweep.pad, inputs) + more
-        for sweep, more, inputs, outputs in zip(
-            sweeps, before, source.shape[1:3], target.shape[1:3], strict=True
+        max(window.reach(outputs) - window.pad, inputs) + more
+        for window, more, inputs, outputs in zip(
+            windows, before, source.shape[1:3], target.shape[1:3], strict=True
         )
     ]
     if sizes != list(source.shape[1:3]):
@@ -184,54 +184,54 @@ def _slide_awkward(
         is_max = action.operation is Operation.MAX_POOL
         neutral = source.dtype.limits[0] if is_max else source.zero_point
         pad(b, source, wider, (0, *before, 0), neutral)
-        slide(b, action, wider, target, [s._replace(pad=min(0, s.pad)) for s in sweeps])
-    elif not _is_separable(action, source, sweeps):
-        _slide_gathered(b, action, source, target, sweeps)
+        slide(b, action, wider, target, [s._replace(pad=min(0, s.pad)) for s in windows])
+    elif not _is_separable(action, source, windows):
+        _slide_gathered(b, action, source, target, windows)
     elif action.operation is Operation.MAX_POOL:
-        columns = _pool_down(b, Filter(action.operation), source, target.shape[1], sweeps[0])
-        slide(b, action, columns, target, (Sweep(), sweeps[1]))
+        columns = _pool_down(b, Filter(action.operation), source, target.shape[1], windows[0])
+        slide(b, action, columns, target, (Window1D(), windows[1]))
     else:
-        _average_across_then_down(b, action, source, target, sweeps)
+        _average_across_then_down(b, action, source, target, windows)
 
 
-def _is_separable(action: Filter, source: Strided, sweeps: Sequence[Sweep]) -> bool:
+def _is_separable(action: Filter, source: Strided, windows: Sequence[Window1D]) -> bool:
     """A maximum always is, and an average if 16 bits hold the sum of a row."""
-    if action.weights or min(sweep.taps for sweep in sweeps) == 1:
+    if action.weights or min(window.size for window in windows) == 1:
         return False
-    fits = source.dtype.size_bytes == 1 and sweeps[1].taps <= _LONGEST_16_BIT_SUM
+    fits = source.dtype.size_bytes == 1 and windows[1].size <= _LONGEST_16_BIT_SUM
     return fits or action.operation is Operation.MAX_POOL
 
 
-def _pool_down(b: Builder, action: Filter, source: Strided, rows: int, sweep: Sweep) -> Strided:
+def _pool_down(b: Builder, action: Filter, source: Strided, rows: int, window: Window1D) -> Strided:
     """Along this axis alone, the windows of any stride are a view and need no gathering."""
     batches, height, width, depth = source.shape
     result = b.temporary((batches, rows, width, depth), source.dtype)
     source = b.reshape_for_kernel(source, batches, height, 1, width * depth)
-    slide(b, action, source, result.reshaped(batches, rows, 1, width * depth), (sweep, Sweep()))
+    slide(b, action, source, result.reshaped(batches, rows, 1, width * depth), (window, Window1D()))
     return result
 
 
 def _average_across_then_down(
-    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+    b: Builder, action: Filter, source: Strided, target: Strided, windows: Sequence[Window1D]
 ) -> None:
     """A pool with a window cannot change the type, so a depthwise convolution widens to 16 bits."""
-    down, across = sweeps
-    ones = uniform_weights(np.ones((source.shape[3], 1, across.taps, 1)))
+    down, across = windows
+    ones = uniform_weights(np.ones((source.shape[3], 1, across.size, 1)))
     sums = b.temporary((*source.shape[:2], *target.shape[2:]), DType.INT16)
-    slide(b, Filter(Operation.DEPTHWISE, weights=ones), source, sums, (Sweep(), across))
+    slide(b, Filter(Operation.DEPTHWISE, weights=ones), source, sums, (Window1D(), across))
     averages = _pool_down(b, action._replace(clamp=None), sums, target.shape[1], down)
     b.unary(averages, target, clamp=action.clamp)
 
 
 def _slide_gathered(
-    b: Builder, action: Filter, source: Strided, target: Strided, sweeps: Sequence[Sweep]
+    b: Builder, action: Filter, source: Strided, target: Strided, windows: Sequence[Window1D]
 ) -> None:
-    y, x = sweeps
+    y, x = windows
     batches, height, width, _ = target.shape
     batch_stride, stride_y, stride_x, stride_c = source.strides
-    depth, taps = source.shape[3], y.taps * x.taps
-    windows = source._replace(
-        shape=(batches, height, width, y.taps, x.taps, depth),
+    depth, count = source.shape[3], y.size * x.size
+    unfolded = source._replace(
+        shape=(batches, height, width, y.size, x.size, depth),
         strides=(
             *(batch_stride, stride_y * y.stride, stride_x * x.stride),
             *(stride_y * y.dilation, stride_x * x.dilation, stride_c),
@@ -239,17 +239,17 @@ def _slide_gathered(
         offset=source.offset - y.pad * stride_y - x.pad * stride_x,
     )
     if action.weights and action.operation is Operation.CONV:
-        WINDOW_SIZE.require(taps * depth <= b.npu.max_extent, taps * depth)
-        flat = action._replace(weights=_rearranged(action.weights, 1, taps * depth))
-        patches = b.reshape_for_kernel(windows, batches, height, width, taps * depth)
-        slide(b, flat, patches, target, (Sweep(), Sweep()))
+        WINDOW_SIZE.require(count * depth <= b.npu.max_extent, count * depth)
+        flat = action._replace(weights=_rearranged(action.weights, 1, count * depth))
+        patches = b.reshape_for_kernel(unfolded, batches, height, width, count * depth)
+        slide(b, flat, patches, target, (Window1D(), Window1D()))
         return
     if action.weights:
-        action = action._replace(weights=_rearranged(action.weights, taps, 1))
+        action = action._replace(weights=_rearranged(action.weights, count, 1))
     rows = (batches * height * width, target.shape[3])
     in_place = target.try_reshape(rows)
     result = in_place or b.temporary(rows, target.dtype, target.zero_point)
-    reduce_rows(b, action, b.reshape_for_kernel(windows, rows[0], taps, depth), result)
+    reduce_rows(b, action, b.reshape_for_kernel(unfolded, rows[0], count, depth), result)
     if not in_place:
         b.copy(result.reshaped(*target.shape), target)
 

@@ -1,4 +1,4 @@
-"""Gives kernels that work element by element the form in which the hardware is quickest."""
+"""Rewrites kernels that work element by element as the hardware runs them quickest."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ _LANES = 8  # the channels that the output unit takes at once
 _LONGEST_ROW = 4096  # of a constant that is repeated along it
 
 
-def streamlined(kernel: Kernel) -> Kernel:
-    is_one_tap = kernel.operation is Operation.AVERAGE_POOL and kernel.window == Window()
-    if is_one_tap and kernel.activation.builtin is None:
+def quickest_elementwise(kernel: Kernel) -> Kernel:
+    is_1x1 = kernel.operation is Operation.AVERAGE_POOL and kernel.window == Window()
+    if is_1x1 and kernel.activation.builtin is None:
         kernel = _as_elementwise(kernel)
     return _rows_as_channels(kernel) if kernel.operation.is_elementwise else kernel
 
 
 def _as_elementwise(pool: Kernel) -> Kernel:
-    """A pool passes through the MAC unit, which spends four steps on even a single tap."""
+    """A pool passes through the MAC unit, which spends four steps on even a 1x1 window."""
     ifm, ofm = pool.ifm, pool.ofm
     if pool.scale != UNIT or (ifm.dtype, ifm.zero_point) != (ofm.dtype, ofm.zero_point):
         return pool._replace(operation=Operation.MUL, ifm2=Scalar(1, ifm.dtype))

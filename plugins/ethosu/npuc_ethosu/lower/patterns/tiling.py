@@ -1,4 +1,4 @@
-"""Cuts elementwise work of any rank and size into the three axes that the hardware walks."""
+"""Cuts elementwise work of any rank and size into kernels, which have three axes."""
 
 from __future__ import annotations
 
@@ -36,22 +36,25 @@ def boxes(operands: Sequence[Strided], max_extent: int) -> Iterator[list[View]]:
 
 
 def pixel_boxes(source: Strided, target: Strided, max_extent: int) -> Iterator[tuple[View, View]]:
-    """The input and output of each kernel that maps [..., taps, depth] to [..., channels].
+    """The input and output of each kernel that maps [..., planes, depth] to [..., channels].
 
-    Several taps lie along the input's width, which leaves only the height for the other axes.
+    Several planes lie along the input's width, which leaves only the height for the other axes.
     """
-    *outer, taps, depth = source.shape
+    *outer, planes, depth = source.shape
     strides = zip(target.strides[:-1], source.strides[:-2], strict=True)
     given = [axis for axis in zip(outer, strides, strict=True) if axis[0] > 1]
-    kept = 1 if taps > 1 else 2
+    kept = 1 if planes > 1 else 2
     unit: Axis = (1, (1, 1))
     axes = [unit, unit, *(given if len(given) <= kept else merge_axes(given))]
     longest = sorted(sorted(range(len(axes)), key=lambda index: axes[index][0])[-kept:])
     loops = [axis for index, axis in enumerate(axes) if index not in longest]
-    down, across = axes[longest[0]], axes[longest[1]] if taps == 1 else (1, (1, source.strides[-2]))
+    down, across = (
+        axes[longest[0]],
+        axes[longest[1]] if planes == 1 else (1, (1, source.strides[-2])),
+    )
     for (height, width), (written, read) in _tiles(loops, [down, across], max_extent):
         ifm_shape, ofm_shape = (
-            Size(height, width * taps, depth),
+            Size(height, width * planes, depth),
             Size(height, width, target.shape[-1]),
         )
         yield (

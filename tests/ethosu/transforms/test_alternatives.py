@@ -1,8 +1,8 @@
-"""Each equivalent form of a kernel is exact, whether or not the cost model would pick it."""
+"""Each alternative to a kernel is exact, whether or not the cost model would pick it."""
 
 import pytest
 
-from npuc_ethosu.transforms import forms, thin_convolutions
+from npuc_ethosu.transforms import alternatives, thin_convolutions
 from support.builder import Net
 from support.schedules import commands, cycles, scheduled
 
@@ -25,10 +25,12 @@ def test_thin_convolutions(monkeypatch, dtype, shape, kernel, stride, padding, c
 
         def forced(program, *_, number=number):
             (original,) = program.kernels
-            program.kernels = list(thin_convolutions.thin_convolution_forms(original))[number]
+            program.kernels = list(thin_convolutions.thin_convolution_alternatives(original))[
+                number
+            ]
             return program
 
-        monkeypatch.setattr("npuc_ethosu.pipeline.choose_forms", forced)
+        monkeypatch.setattr("npuc_ethosu.pipeline.choose_alternatives", forced)
         streams.add(scheduled(model).tflite)
     assert len(streams) == count
 
@@ -37,7 +39,7 @@ def test_a_thin_first_layer_is_quicker_for_it(monkeypatch):
     net = Net()
     model = net.module(net.conv(net.input((1, 64, 64, 3)), 16, 3, stride=2))
     chosen = cycles(scheduled(model))
-    monkeypatch.setattr(forms, "thin_convolution_forms", lambda kernel: ())
+    monkeypatch.setattr(alternatives, "thin_convolution_alternatives", lambda kernel: ())
     assert chosen < 0.85 * cycles(scheduled(model))
 
 

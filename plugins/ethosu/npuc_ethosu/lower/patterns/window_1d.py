@@ -1,4 +1,4 @@
-"""How a window moves along one axis, and how the hardware's own sweeps make up any other."""
+"""How a window moves along one axis, and how those that the hardware has make up any other."""
 
 from __future__ import annotations
 
@@ -15,17 +15,17 @@ from npuc_ethosu.lower.strided import Strided
 _MAX_PAD = 127
 
 
-class Sweep(NamedTuple):
-    """Along one axis, output i reads inputs i * stride - pad + t * dilation, for each tap t."""
+class Window1D(NamedTuple):
+    """Along one axis, output i reads inputs i * stride - pad + k * dilation, for k below `size`."""
 
-    taps: int = 1
+    size: int = 1
     stride: int = 1
     dilation: int = 1
     pad: int = 0
 
     @property
     def span(self) -> int:
-        return dilated(self.taps, self.dilation)
+        return dilated(self.size, self.dilation)
 
     def reach(self, outputs: int) -> int:
         """How many inputs, padding included, that many outputs read."""
@@ -33,28 +33,28 @@ class Sweep(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A sweep of every `input_step`-th input, which gives every `output_step`-th output."""
+    """A window over every `input_step`-th input, which gives every `output_step`-th output."""
 
-    sweep: Sweep
+    window: Window1D
     first_input: int
     input_step: int
     first_output: int
     output_step: int
 
 
-def model_sweeps(
+def operator_windows(
     source: Value, result: Value, mode: str, *axes: tuple[int, int, int]
-) -> list[Sweep]:
-    """The sweeps of a TFLite operator, given its taps, stride and dilation down and across."""
+) -> list[Window1D]:
+    """The windows of a TFLite operator, given its size, stride and dilation down and across."""
     require_rank(4, source, result)
     SHAPES.require(source.shape[0] == result.shape[0], list(result.shape))
-    sweeps = []
+    windows = []
     for size, outputs, axis in zip(source.shape[1:3], result.shape[1:3], axes, strict=True):
         SHAPES.require(
             min(axis) > 0 and outputs == output_size(mode, size, *axis), list(result.shape)
         )
-        sweeps.append(Sweep(*axis, padding(mode, size, *axis)[0]))
-    return sweeps
+        windows.append(Window1D(*axis, padding(mode, size, *axis)[0]))
+    return windows
 
 
 def every(place: Strided, axis: int, start: int, step: int) -> Strided:
@@ -63,14 +63,14 @@ def every(place: Strided, axis: int, start: int, step: int) -> Strided:
     return place.cut(axis, start, len(range(start, place.shape[axis], step)), step)
 
 
-def hardware_parts(npu: Accelerator, sweep: Sweep, inputs: int, outputs: int) -> list[Part]:
-    """The hardware's sweeps that make up this one, or none if it has no such.
+def hardware_parts(npu: Accelerator, window: Window1D, inputs: int, outputs: int) -> list[Part]:
+    """The hardware's windows that make up this one, or none if it has no such.
 
     With a dilation of d, windows that start a multiple of d apart read only every d-th input,
-    which is a sweep without dilation.
+    which is a window without dilation.
     """
-    stride = sweep.stride if outputs > 1 else 1
-    dilation = sweep.dilation if sweep.taps > 1 else 1
+    stride = window.stride if outputs > 1 else 1
+    dilation = window.dilation if window.size > 1 else 1
     step = 1
     if dilation > npu.max_dilation:
         step = dilation if dilation % npu.max_dilation else dilation // npu.max_dilation
@@ -79,10 +79,10 @@ def hardware_parts(npu: Accelerator, sweep: Sweep, inputs: int, outputs: int) ->
         return []
     parts, phases = [], step // common
     for phase in range(min(phases, outputs)):
-        start = phase * stride - sweep.pad
+        start = phase * stride - window.pad
         before = max(0, -(start // step))
         first = start + before * step
-        part = Sweep(sweep.taps, stride // common, dilation // step, before)
+        part = Window1D(window.size, stride // common, dilation // step, before)
         real = len(range(first, inputs, step))
         after = part.reach(len(range(phase, outputs, phases))) - before - real
         # Every window has to reach the input, or a stripe might be left with nothing to read.
@@ -92,5 +92,5 @@ def hardware_parts(npu: Accelerator, sweep: Sweep, inputs: int, outputs: int) ->
     return parts
 
 
-def window_of(y: Sweep, x: Sweep) -> Window:
-    return Window(y.taps, x.taps, y.stride, x.stride, y.dilation, x.dilation, y.pad, x.pad)
+def window_of(y: Window1D, x: Window1D) -> Window:
+    return Window(y.size, x.size, y.stride, x.stride, y.dilation, x.dilation, y.pad, x.pad)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from npuc.ir import DType, Op
 from npuc_ethosu.ir.program import Activation, Operation, Scale
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.ops.activations import power_of_two_scale, squash
+from npuc_ethosu.lower.ops.activations import builtin_activation, power_of_two_scale
 from npuc_ethosu.lower.ops.matmul import matrix_filter, multiply_rows
 from npuc_ethosu.lower.patterns import weights as parameters
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter
@@ -118,8 +118,8 @@ def _lstm_step(
     multiply_rows(b, lstm.recurrent, hidden, products)
     sums = b.binary(Operation.ADD, share, products, fresh(4))
     gate_scale = power_of_two_scale(_GATE_POWER)
-    gates = squash(b, "sigmoid", sums.cut(1, 0, 3 * units), fresh(3), gate_scale)
-    candidate = squash(b, "tanh", sums.cut(1, 3 * units, units), fresh(), gate_scale)
+    gates = builtin_activation(b, "sigmoid", sums.cut(1, 0, 3 * units), fresh(3), gate_scale)
+    candidate = builtin_activation(b, "tanh", sums.cut(1, 3 * units, units), fresh(), gate_scale)
     admit, keep, show = (gates.cut(1, index * units, units) for index in range(3))
 
     kept = b.binary(Operation.MUL, keep, cell, fresh(), _product_scale(2.0**-15))
@@ -131,7 +131,9 @@ def _lstm_step(
         limit = int(min(op.attrs.cell_clip / cell_scale, 32767))
         clamp = Activation(-limit, limit)
     cell = b.binary(Operation.ADD, kept, admitted, fresh(), clamp=clamp)
-    shown = squash(b, "tanh", cell, fresh(), power_of_two_scale(round(math.log2(cell_scale))))
+    shown = builtin_activation(
+        b, "tanh", cell, fresh(), power_of_two_scale(round(math.log2(cell_scale)))
+    )
     b.binary(Operation.MUL, shown, show, output, _product_scale(2.0**-30 / op.input(_HIDDEN).scale))
     return cell
 

@@ -1,4 +1,4 @@
-"""Replaces kernels with equivalent forms that the cost model prefers."""
+"""Replaces kernels with equivalent sequences, where the cost model prefers those."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH, Accelerator
 from npuc_ethosu.arch.u55.weights import estimate_bytes, scale_bytes
 from npuc_ethosu.ir.program import Kernel, Program, View
 from npuc_ethosu.scheduler.pricing import COMMAND_BYTES
+from npuc_ethosu.transforms.cache_copies import through_cache
 from npuc_ethosu.transforms.global_sums import columns_first, is_global_sum, rows_first
-from npuc_ethosu.transforms.thin_convolutions import thin_convolution_forms
-from npuc_ethosu.transforms.transfers import through_cache
+from npuc_ethosu.transforms.thin_convolutions import thin_convolution_alternatives
 
 
-def choose_forms(program: Program, target: Target, npu: Accelerator, for_size: bool) -> Program:
+def choose_alternatives(
+    program: Program, target: Target, npu: Accelerator, for_size: bool
+) -> Program:
     """With `for_size`, expect each kernel to be cut into many stripes."""
     fast = target.memories[target.layout.cache or target.layout.arena]
     rate = target.memories[target.layout.constants].bytes_per_cycle
@@ -25,9 +27,9 @@ def choose_forms(program: Program, target: Target, npu: Accelerator, for_size: b
         program = through_cache(program, arena, fast, npu)
     readers = Counter(view.tensor for kernel in program.kernels for view in kernel.reads)
 
-    def cycles(form: list[Kernel]) -> float:
+    def cycles(sequence: list[Kernel]) -> float:
         total = 0.0
-        for kernel in form:
+        for kernel in sequence:
             height, _, depth = kernel.ofm.shape
             shape = kernel_shape(
                 kernel, ifm_bricks=_is_bricked(kernel.ifm), ofm_bricks=_is_bricked(kernel.ofm)
@@ -44,13 +46,13 @@ def choose_forms(program: Program, target: Target, npu: Accelerator, for_size: b
 
     kernels = []
     for kernel in program.kernels:
-        forms = list(thin_convolution_forms(kernel))
+        alternatives = list(thin_convolution_alternatives(kernel))
         if is_global_sum(kernel):
-            forms = [columns_first(kernel)]
+            alternatives = [columns_first(kernel)]
             if for_size and readers[kernel.ifm.tensor] == 1:
                 kernels += rows_first(kernel)
                 continue
-        kernels += min([[kernel], *forms], key=cycles) if forms else [kernel]
+        kernels += min([[kernel], *alternatives], key=cycles) if alternatives else [kernel]
     return Program(kernels, program.tensors)
 
 
