@@ -58,4 +58,4 @@ def channel_scales(reals: Array, *, wide: bool) -> tuple[Array, Array]:
 
 
 def fused_clamp(op: Op) -> Activation:
-    return Activation(*activation_range(op.attrs.fused_activation_function, op.output.type))
+    return Activation(*activation_range(op.activation, op.output.type))

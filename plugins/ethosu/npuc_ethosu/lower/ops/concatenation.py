@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op, Value
+from npuc.ir import Array, DType, Op, Value, attrs
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.tables import domain, table_activation
 from npuc_ethosu.lower.rules import INTEGERS, SHAPES, Lowering, axis_of, require_one_type
@@ -13,12 +13,14 @@ from npuc_ethosu.lower.rules import INTEGERS, SHAPES, Lowering, axis_of, require
 def _concatenate(op: Op, b: Builder) -> None:
     require_one_type(*op.operands, op.output)
     target = b.write(op.output)
-    axis, start = axis_of(op.attrs.axis, len(target.shape)), 0
+    packs = op.kind == "PACK"
+    options = op.attrs_as(attrs.PackOptions) if packs else op.attrs_as(attrs.ConcatenationOptions)
+    axis, start = axis_of(options.axis, len(target.shape)), 0
     for value in op.operands:
         count = value.type.elements * target.shape[axis] // target.elements
         part = target.cut(axis, start, count)
         source = b.reshape(b.place(value), *part.shape)
-        if op.kind == "CONCATENATION" and _is_rescaled(value, op.output):
+        if not packs and _is_rescaled(value, op.output):
             lookup = table_activation(_rescaled(value, op.output), DType.UINT8)
             b.unary(source.raw, part.raw, clamp=lookup)
         else:

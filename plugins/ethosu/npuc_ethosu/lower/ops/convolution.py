@@ -6,8 +6,8 @@ import itertools
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op, Value
-from npuc.ir.windows import padding
+from npuc.ir import Array, DType, Op, Value, attrs
+from npuc.ir.windows import padding, sliding
 from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
 from npuc_ethosu.ir.program import Operation, Upscale, Weights, Window
 from npuc_ethosu.lower.builder import Builder
@@ -43,28 +43,21 @@ def _filter(op: Op, source: Value, values: Array, bias: Value | None) -> Filter:
     reals = parameters.product_scales(source, op.input(1), channels)
     zero_points = source.zero_point, op.output.zero_point
     SYMMETRIC.require(source.dtype is not DType.INT16 or not any(zero_points), zero_points)
-    wide = parameters.sums_in_64_bits(
-        source, bias, op.attrs.quantized_bias_type if op.kind == "CONV_2D" else ""
-    )
+    declared = op.attrs_as(attrs.Conv2DOptions).quantized_bias_type if op.kind == "CONV_2D" else ""
+    wide = parameters.sums_in_64_bits(source, bias, declared)
     weights, rounding = parameters.build_weights(values, bias, reals / op.output.scale, wide=wide)
     return Filter(Operation.CONV, fused_clamp(op), weights, rounding=rounding)
 
 
 def _convolution(op: Op, b: Builder) -> None:
-    value, attrs = op.input(0), op.attrs
+    value = op.input(0)
     require_rank(4, op.input(1))
     values = parameters.centered_weights(op.input(1), value, symmetric=True)
     if op.kind == "DEPTHWISE_CONV_2D":
         SHAPES.require(len(values) == 1, list(values.shape))
         values = values.transpose(3, 1, 2, 0)
     channels, height, width, group_depth = values.shape
-    windows = operator_windows(
-        value,
-        op.output,
-        attrs.padding,
-        (height, attrs.stride_h, attrs.dilation_h_factor),
-        (width, attrs.stride_w, attrs.dilation_w_factor),
-    )
+    windows = operator_windows(op, height, width)
     groups, leftover = divmod(value.shape[3], group_depth)
     SHAPES.require(not leftover and channels % groups == 0, list(value.shape))
     action = _filter(op, value, values, op.optional(2))
@@ -106,14 +99,14 @@ def _block_diagonal(weights: Weights, outputs: slice, groups: int) -> Weights:
 
 def _transposed(op: Op, b: Builder) -> None:
     """Input 0 only repeats the output's shape, and TFLite Micro does not read it."""
-    value, strides = op.input(2), (op.attrs.stride_h, op.attrs.stride_w)
+    value, (mode, strides, _) = op.input(2), sliding(op)
     require_rank(4, op.input(1), value, op.output)
     values = parameters.centered_weights(op.input(1), value, symmetric=True)
     consistent = value.shape[::3] == (op.output.shape[0], values.shape[3]) and min(strides) > 0
     SHAPES.require(consistent, list(value.shape))
     action = _filter(op, value, values, op.optional(3))
     pads = [
-        padding(op.attrs.padding, *axis)[0]
+        padding(mode, *axis)[0]
         for axis in zip(op.output.shape[1:3], values.shape[1:3], strides, strict=True)
     ]
     source, target = b.read(value), b.write(op.output)

@@ -80,8 +80,7 @@ def _arithmetic(op: Op, b: Builder) -> None:
     indices = [b.indices[value] for value in op.operands if value in b.indices]
     KNOWN_RANGE.require(len({index.root for index in indices}) == 1, "unknown")
     KNOWN_RANGE.require(all(each.place.shape == op.output.shape for each in indices), "unknown")
-    activation = getattr(op.attrs, "fused_activation_function", "NONE")
-    KNOWN_RANGE.require(activation == "NONE", f"changed by {activation}")
+    KNOWN_RANGE.require(op.activation == "NONE", f"changed by {op.activation}")
     divides = op.kind.startswith("FLOOR")
     if divides:
         is_natural = isinstance(right, int) and right > 0 and lefts.min() >= 0

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from npuc.ir import DType, Op, Quantization, Value
+from npuc.ir import DType, Op, Quantization, Value, attrs
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
 from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
@@ -66,7 +66,7 @@ def _leaky_relu(op: Op, b: Builder) -> None:
     SHAPES.require(value.shape == result.shape, list(result.shape))
     if try_tabulate(op, b):
         return
-    slope = value.scale * op.attrs.alpha / result.scale
+    slope = value.scale * op.attrs_as(attrs.LeakyReluOptions).alpha / result.scale
     (source,), target = b.aligned([value], result)
     if slope >= 0 and rescaling(value, result) == UNIT:
         b.unary(source, target, scale_of(slope, magnitude(value)), operation=Operation.LRELU)

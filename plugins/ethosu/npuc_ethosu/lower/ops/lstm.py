@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npuc.ir import DType, Op
+from npuc.ir import DType, Op, attrs
 from npuc_ethosu.ir.program import Activation, Operation, Scale
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.activations import builtin_activation, power_of_two_scale
@@ -67,8 +67,7 @@ def _lstm(op: Op, b: Builder) -> None:
     present = {index for index, value in enumerate(op.inputs) if value}
     plain = present == {0, *_INPUT_WEIGHTS, *_RECURRENT_WEIGHTS, *_BIASES, _HIDDEN, _CELL}
     PLAIN_LSTM.require(plain, f"one with the inputs {sorted(present)}")
-    activation = op.attrs.fused_activation_function
-    PLAIN_LSTM.require(activation == "TANH", f"one with {activation}")
+    PLAIN_LSTM.require(op.activation == "TANH", f"one with {op.activation}")
     require_one_type(op.input(0), op.output)
     require_state(op, _HIDDEN, op.output.dtype)
     require_state(op, _CELL, DType.INT16)
@@ -76,7 +75,7 @@ def _lstm(op: Op, b: Builder) -> None:
     units = target.shape[2]
     lstm = _Lstm(op, _gates(op, _HIDDEN, _RECURRENT_WEIGHTS, (0, 0, 0, 0)), units)
 
-    time = 0 if op.attrs.time_major else 1
+    time = 0 if op.attrs_as(attrs.UnidirectionalSequenceLSTMOptions).time_major else 1
     states = [b.place(op.input(at)) for at in (_HIDDEN, _CELL)]
     hidden, cell = states = [state.reshaped(source.shape[1 - time], units) for state in states]
     shares = _input_shares(b, _gates(op, 0, _INPUT_WEIGHTS, _BIASES), source, time, 4 * units)
@@ -127,8 +126,8 @@ def _lstm_step(
         Operation.MUL, admit, candidate, fresh(), _product_scale(2.0**-30 / cell_scale)
     )
     clamp = None
-    if op.attrs.cell_clip > 0:
-        limit = int(min(op.attrs.cell_clip / cell_scale, 32767))
+    if (cell_clip := op.attrs_as(attrs.UnidirectionalSequenceLSTMOptions).cell_clip) > 0:
+        limit = int(min(cell_clip / cell_scale, 32767))
         clamp = Activation(-limit, limit)
     cell = b.binary(Operation.ADD, kept, admitted, fresh(), clamp=clamp)
     shown = builtin_activation(

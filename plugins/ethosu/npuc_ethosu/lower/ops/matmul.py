@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from npuc.ir import DType, Op, Value
+from npuc.ir import DType, Op, Value, attrs
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights
 from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
@@ -98,10 +98,11 @@ def _rounded_once(weights: Weights, real: float) -> Filter:
 def _fully_connected(op: Op, b: Builder) -> None:
     source, matrix, bias = op.input(0), op.input(1), op.optional(2)
     require_one_type(source, op.output)
-    WEIGHTS_FORMAT.require(op.attrs.weights_format == "DEFAULT", op.attrs.weights_format)
+    options = op.attrs_as(attrs.FullyConnectedOptions)
+    WEIGHTS_FORMAT.require(options.weights_format == "DEFAULT", options.weights_format)
     clamp = fused_clamp(op)
     if matrix.data is not None:
-        action = matrix_filter(source, matrix, bias, op.output.scale, op.attrs.quantized_bias_type)
+        action = matrix_filter(source, matrix, bias, op.output.scale, options.quantized_bias_type)
         multiply_rows(b, action._replace(clamp=clamp), b.place(source), b.write(op.output))
         return
     require_rank(2, matrix)
@@ -122,9 +123,10 @@ def _computed_scale(op: Op) -> Scale:
 
 
 def _batch_matmul(op: Op, b: Builder) -> None:
+    options = op.attrs_as(attrs.BatchMatMulOptions)
     left, right = (
         _matrices(b.place(op.input(index)), transposed)
-        for index, transposed in enumerate((op.attrs.adj_x, not op.attrs.adj_y))
+        for index, transposed in enumerate((options.adj_x, not options.adj_y))
     )
     target = b.write(op.output)
     matches = left.shape[-1] == right.shape[-1]
@@ -158,7 +160,7 @@ def _multiply_by_constants(op: Op, b: Builder, left: Strided, target: Strided) -
     source, right = op.input(0), op.input(1)
     require_one_type(source, op.output)
     values = parameters.centered_weights(right, source, symmetric=False)
-    values = values if op.attrs.adj_y else values.swapaxes(-1, -2)
+    values = values if op.attrs_as(attrs.BatchMatMulOptions).adj_y else values.swapaxes(-1, -2)
     channels, depth = values.shape[-2:]
     (product,) = parameters.product_scales(source, right, 1)
     reals = np.full(channels, product / op.output.scale)

@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from npuc.ir import Op
+from npuc.ir import Op, attrs
+from npuc.ir.windows import strided_positions
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.padding import carry_padding, margins, pad
 from npuc_ethosu.lower.patterns.gather import gather
@@ -71,15 +72,12 @@ def _slice(op: Op, b: Builder, source: Strided) -> Strided:
 
 
 def _strided_slice(op: Op, b: Builder, source: Strided) -> Strided:
-    """New axes move no element, and the axes under an ellipsis or past the bounds stay whole."""
-    attrs, count = op.attrs, op.input(1).type.elements
-    bounds = list(zip(*(integers(op.input(index), count) for index in (1, 2, 3)), strict=True))
-    named = [at for at in range(count) if not (attrs.ellipsis_mask | attrs.new_axis_mask) >> at & 1]
-    unnamed = len(source.shape) - len(named)
-    SHAPES.require(unnamed >= 0 and all(bounds[at][2] for at in named), list(source.shape))
-    for order, at in enumerate(named):
-        axis = order + (unnamed if attrs.ellipsis_mask % 2**at else 0)
-        positions = _sliced(op, at, source.shape[axis], *bounds[at])
+    options, count = op.attrs_as(attrs.StridedSliceOptions), op.input(1).type.elements
+    begin, end, strides = (integers(op.input(index), count) for index in (1, 2, 3))
+    skipped = options.ellipsis_mask | options.new_axis_mask
+    steps = [step for at, step in enumerate(strides) if not skipped >> at & 1]
+    SHAPES.require(len(steps) <= len(source.shape) and all(steps), list(source.shape))
+    for axis, positions in enumerate(strided_positions(op, begin, end, strides)):
         if positions.step > 0 or len(positions) < 2:
             source = source.cut(axis, positions.start, len(positions), abs(positions.step))
         else:
@@ -87,24 +85,12 @@ def _strided_slice(op: Op, b: Builder, source: Strided) -> Strided:
     return source
 
 
-def _sliced(op: Op, at: int, length: int, begin: int, end: int, step: int) -> range:
-    """The positions that a STRIDED_SLICE's bounds number `at` select."""
-    attrs = op.attrs
-    start = None if attrs.begin_mask >> at & 1 else begin
-    onwards = range(length)[start::step]
-    if attrs.shrink_axis_mask >> at & 1:
-        return onwards[:1]
-    if attrs.end_mask >> at & 1:
-        return onwards
-    return range(length)[start : end + (onwards.start if attrs.offset else 0) : step]
-
-
 def _split(op: Op, b: Builder) -> None:
     """SPLIT, SPLIT_V and UNPACK. The outputs' own sizes say where the cuts are."""
     value = op.input(op.kind == "SPLIT")
     require_one_type(value, *op.outputs)
     if op.kind == "UNPACK":
-        axis = op.attrs.axis
+        axis = op.attrs_as(attrs.UnpackOptions).axis
     else:
         (axis,) = integers(op.input(0 if op.kind == "SPLIT" else 2), 1)
     source, axis, start = b.place(value), axis_of(axis, len(value.shape)), 0
@@ -122,12 +108,14 @@ def _reverse(op: Op, b: Builder, source: Strided) -> Strided:
 
 def _indices(op: Op) -> list[int]:
     FIXED_INDICES.require(op.input(1).data is not None, "computed at run time")
-    FIXED_INDICES.require(op.kind != "GATHER" or not op.attrs.batch_dims, "made for each batch")
+    batched = op.kind == "GATHER" and op.attrs_as(attrs.GatherOptions).batch_dims
+    FIXED_INDICES.require(not batched, "made for each batch")
     return integers(op.input(1))
 
 
 def _gather(op: Op, b: Builder, source: Strided) -> Strided:
-    return gather(b, source, axis_of(op.attrs.axis, len(source.shape)), _indices(op))
+    axis = axis_of(op.attrs_as(attrs.GatherOptions).axis, len(source.shape))
+    return gather(b, source, axis, _indices(op))
 
 
 def _gather_nd(op: Op, b: Builder, source: Strided) -> Strided:
@@ -141,7 +129,7 @@ def _gather_nd(op: Op, b: Builder, source: Strided) -> Strided:
 
 
 def _mirror_pad(op: Op, b: Builder, source: Strided) -> Strided:
-    skip = op.attrs.mode == "REFLECT"
+    skip = op.attrs_as(attrs.MirrorPadOptions).mode == "REFLECT"
     for axis, (before, after) in enumerate(margins(op)):
         length = source.shape[axis]
         SHAPES.require(max(before, after) <= length - skip, list(source.shape))
@@ -165,7 +153,10 @@ def _broadcast(op: Op, b: Builder, source: Strided) -> Strided:
 
 def _space_and_depth(op: Op, b: Builder, source: Strided) -> Strided:
     require_rank(4, op.input(0))
-    (batches, height, width, depth), block = source.shape, op.attrs.block_size
+    (batches, height, width, depth), block = (
+        source.shape,
+        op.attrs_as(attrs.BlockOptions).block_size,
+    )
     SHAPES.require(block > 0, f"cut into blocks of {block}")
     if op.kind == "SPACE_TO_DEPTH":
         shape = (batches, height // block, block, width // block, block, depth)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op, Value
+from npuc.ir import Array, DType, Op, Value, attrs
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
 from npuc_ethosu.ir.scales import divisor_scale
 from npuc_ethosu.lower.builder import Builder
@@ -26,11 +26,10 @@ AVERAGE_SIZE = Rule(
 
 
 def _windows(op: Op) -> list[Window1D]:
-    source, attrs = op.input(0), op.attrs
+    source, options = op.input(0), op.attrs_as(attrs.Pool2DOptions)
     require_one_type(source, op.output)
     SHAPES.require(source.shape[-1:] == op.output.shape[-1:], list(op.output.shape))
-    down, across = (attrs.filter_height, attrs.stride_h, 1), (attrs.filter_width, attrs.stride_w, 1)
-    return operator_windows(source, op.output, attrs.padding, down, across)
+    return operator_windows(op, options.filter_height, options.filter_width)
 
 
 def _max_pool(op: Op, b: Builder) -> None:

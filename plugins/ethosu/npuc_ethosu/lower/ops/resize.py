@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op
+from npuc.ir import Array, DType, Op, attrs
+from npuc.ir.windows import bilinear_positions, nearest_positions, resize_spans
 from npuc_ethosu.ir.program import Operation, Rounding, Scale, Upscale, Window
 from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.builder import Builder
@@ -61,25 +62,9 @@ def _operands(op: Op, b: Builder) -> Strided:
     return b.read(value).raw
 
 
-def _spans(op: Op, axis: int) -> tuple[int, int]:
-    """The stretch of the input that maps to the stretch of the output."""
-    inputs, outputs = op.input(0).shape[axis], op.output.shape[axis]
-    return (
-        (inputs - 1, outputs - 1) if op.attrs.align_corners and outputs > 1 else (inputs, outputs)
-    )
-
-
-def _nearest_positions(op: Op, axis: int) -> list[int]:
-    inputs, outputs = _spans(op, axis)
-    centres = np.arange(op.output.shape[axis], dtype=np.float32) + op.attrs.half_pixel_centers / 2
-    reals = (centres * (np.float32(inputs) / np.float32(outputs))).astype(np.float64)
-    positions = np.floor(reals + op.attrs.align_corners / 2)
-    return [int(position) for position in positions.clip(0, op.input(0).shape[axis] - 1)]
-
-
 def _nearest(op: Op, b: Builder) -> None:
     source = _operands(op, b)
-    down, across = (_nearest_positions(op, axis) for axis in (1, 2))
+    down, across = (nearest_positions(op, axis).tolist() for axis in (1, 2))
     while _doubles(down) and _doubles(across) and source.shape[1:3] != (1, 1):
         source, down, across = _doubled(b, source), _finer(down), _finer(across)
     b.bind(op.output, gather(b, gather(b, source, 2, across), 1, down))
@@ -106,12 +91,10 @@ def _doubled(b: Builder, source: Strided) -> Strided:
 
 
 def _blend(op: Op, axis: int) -> _Blend:
-    inputs, outputs = _spans(op, axis)
+    inputs, outputs = resize_spans(op, axis)
     last = op.input(0).shape[axis] - 1
     step = (_WHOLE * inputs + outputs // 2) // outputs
-    places: Array = np.arange(op.output.shape[axis]) * step
-    if op.attrs.half_pixel_centers:
-        places += step // 2 - _WHOLE // 2
+    places = bilinear_positions(op, axis)
     SHAPES.require(places[-1] < (last + 1) * _WHOLE, "so large that TFLite reads past its input")
     positions, fractions = np.divmod(places.clip(0, last * _WHOLE), _WHOLE)
     common = math.gcd(_WHOLE, *fractions.tolist())
@@ -131,7 +114,8 @@ def _bilinear(op: Op, b: Builder) -> None:
     target = b.write(op.output).raw
     rows, columns = (runs(each.positions, each.fractions) for each in (down, across))
     if b.for_size and (weights := _doubling_filter(op)):
-        _blend_upscaled(b, source, target, weights, extends=not op.attrs.align_corners)
+        extends = not op.attrs_as(attrs.ResizeOptions).align_corners
+        _blend_upscaled(b, source, target, weights, extends=extends)
     elif target.dtype is DType.INT16:
         WIDE_FRACTIONS.require(whole <= 2**15, whole)
         if whole <= _MAX_WEIGHT:
@@ -150,10 +134,13 @@ def _bilinear(op: Op, b: Builder) -> None:
 
 def _doubling_filter(op: Op) -> tuple[int, ...]:
     """If both axes are doubled, the filter that blends pixels which have each been repeated."""
-    doubles = all(2 * inputs == outputs for inputs, outputs in (_spans(op, 1), _spans(op, 2)))
-    if not doubles or (op.attrs.align_corners and op.attrs.half_pixel_centers):
+    doubles = all(
+        2 * inputs == outputs for inputs, outputs in (resize_spans(op, 1), resize_spans(op, 2))
+    )
+    options = op.attrs_as(attrs.ResizeOptions)
+    if not doubles or (options.align_corners and options.half_pixel_centers):
         return ()
-    return (0, 1, 2, 1) if op.attrs.half_pixel_centers else (1, 1)
+    return (0, 1, 2, 1) if options.half_pixel_centers else (1, 1)
 
 
 def _blend_upscaled(

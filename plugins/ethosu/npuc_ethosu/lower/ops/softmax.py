@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op
+from npuc.ir import Array, DType, Op, attrs
 from npuc_ethosu.ir.program import Operation, Rounding, Scale
 from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.lower.builder import Builder
@@ -44,7 +44,7 @@ def _softmax(op: Op, b: Builder) -> None:
     SHAPES.require(value.shape and value.shape == result.shape, list(result.shape))
     widens = (value.dtype, result.dtype) == (DType.INT8, DType.INT16)
     MATCHING_TYPES.require(widens or value.dtype is result.dtype, f"{value.dtype}, {result.dtype}")
-    size, step = size_of(value.shape), op.attrs.beta * value.scale
+    size, step = size_of(value.shape), op.attrs_as(attrs.SoftmaxOptions).beta * value.scale
     EXTENT.require(size.depth <= b.npu.max_extent, size.depth)
     source = b.reshape_for_kernel(b.place(value), *size).raw
     target = b.write(result).reshaped(*size)

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from npuc.ir import Array
-from npuc.ir.fixedpoint import quantize_multiplier
+from npuc.ir.fixedpoint import (
+    exp_of_negative,
+    high_product,
+    quantize_multiplier,
+    shift_right,
+    two_over_one_plus,
+)
 from npuc_ethosu.lower.patterns.tables import interpolated_table
 
 # Newton's method for a reciprocal, in Q2.29.
@@ -21,38 +26,11 @@ _FRACTION_BITS = 26  # of an exponent
 _ALMOST_ONE = 2**31 - 1
 
 
-def _shift(values: Array, bits: Array | int) -> Array:
-    """Rounds halves upwards."""
-    result: Array = (values + ((1 << bits) >> 1)) >> bits
-    return result
-
-
-def _times(left: Array, right: Array | int) -> Array:
-    return _shift(left * right, 31)
-
-
-def _q31(real: float) -> int:
-    return round(real * 2**31)
-
-
 def exponentials(step: float) -> Array:
     """exp(-gap * step) in Q0.31, for each gap from 0 to 255, as gemmlowp approximates it."""
     multiplier, exponent = quantize_multiplier(min(step * 2**_FRACTION_BITS, _ALMOST_ONE))
     gaps = np.arange(min(255, (31 << _FRACTION_BITS) >> exponent) + 1)
-    powers = _times(-gaps << exponent, multiplier)
-
-    # A Taylor series about -1/8 covers the last quarter; each higher bit is then a factor.
-    quarter = 1 << _FRACTION_BITS - 2
-    rest = (powers & quarter - 1) - quarter
-    x = (rest << 31 - _FRACTION_BITS) + 2**28
-    square = _times(x, x)
-    higher = _shift(_times(square, square), 2) + _times(square, x)
-    series = x + _shift(_times(higher, _q31(1 / 3)) + square, 1)
-    results = _q31(math.exp(-1 / 8)) + _times(series, _q31(math.exp(-1 / 8)))
-    for bit in range(-2, 5):
-        is_set = (rest - powers) & 1 << _FRACTION_BITS + bit
-        results = np.where(is_set, _times(results, _q31(math.exp(-(2.0**bit)))), results)
-    results[powers == 0] = _ALMOST_ONE
+    results = exp_of_negative(high_product(-gaps << exponent, multiplier), 31 - _FRACTION_BITS)
     return np.concatenate([results, np.zeros(256 - len(results), np.int64)])
 
 
@@ -67,14 +45,13 @@ def feels_saturation(powers: Array, output_bits: int) -> bool:
 
 def two_class_results(powers: Array) -> tuple[Array, Array]:
     """The greater and the lesser class's 8-bit share, from 0 to 255, for each gap between them."""
-    sums = _shift(powers, 12) + 2**19
+    sums = shift_right(powers, 12) + 2**19
     excess = sums >> 20  # 1 if the two tie
     divisor = sums << 11 - excess
-    estimate = FORTY_EIGHT_SEVENTEENTHS + _times(divisor, -THIRTY_TWO_SEVENTEENTHS)
-    for _ in range(ITERATIONS):
-        estimate = estimate + 4 * _times(estimate, ONE - _times(divisor, estimate))
-    reciprocal = np.minimum(2 * estimate, _ALMOST_ONE)
-    winners, losers = (_shift(_times(reciprocal, p), 23 + excess) for p in (_ALMOST_ONE, powers))
+    reciprocal = np.minimum(2 * two_over_one_plus(2 * divisor - 2**31), _ALMOST_ONE)
+    winners, losers = (
+        shift_right(high_product(reciprocal, p), 23 + excess) for p in (_ALMOST_ONE, powers)
+    )
     return np.minimum(winners, 255), losers
 
 

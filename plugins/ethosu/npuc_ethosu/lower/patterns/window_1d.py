@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from npuc.ir import Value
-from npuc.ir.windows import dilated, output_size, padding
+from npuc.ir import Op
+from npuc.ir.windows import dilated, output_size, padding, sliding
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.ir.program import Window
 from npuc_ethosu.lower.rules import SHAPES, require_rank
@@ -42,10 +42,11 @@ class Part(NamedTuple):
     output_step: int
 
 
-def operator_windows(
-    source: Value, result: Value, mode: str, *axes: tuple[int, int, int]
-) -> list[Window1D]:
-    """The windows of a TFLite operator, given its size, stride and dilation down and across."""
+def operator_windows(op: Op, height: int, width: int) -> list[Window1D]:
+    """Down and across, for a TFLite convolution or pool whose window has this size."""
+    source, result = op.input(0), op.output
+    mode, strides, dilations = sliding(op)
+    axes = zip((height, width), strides, dilations, strict=True)
     require_rank(4, source, result)
     SHAPES.require(source.shape[0] == result.shape[0], list(result.shape))
     windows = []
