@@ -73,7 +73,7 @@ def is_dynamic(op: Op) -> bool:
 
 
 def is_data_dependent(op: Op) -> bool:
-    """Whether the outputs' shapes hang on computed contents. A slice with fixed bounds does not."""
+    """Whether the outputs' shapes depend on computed values, which fixed slices' do not."""
     inputs = zip(operator(op.kind).inputs, op.inputs, strict=False)
     return any(role.gives_shape and value and value.data is None for role, value in inputs)
 
@@ -90,7 +90,7 @@ def is_non_negative_constant(value: Value) -> bool:
 
 
 def is_compiled(module: Module) -> bool:
-    """Whether some compiler has been here: its operators take a part of the plan as scratch."""
+    """Whether the model is compiled: its operators take a part of the plan as scratch."""
     params = {value for function in module.functions for value in function.params}
     return any(
         op.kind not in OPERATORS

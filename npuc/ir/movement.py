@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 
+from npuc.ir import attrs
 from npuc.ir.graph import Op
 from npuc.ir.shapes import Shapes, axis_of, broadcast_shapes, integers, ranked, require, sized
 from npuc.ir.types import Shape
+from npuc.ir.windows import strided_positions
 
 
 def _with(shape: Shape, axis: int, *sizes: int) -> Shape:
@@ -19,7 +21,8 @@ def reshape(op: Op) -> Shapes:
     elements, declared, target = op.input(0).type.elements, op.output.type, op.optional(1)
     if declared.elements == elements and not declared.open_axes:
         return [declared.shape]
-    sizes = integers(target) if target and len(target.shape) == 1 else list(op.attrs.new_shape)
+    new_shape = op.attrs_as(attrs.ReshapeOptions).new_shape
+    sizes = integers(target) if target and len(target.shape) == 1 else list(new_shape)
     if sizes is None and len(declared.open_axes) > 1:
         return None
     if not sizes:
@@ -33,7 +36,7 @@ def reshape(op: Op) -> Shapes:
 
 def squeeze(op: Op) -> Shapes:
     shape = op.input(0).shape
-    axes = {axis_of(axis, len(shape)) for axis in op.attrs.squeeze_dims}
+    axes = {axis_of(axis, len(shape)) for axis in op.attrs_as(attrs.SqueezeOptions).squeeze_dims}
     require(all(shape[axis] == 1 for axis in axes), f"cannot drop {sorted(axes)} of {list(shape)}")
     return [tuple(n for axis, n in enumerate(shape) if n != 1 or (axes and axis not in axes))]
 
@@ -58,7 +61,7 @@ def transpose(op: Op) -> Shapes:
 
 def concatenation(op: Op) -> Shapes:
     first = op.input(0).shape
-    axis = axis_of(op.attrs.axis, len(first))
+    axis = axis_of(op.attrs_as(attrs.ConcatenationOptions).axis, len(first))
     for value in op.operands:
         fits = len(value.shape) == len(first) and _with(value.shape, axis) == _with(first, axis)
         require(fits, f"cannot join {list(first)} and {list(value.shape)} along axis {axis}")
@@ -66,10 +69,11 @@ def concatenation(op: Op) -> Shapes:
 
 
 def pack(op: Op) -> Shapes:
+    options = op.attrs_as(attrs.PackOptions)
     shape, count = op.input(0).shape, len(op.inputs)
     require(all(value.shape == shape for value in op.operands), "needs inputs of one shape")
-    require(op.attrs.values_count == count, f"has {count} inputs, not {op.attrs.values_count}")
-    axis = axis_of(op.attrs.axis, len(shape) + 1)
+    require(options.values_count == count, f"has {count} inputs, not {options.values_count}")
+    axis = axis_of(options.axis, len(shape) + 1)
     return [(*shape[:axis], count, *shape[axis:])]
 
 
@@ -79,15 +83,16 @@ def _parts(op: Op, count: int) -> int:
 
 
 def unpack(op: Op) -> Shapes:
+    options = op.attrs_as(attrs.UnpackOptions)
     shape = op.input(0).shape
-    axis = axis_of(op.attrs.axis, len(shape))
-    require(shape[axis] == op.attrs.num, f"cannot take {op.attrs.num} parts from {list(shape)}")
-    return [_with(shape, axis)] * _parts(op, op.attrs.num)
+    axis = axis_of(options.axis, len(shape))
+    require(shape[axis] == options.num, f"cannot take {options.num} parts from {list(shape)}")
+    return [_with(shape, axis)] * _parts(op, options.num)
 
 
 def split(op: Op) -> Shapes:
-    axes, shape, count = integers(op.input(0), 1), op.input(1).shape, op.attrs.num_splits
-    _parts(op, count)
+    axes, shape = integers(op.input(0), 1), op.input(1).shape
+    count = _parts(op, op.attrs_as(attrs.SplitOptions).num_splits)
     if axes is None:
         return None
     axis = axis_of(axes[0], len(shape))
@@ -97,7 +102,7 @@ def split(op: Op) -> Shapes:
 
 def split_by_sizes(op: Op) -> Shapes:
     shape, axes = op.input(0).shape, integers(op.input(2), 1)
-    sizes = integers(op.input(1), _parts(op, op.attrs.num_splits))
+    sizes = integers(op.input(1), _parts(op, op.attrs_as(attrs.SplitOptions).num_splits))
     if sizes is None or axes is None:
         return None
     axis = axis_of(axes[0], len(shape))
@@ -121,7 +126,8 @@ def box(op: Op) -> Shapes:
 
 
 def strided_slice(op: Op) -> Shapes:
-    shape, count, options = op.input(0).shape, op.input(1).type.elements, op.attrs
+    options = op.attrs_as(attrs.StridedSliceOptions)
+    shape, count = op.input(0).shape, op.input(1).type.elements
     starts, stops, steps = (integers(op.input(index), count) for index in (1, 2, 3))
     ellipses = [at for at in range(count) if options.ellipsis_mask >> at & 1]
     added = [at for at in range(count) if options.new_axis_mask >> at & 1 and at not in ellipses]
@@ -129,24 +135,23 @@ def strided_slice(op: Op) -> Shapes:
     require(unnamed >= 0 and len(ellipses) < 2, f"has {count} bounds for {list(shape)}")
     if starts is None or stops is None or steps is None:
         return None
-    remaining, result = list(shape), []
-    for at, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
+    named = [at for at in range(count) if at not in ellipses + added]
+    require(all(steps[at] for at in named), "has a stride of 0")
+    remaining = list(zip(shape, strided_positions(op, starts, stops, steps), strict=True))
+    result = []
+    for at, start in enumerate(starts):
         if at in ellipses:
-            result += [remaining.pop(0) for _ in range(unnamed)]
+            result += [remaining.pop(0)[0] for _ in range(unnamed)]
         elif at in added:
             result.append(1)
         else:
-            require(step, "has a stride of 0")
-            extent = remaining.pop(0)
-            first = None if options.begin_mask >> at & 1 else start
-            last = None if options.end_mask >> at & 1 else stop
-            if options.offset and last is not None:
-                last += slice(first, None, step).indices(extent)[0]
+            extent, positions = remaining.pop(0)
             if options.shrink_axis_mask >> at & 1:
-                require(-extent <= (first or 0) < extent, f"has the index {start} in {extent}")
+                index = 0 if options.begin_mask >> at & 1 else start
+                require(-extent <= index < extent, f"has the index {start} in {extent}")
             else:
-                result.append(len(range(extent)[first:last:step]))
-    return [(*result, *remaining)]
+                result.append(len(positions))
+    return [(*result, *(extent for extent, _ in remaining))]
 
 
 def update_slice(op: Op) -> Shapes:
@@ -175,7 +180,7 @@ def pad(op: Op) -> Shapes:
         return None
     axes = list(zip(shape, margins, strict=True))
     if op.kind == "MIRROR_PAD":
-        edge = op.attrs.mode == "REFLECT"
+        edge = op.attrs_as(attrs.MirrorPadOptions).mode == "REFLECT"
         fits = all(max(margin) <= max(size - edge, 0) for size, margin in axes)
         require(fits, f"cannot mirror {margins} from {list(shape)}")
     return [tuple(size + sum(margin) for size, margin in axes)]
@@ -183,7 +188,7 @@ def pad(op: Op) -> Shapes:
 
 def depth_blocks(op: Op) -> Shapes:
     batch, height, width, depth = shape = ranked(op.input(0), 4)
-    block = op.attrs.block_size
+    block = op.attrs_as(attrs.BlockOptions).block_size
     fault = f"has blocks of {block} for {list(shape)}"
     if op.kind == "SPACE_TO_DEPTH":
         require(block > 0 and height % block == width % block == 0, fault)
@@ -210,7 +215,7 @@ def batch_blocks(op: Op) -> Shapes:
 
 
 def _in_range(op: Op, index: int, extents: Shape) -> None:
-    """Check constant indices, which take their turns among `extents`."""
+    """Check constant indices, each against the next of `extents` in a cycle."""
     indices = op.input(index).data
     if indices is not None and indices.size:
         rows = indices.reshape(-1, len(extents))
@@ -218,11 +223,12 @@ def _in_range(op: Op, index: int, extents: Shape) -> None:
 
 
 def gather(op: Op) -> Shapes:
+    options = op.attrs_as(attrs.GatherOptions)
     shape, indices = op.input(0).shape, op.input(1).shape
-    axis, shared = axis_of(op.attrs.axis, len(shape)), op.attrs.batch_dims
+    axis, shared = axis_of(options.axis, len(shape)), options.batch_dims
     shared += len(indices) if shared < 0 else 0
     fits = 0 <= shared <= axis and shape[:shared] == indices[:shared]
-    require(fits, f"has {op.attrs.batch_dims} batch dimensions")
+    require(fits, f"has {options.batch_dims} batch dimensions")
     _in_range(op, 1, (shape[axis],))
     return [_with(shape, axis, *indices[shared:])]
 

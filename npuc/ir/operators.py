@@ -197,7 +197,7 @@ def roles(specs: tuple[Operand, ...], count: int) -> tuple[Operand, ...]:
 def has_effect(op: Op) -> bool:
     """Whether `op` touches state, and so must keep its order among the operators that do."""
     if op.kind == REGION:
-        return any(map(has_effect, op.attrs.function.ops))
+        return any(map(has_effect, op.attrs_as(attrs.RegionOptions).function.ops))
     return operator(op.kind).effect or any(value.is_variable for value in op.operands)
 
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from npuc.ir.attrs import RegionOptions
 from npuc.ir.graph import UNCONSTRAINED, Function, Module, Op, SourceTensor, Value
 from npuc.ir.operators import REGION
 from npuc.ir.types import Array, Device, DType, Quantization, TensorType
@@ -224,7 +225,7 @@ def clone(module: Module) -> Module:
     for function in functions:
         for op in function.ops:
             if op.kind == REGION:
-                op.attrs = op.attrs._replace(function=regions[op.attrs.function])
+                op.attrs = RegionOptions(regions[op.attrs_as(RegionOptions).function])
     return replace(
         module,
         functions=functions,

@@ -1,6 +1,6 @@
 """Shape rules: each checks an operator's operands and attributes, and gives its outputs' shapes.
 
-The operator table says which rule serves which kind. A rule gives None if the shapes hang on the
+The operator table says which rule serves which kind. A rule gives None if the shapes depend on the
 contents of an operand that is not constant.
 """
 
@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TypeAlias
 
+from npuc.ir import attrs
 from npuc.ir.graph import Op, Value
 from npuc.ir.types import Shape
-from npuc.ir.windows import output_size
+from npuc.ir.windows import output_size, sliding
 
 Shapes: TypeAlias = list[Shape] | None
 
@@ -104,14 +105,14 @@ def _positive(what: str, sizes: Sequence[int]) -> None:
         raise MalformedError(f"has a {what} of {list(sizes)}")
 
 
-def _windows(op: Op, image: Shape, kernel: Shape, dilations: Shape = (1, 1)) -> Shape:
+def _windows(op: Op, image: Shape, kernel: Shape) -> Shape:
     """The batch size, height and width of the result of sliding a window over `image`."""
-    strides = (op.attrs.stride_h, op.attrs.stride_w)
+    window = sliding(op)
     _positive("window", kernel)
-    _positive("stride", strides)
-    _positive("dilation", dilations)
-    axes = zip(image[1:3], kernel, strides, dilations, strict=True)
-    sizes = [output_size(op.attrs.padding, *axis) for axis in axes]
+    _positive("stride", window.strides)
+    _positive("dilation", window.dilations)
+    axes = zip(image[1:3], kernel, window.strides, window.dilations, strict=True)
+    sizes = [output_size(window.padding, *axis) for axis in axes]
     require(all(sizes), f"has no room for its window in an input of shape {list(image)}")
     return image[0], *sizes
 
@@ -131,7 +132,7 @@ def convolution(op: Op) -> Shapes:
     image, weights = ranked(op.input(0), 4), ranked(op.input(1), 4)
     if op.kind == "DEPTHWISE_CONV_2D":
         channels = _channels(op, 3, op.optional(2))
-        multiplier = op.attrs.depth_multiplier
+        multiplier = op.attrs_as(attrs.DepthwiseConv2DOptions).depth_multiplier
         fits = weights[0] == 1 and channels == image[3] * multiplier
         require(fits, f"has a filter of {list(weights)} for {image[3]} channels times {multiplier}")
     else:
@@ -139,15 +140,14 @@ def convolution(op: Op) -> Shapes:
         groups, left_over = divmod(image[3], weights[3])
         fits = groups > 0 and not left_over and channels % groups == 0
         require(fits, f"has a filter of {list(weights)} for {image[3]} channels")
-    dilations = (op.attrs.dilation_h_factor, op.attrs.dilation_w_factor)
-    return [(*_windows(op, image, weights[1:3], dilations), channels)]
+    return [(*_windows(op, image, weights[1:3]), channels)]
 
 
 def transpose_convolution(op: Op) -> Shapes:
     weights, image = ranked(op.input(1), 4), ranked(op.input(2), 4)
     channels = _channels(op, 0, op.optional(3))
     require(weights[3] == image[3], f"has a filter of {list(weights)} for {image[3]} channels")
-    _positive("stride", (op.attrs.stride_h, op.attrs.stride_w))
+    _positive("stride", sliding(op).strides)
     shape = integers(op.input(0), 4)
     result = shape or ranked(op.output, 4)
     fits = min(result) > 0 and result[3] == channels and (not shape or shape[0] == image[0])
@@ -156,23 +156,26 @@ def transpose_convolution(op: Op) -> Shapes:
 
 
 def pool(op: Op) -> Shapes:
+    options = op.attrs_as(attrs.Pool2DOptions)
     image = ranked(op.input(0), 4)
-    return [(*_windows(op, image, (op.attrs.filter_height, op.attrs.filter_width)), image[3])]
+    return [(*_windows(op, image, (options.filter_height, options.filter_width)), image[3])]
 
 
 def fully_connected(op: Op) -> Shapes:
+    options = op.attrs_as(attrs.FullyConnectedOptions)
     shape, (_, depth) = op.input(0).shape, ranked(op.input(1), 2)
     units = _channels(op, 0, op.optional(2))
     rows, left_over = divmod(math.prod(shape), depth)
-    fits = shape[-1:] == (depth,) if op.attrs.keep_num_dims else not left_over
+    fits = shape[-1:] == (depth,) if options.keep_num_dims else not left_over
     require(fits, f"has a filter of depth {depth} for an input of shape {list(shape)}")
-    return [(*shape[:-1], units) if op.attrs.keep_num_dims else (rows, units)]
+    return [(*shape[:-1], units) if options.keep_num_dims else (rows, units)]
 
 
 def batch_matmul(op: Op) -> Shapes:
+    options = op.attrs_as(attrs.BatchMatMulOptions)
     left, right = (ranked(value, 2, 3, 4, 5) for value in op.operands)
-    rows, left_depth = left[:-3:-1] if op.attrs.adj_x else left[-2:]
-    right_depth, columns = right[:-3:-1] if op.attrs.adj_y else right[-2:]
+    rows, left_depth = left[:-3:-1] if options.adj_x else left[-2:]
+    right_depth, columns = right[:-3:-1] if options.adj_y else right[-2:]
     require(left_depth == right_depth, f"cannot multiply {list(left)} by {list(right)}")
     return [(*broadcast_shapes(left[:-2], right[:-2]), rows, columns)]
 
@@ -181,7 +184,7 @@ def svdf(op: Op) -> Shapes:
     batch, depth = ranked(op.input(0), 2)
     filters, _ = ranked(op.input(1), 2)
     _, memory = ranked(op.input(2), 2)
-    rank = op.attrs.rank
+    rank = op.attrs_as(attrs.SVDFOptions).rank
     require(rank > 0 and filters % rank == 0, f"has the rank {rank} for {filters} filters")
     require(filters and memory and depth, "has an empty filter")
     sized(op.input(1), filters * depth)
@@ -194,7 +197,7 @@ def svdf(op: Op) -> Shapes:
 
 def lstm(op: Op) -> Shapes:
     *steps, depth = ranked(op.input(0), 3)
-    batch = steps[1 if op.attrs.time_major else 0]
+    batch = steps[1 if op.attrs_as(attrs.UnidirectionalSequenceLSTMOptions).time_major else 0]
     cells, width = ranked(op.input(8), 2)
     require(cells and width and depth, "has an empty filter")
     require(op.optional(16) or cells == width, f"has no projection from {cells} to {width}")
@@ -213,7 +216,7 @@ def reduction(op: Op) -> Shapes:
     if axes is None:
         return None
     reduced = {axis_of(axis, len(shape)) for axis in axes} if shape else set()
-    if op.attrs.keep_dims:
+    if op.attrs_as(attrs.ReducerOptions).keep_dims:
         return [tuple(1 if axis in reduced else size for axis, size in enumerate(shape))]
     return [tuple(size for axis, size in enumerate(shape) if axis not in reduced)]
 
@@ -234,10 +237,11 @@ def along_axes(op: Op) -> Shapes:
 
 
 def resize(op: Op) -> Shapes:
+    options = op.attrs_as(attrs.ResizeOptions)
     image, size = ranked(op.input(0), 4), integers(op.input(1), 2)
     require(all(image[1:3]), "has an empty image")
     if op.kind == "RESIZE_BILINEAR":
-        both = op.attrs.align_corners and op.attrs.half_pixel_centers
+        both = options.align_corners and options.half_pixel_centers
         require(not both, "has both align_corners and half_pixel_centers")
     if size is None:
         return None

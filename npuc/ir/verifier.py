@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from npuc.ir.attrs import RegionOptions
 from npuc.ir.checks import check_operands, fit_output, infer_shapes
-from npuc.ir.graph import Function, Module, Op, Value
+from npuc.ir.graph import Module, Op, Value
 from npuc.ir.operators import OPERATORS, REGION, callees, operator
 from npuc.ir.shapes import MalformedError, require
 from npuc.ir.types import DType
@@ -79,7 +80,7 @@ def _check_op(op: Op, module: Module) -> None:
 
 
 def _check_region_call(op: Op) -> None:
-    region: Function = op.attrs.function
+    region = op.attrs_as(RegionOptions).function
     for given, taken in ((op.operands, region.params), (op.outputs, region.results)):
         same = [value.type for value in given] == [value.type for value in taken]
         require(same, f"does not have the types of {region.name}")

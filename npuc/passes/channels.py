@@ -8,8 +8,9 @@ import numpy as np
 
 from npuc.ir import Array, DType, Function, Op, Value, is_dynamic
 from npuc.ir.analyses import RESHAPES
+from npuc.ir.attrs import DepthwiseConv2DOptions, FullyConnectedOptions
 from npuc.ir.fixedpoint import activation_range
-from npuc.ir.windows import padding
+from npuc.ir.windows import padding, sliding
 from npuc.passes.folding import try_evaluate
 
 ACTIVATION_TYPES = frozenset({DType.INT8, DType.UINT8, DType.INT16})
@@ -65,7 +66,7 @@ def has_filter(op: Op) -> bool:
     if image.dtype is DType.INT16 and (image.zero_point or op.output.zero_point):
         return False
     if op.kind == "FULLY_CONNECTED":
-        return bool(op.attrs.weights_format == "DEFAULT")
+        return op.attrs_as(FullyConnectedOptions).weights_format == "DEFAULT"
     return op.kind == "DEPTHWISE_CONV_2D" or weights.shape[3] == image.shape[3]
 
 
@@ -90,11 +91,9 @@ def is_padded(op: Op) -> bool:
     """Whether some window of a layer with a filter reaches outside its input."""
     if op.kind == "FULLY_CONNECTED":
         return False
-    options = op.attrs
-    strides = (options.stride_h, options.stride_w)
-    dilations = (options.dilation_h_factor, options.dilation_w_factor)
-    axes = zip(op.input(0).shape[1:3], op.input(1).shape[1:3], strides, dilations, strict=True)
-    return any(any(padding(options.padding, *axis)) for axis in axes)
+    window, image, kernel = sliding(op), op.input(0).shape[1:3], op.input(1).shape[1:3]
+    axes = zip(image, kernel, window.strides, window.dilations, strict=True)
+    return any(any(padding(window.padding, *axis)) for axis in axes)
 
 
 def centred_filter(op: Op, channels: int) -> Array:
@@ -114,7 +113,8 @@ def centred_filter(op: Op, channels: int) -> Array:
 def weighted_sums(op: Op, weights: Array, pixel: Array) -> Array:
     """What each output of a centred filter adds up to, if every tap sees the same pixel."""
     if op.kind == "DEPTHWISE_CONV_2D":
-        inputs = np.resize(pixel, op.input(0).shape[3]).repeat(op.attrs.depth_multiplier)
+        multiplier = op.attrs_as(DepthwiseConv2DOptions).depth_multiplier
+        inputs = np.resize(pixel, op.input(0).shape[3]).repeat(multiplier)
         return np.asarray(weights.sum(axis=(1, 2)) * inputs)
     return np.asarray(weights.reshape(len(weights), -1) @ np.tile(pixel, weights.shape[1]))
 
@@ -146,15 +146,15 @@ def input_bounds(op: Op, found: dict[Value, Bounds]) -> Bounds:
     image = op.input(0)
     depth = op.input(1).shape[1] if op.kind == "FULLY_CONNECTED" else image.shape[3]
     bounds = found.get(image)
-    return bounds if bounds and depth % bounds.channels == 0 else _anything(image, 1)
+    return bounds if bounds and depth % bounds.channels == 0 else _full_range(image, 1)
 
 
-def _anything(value: Value, channels: int) -> Bounds:
+def _full_range(value: Value, channels: int) -> Bounds:
     return Bounds(*(np.full(channels, limit) for limit in value.dtype.limits))
 
 
 def _clamped(op: Op, low: Array, high: Array) -> Bounds:
-    least, greatest = activation_range(op.attrs.fused_activation_function, op.output.type)
+    least, greatest = activation_range(op.activation, op.output.type)
     return Bounds(*(np.clip(side, least, greatest).astype(np.int64) for side in (low, high)))
 
 
@@ -196,12 +196,12 @@ def _carried(op: Op, bounds: Bounds) -> Bounds:
         fill = op.output.zero_point
         return Bounds(np.minimum(bounds.low, fill), np.maximum(bounds.high, fill))
     # The rest round in ways of their own, so ask the kernel what it makes of constant channels.
-    anything = _anything(op.output, bounds.channels)
+    full_range = _full_range(op.output, bounds.channels)
     if not bounds.is_constant.any():
-        return anything
+        return full_range
     image = np.broadcast_to(bounds.low.astype(op.input(0).dtype.numpy), op.input(0).shape)
     outputs = try_evaluate(op, [image.copy(), *(value.data for value in op.operands[1:])])
     if outputs is None:
-        return anything
+        return full_range
     pixel = outputs[0].reshape(-1)[: bounds.channels]
-    return Bounds(*(np.where(bounds.is_constant, pixel, side) for side in anything))
+    return Bounds(*(np.where(bounds.is_constant, pixel, side) for side in full_range))

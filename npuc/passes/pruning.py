@@ -13,6 +13,7 @@ import numpy as np
 
 from npuc.ir import Array, DType, Function, Module, Op, Quantization, Rewriter, Value, constant
 from npuc.ir.analyses import all_dtypes, use_counts
+from npuc.ir.attrs import DepthwiseConv2DOptions
 from npuc.ir.visitor import visit
 from npuc.passes import channels
 from npuc.passes.simplifying import reshape_afresh
@@ -61,7 +62,7 @@ class _Pruner:
         """Whether the output of `op` has the channels of its input, and can lose the same ones."""
         if len(op.outputs) != 1 or op.output not in self._bounds or self._makes_channels(op):
             return False
-        if channels.has_filter(op) and (op not in self._layers or op.attrs.depth_multiplier != 1):
+        if channels.has_filter(op) and (op not in self._layers or _multiplies_depth(op)):
             return False
         before, after = self._bounds.get(op.input(0)), self._bounds[op.output]
         if before is None or before.channels != after.channels:
@@ -116,7 +117,8 @@ class _Pruner:
             data = data[..., np.resize(inputs, data.shape[-1])]
         rows = np.arange(len(bias)) if outputs is None else np.flatnonzero(outputs)
         if axis == 3 and op.input(0).shape[3] == 1:
-            rw.set_attrs(op, op.attrs._replace(depth_multiplier=len(rows)))
+            options = op.attrs_as(DepthwiseConv2DOptions)
+            rw.set_attrs(op, options._replace(depth_multiplier=len(rows)))
         quantization = _select(weights.type.quantization, rows)
         rw.set_input(
             op, 1, constant(weights.name, data.take(rows, axis), weights.dtype, quantization)
@@ -127,6 +129,10 @@ class _Pruner:
             rw.set_input(op, 2, constant(old_bias.name, bias[rows], old_bias.dtype, quantization))
         elif bias[rows].any():
             rw.set_input(op, 2, _new_bias(op, bias[rows]))
+
+
+def _multiplies_depth(layer: Op) -> bool:
+    return layer.attrs_as(DepthwiseConv2DOptions).depth_multiplier != 1
 
 
 def _can_fold(layer: Op, offsets: Array) -> bool:

@@ -6,6 +6,7 @@ from math import prod
 
 from npuc.c import Argument, Code
 from npuc.ir import Op
+from npuc.ir.attrs import CumsumOptions
 from npuc_reference_cpu.c.common import Bindings, c_type, constant, result_range, use
 from npuc_reference_cpu.checks import QUANTIZED
 from npuc_reference_cpu.parameters.scaling import sum_alignment
@@ -33,6 +34,7 @@ def add_n(op: Op, code: Code) -> None:
 
 
 def cumsum(op: Op, code: Code) -> None:
+    options = op.attrs_as(CumsumOptions)
     shape = op.output.shape
     axis = int(constant(op.input(1), "axes").item()) % len(shape)
     run = code.record(
@@ -40,8 +42,8 @@ def cumsum(op: Op, code: Code) -> None:
         outer=prod(shape[:axis]),
         length=shape[axis],
         inner=prod(shape[axis + 1 :]),
-        exclusive=op.attrs.exclusive,
-        reverse=op.attrs.reverse,
+        exclusive=options.exclusive,
+        reverse=options.reverse,
     )
     code.call("npuc_cumsum", _terms(op, code), run, op.input(0), op.output)
 

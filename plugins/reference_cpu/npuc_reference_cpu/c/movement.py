@@ -15,6 +15,7 @@ import numpy as np
 
 from npuc.c import Argument, Code
 from npuc.ir import Array, DType, Op, Shape, TensorType, Value
+from npuc.ir.attrs import ConcatenationOptions, GatherOptions
 from npuc.runtime import evaluate
 from npuc_reference_cpu.c.common import (
     Bindings,
@@ -118,7 +119,8 @@ def _rescaling(op: Op, source: Value) -> Array | None:
     if op.kind != "CONCATENATION" or source.dtype is not DType.UINT8:
         return None
     stored = np.arange(256, dtype=np.uint8)
-    table = results(replace(op, inputs=(source,), attrs=op.attrs._replace(axis=0)), stored)
+    options = op.attrs_as(ConcatenationOptions)._replace(axis=0)
+    table = results(replace(op, inputs=(source,), attrs=options), stored)
     return None if np.array_equal(table, stored) else table
 
 
@@ -191,8 +193,9 @@ def gather(op: Op, code: Code) -> None:
     require(source.dtype is op.output.dtype, "a table of another type than the output")
     shared, axis, rank = 0, 0, indices.shape[-1] if op.kind == "GATHER_ND" else 1
     if op.kind == "GATHER":
-        axis = op.attrs.axis % len(source.shape)
-        shared = op.attrs.batch_dims + (len(indices.shape) if op.attrs.batch_dims < 0 else 0)
+        options = op.attrs_as(GatherOptions)
+        axis = options.axis % len(source.shape)
+        shared = options.batch_dims + (len(indices.shape) if options.batch_dims < 0 else 0)
     require(rank, "indices of no length")
     batches = prod(source.shape[:shared])
     use(code, "gather")

@@ -6,6 +6,7 @@ import numpy as np
 
 from npuc.c import Argument, Code
 from npuc.ir import DType, Op
+from npuc.ir.attrs import SoftmaxOptions
 from npuc.ir.fixedpoint import exp_of_negative
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.c.common import Bindings, c_type, is_float, use
@@ -61,7 +62,7 @@ def _softmax_16(op: Op, code: Code) -> None:
 
 def softmax(op: Op, code: Code) -> None:
     if is_float(op.output):
-        _on_floats(op, code, "softmax", op.attrs.beta)
+        _on_floats(op, code, "softmax", op.attrs_as(SoftmaxOptions).beta)
     else:
         (_softmax_16 if op.input(0).dtype is DType.INT16 else _softmax_8)(op, code)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from npuc.c import Argument, Code
 from npuc.ir import Array, DType, Op, Shape, Value
+from npuc.ir.attrs import BatchMatMulOptions
 from npuc_reference_cpu.c.common import (
     Bindings,
     biases,
@@ -99,10 +100,11 @@ def _matrix(value: Value, transposed: bool, batch: Shape) -> list[tuple[int, int
 
 
 def batch_matmul(op: Op, code: Code) -> None:
+    options = op.attrs_as(BatchMatMulOptions)
     a, b = op.operands
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    *outer_a, rows, (depth, step_a) = _matrix(a, op.attrs.adj_x, batch)
-    *outer_b, (_, step_b), columns = _matrix(b, op.attrs.adj_y, batch)
+    *outer_a, rows, (depth, step_a) = _matrix(a, options.adj_x, batch)
+    *outer_b, (_, step_b), columns = _matrix(b, options.adj_y, batch)
     axes = [(*axis, step) for axis, (_, step) in zip(outer_a, outer_b, strict=True)]
     axes += [(*rows, 0), (columns[0], 0, columns[1])]
     scaling = None

@@ -8,6 +8,7 @@ import numpy as np
 
 from npuc.c import Argument, Code
 from npuc.ir import Array, DType, Op, Value
+from npuc.ir.attrs import UnidirectionalSequenceLSTMOptions
 from npuc_reference_cpu.c.common import Bindings, biases, constant, factor, is_float, require, use
 from npuc_reference_cpu.parameters import recurrent as parameters
 from npuc_reference_cpu.parameters import tables
@@ -28,10 +29,9 @@ def _product(values: Value, weights: Value, weight_zero_point: int = 0) -> Argum
 
 
 def _sequence(op: Op) -> Argument:
+    time_major = op.attrs_as(UnidirectionalSequenceLSTMOptions).time_major
     outer, inner, units = *op.input(0).shape[:2], op.output.shape[-1]
-    return (
-        (inner, outer, 1, inner, units) if op.attrs.time_major else (outer, inner, inner, 1, units)
-    )
+    return (inner, outer, 1, inner, units) if time_major else (outer, inner, inner, 1, units)
 
 
 def _integer_lstm(op: Op) -> dict[str, Argument]:
@@ -64,6 +64,8 @@ def _integer_lstm(op: Op) -> dict[str, Argument]:
 
 
 def _float_lstm(op: Op) -> dict[str, Argument]:
+    cell_clip = op.attrs_as(UnidirectionalSequenceLSTMOptions).cell_clip
+
     def joined(positions: range) -> Array:
         return np.concatenate([constant(op.input(at), "weights") for at in positions])
 
@@ -73,7 +75,7 @@ def _float_lstm(op: Op) -> dict[str, Argument]:
         "input_weights": joined(INPUT_WEIGHTS),
         "recurrent_weights": joined(RECURRENT_WEIGHTS),
         "biases": joined(BIASES),
-        "clip": op.attrs.cell_clip if op.attrs.cell_clip > 0 else math.inf,
+        "clip": cell_clip if cell_clip > 0 else math.inf,
     }
 
 
@@ -89,7 +91,7 @@ def svdf(op: Op, code: Code) -> None:
     units = op.output.shape[-1]
     fields: dict[str, Argument]
     if is_float(source):
-        require(op.attrs.fused_activation_function != "TANH", "a fused TANH")
+        require(op.activation != "TANH", "a fused TANH")
         fields = dict(zip(("low", "high"), unquantized_range(op), strict=True))
     else:
         fields = dict(zip(("to_state", "to_output"), parameters.svdf_scales(op), strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 
 from npuc.c import Argument, Code
 from npuc.ir import DType, Op
+from npuc.ir.windows import nearest_positions
 from npuc_reference_cpu.c.common import Bindings, c_type, is_float, strides, use, window
 from npuc_reference_cpu.parameters import resize as parameters
 from npuc_reference_cpu.parameters.scaling import output_range, unquantized_range
@@ -36,7 +37,7 @@ def _neighbours(op: Op, axis: int, step: int) -> Argument:
     """An `npuc_neighbours`, for an axis whose positions are `step` apart."""
     length = op.output.shape[axis]
     if op.kind == "RESIZE_NEAREST_NEIGHBOR":
-        return length, (parameters.nearest(op, axis) * step).astype(np.int32), None, None
+        return length, (nearest_positions(op, axis) * step).astype(np.int32), None, None
     in_integers = op.output.dtype in (DType.INT8, DType.INT16)
     find = parameters.integer_neighbours if in_integers else parameters.float_neighbours
     before, after, weight = find(op, axis)

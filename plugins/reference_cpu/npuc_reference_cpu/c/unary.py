@@ -8,6 +8,7 @@ import numpy as np
 
 from npuc.c import Code, NoKernelError
 from npuc.ir import DType, Op, Value
+from npuc.ir.attrs import GeluOptions, LeakyReluOptions
 from npuc_reference_cpu.c.common import (
     Bindings,
     c_type,
@@ -47,8 +48,8 @@ def _map(op: Op, code: Code) -> None:
     if op.kind in _CLAMPS:
         name, parameters = "clamp", _results_at_ends(op)
     elif op.kind == "LEAKY_RELU":
-        parameters[0] = op.attrs.alpha
-    elif op.kind == "GELU" and op.attrs.approximate:
+        parameters[0] = op.attrs_as(LeakyReluOptions).alpha
+    elif op.kind == "GELU" and op.attrs_as(GeluOptions).approximate:
         name = "gelu_by_tanh"
     use(code, "unary_float")
     count = op.output.type.elements
@@ -63,7 +64,8 @@ def _requantize(op: Op, code: Code) -> None:
     if op.kind == "ABS":
         sign = -1
     elif op.kind == "LEAKY_RELU":
-        sign, negative = -1 if op.attrs.alpha < 0 else 1, activations.leaky_scale(op)
+        sign = -1 if op.attrs_as(LeakyReluOptions).alpha < 0 else 1
+        negative = activations.leaky_scale(op)
     elif op.kind == "RELU6":
         # TFLite Micro clamps it in the input's scale, and does not rescale.
         zero_points, positive, negative = (0, 0), fixed(1), fixed(1)

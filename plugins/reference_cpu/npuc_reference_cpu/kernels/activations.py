@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.attrs import GeluOptions, LeakyReluOptions
 from npuc.ir.fixedpoint import shift_right
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import BYTES, INDICES, QUANTIZED, is_float, require
@@ -37,7 +38,7 @@ def float_logistic(x: Array) -> Array:
 
 
 def _gelu(op: Op) -> RealFunction:
-    if not op.attrs.approximate:
+    if not op.attrs_as(GeluOptions).approximate:
         return lambda x: 0.5 * x * _erfc(x * np.float32(-math.sqrt(0.5)))
     gain = np.float32(math.sqrt(2 / math.pi))
     return lambda x: 0.5 * x * (1 + float_tanh(gain * (x + np.float32(0.044715) * x * x * x)))
@@ -68,7 +69,7 @@ def _real_function(op: Op) -> RealFunction:
     if op.kind in _CLAMPS:
         return lambda x: np.clip(x, *_CLAMPS[op.kind])
     if op.kind == "LEAKY_RELU":
-        return lambda x: np.where(x > 0, x, x * np.float32(op.attrs.alpha))
+        return lambda x: np.where(x > 0, x, x * np.float32(op.attrs_as(LeakyReluOptions).alpha))
     return _gelu(op) if op.kind == "GELU" else _REAL[op.kind]
 
 
@@ -111,7 +112,8 @@ def _clamp(op: Op, x: Array) -> Array:
 
 def _leaky_relu(op: Op, x: Array) -> Array:
     x = centred(op.input(0), x)
-    leak = fixed.multiply(x, *parameters.leaky_scale(op)) * (-1 if op.attrs.alpha < 0 else 1)
+    sign = -1 if op.attrs_as(LeakyReluOptions).alpha < 0 else 1
+    leak = sign * fixed.multiply(x, *parameters.leaky_scale(op))
     return quantized_result(op, np.where(x >= 0, fixed.multiply(x, *rescale(op)), leak))
 
 

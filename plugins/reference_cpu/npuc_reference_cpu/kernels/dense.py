@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.attrs import BatchMatMulOptions, FullyConnectedOptions
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import is_float, require, require_shape
 from npuc_reference_cpu.kernels.common import Kernels, centred, quantized_result
@@ -11,7 +12,7 @@ from npuc_reference_cpu.parameters.scaling import product_scale
 
 
 def fully_connected(op: Op, x: Array, weights: Array, bias: Array | None = None) -> Array:
-    require(op, op.attrs.weights_format == "DEFAULT", "shuffled weights")
+    require(op, op.attrs_as(FullyConnectedOptions).weights_format == "DEFAULT", "shuffled weights")
     dense = layer(op, op.input(0), x, weights, op.optional(2))
     units, depth = weights.shape
     rows = dense.source.reshape(-1, depth)
@@ -22,8 +23,9 @@ def fully_connected(op: Op, x: Array, weights: Array, bias: Array | None = None)
 
 
 def batch_matmul(op: Op, left: Array, right: Array) -> Array:
-    left = left.mT if op.attrs.adj_x else left
-    right = right.mT if op.attrs.adj_y else right
+    options = op.attrs_as(BatchMatMulOptions)
+    left = left.mT if options.adj_x else left
+    right = right.mT if options.adj_y else right
     if is_float(op, *op.operands, op.output, quantized={DType.INT8, DType.INT16}):
         return float_matmul(left, right)
     sums = integer_matmul(centred(op.input(0), left), centred(op.input(1), right))

@@ -7,9 +7,10 @@ import math
 import numpy as np
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.attrs import GatherOptions, UnpackOptions
+from npuc.ir.windows import strided_positions
 from npuc_reference_cpu.checks import require, require_shape
 from npuc_reference_cpu.kernels.common import Kernels, integers
-from npuc_reference_cpu.parameters.slices import strided_index
 
 
 def slice_(op: Op, x: Array, begin: Array, sizes: Array) -> Array:
@@ -18,13 +19,24 @@ def slice_(op: Op, x: Array, begin: Array, sizes: Array) -> Array:
 
 
 def strided_slice(op: Op, x: Array, *bounds: Array) -> Array:
-    return x[strided_index(op, *(integers(op, bound) for bound in bounds))]
+    positions = strided_positions(op, *(integers(op, bound) for bound in bounds))
+    return x[tuple(map(_as_slice, positions))]
+
+
+def _as_slice(positions: range) -> slice:
+    """A range that runs down to 0 has a negative stop, which a slice counts from the end."""
+    stop = positions.stop if positions.stop >= 0 else None
+    return slice(positions.start, stop, positions.step) if positions else slice(0)
 
 
 def _split(op: Op, x: Array, axis: Array) -> list[Array]:
     (along,) = integers(op, axis)
     ends = np.cumsum([value.shape[along] for value in op.outputs])
     return np.split(x, ends[:-1], along)
+
+
+def _unpack(op: Op, x: Array) -> list[Array]:
+    return [np.asarray(part) for part in np.moveaxis(x, op.attrs_as(UnpackOptions).axis, 0)]
 
 
 def _checked(op: Op, indices: Array, limit: int | tuple[int, ...]) -> Array:
@@ -35,8 +47,9 @@ def _checked(op: Op, indices: Array, limit: int | tuple[int, ...]) -> Array:
 
 
 def gather(op: Op, x: Array, indices: Array) -> Array:
-    axis = range(x.ndim)[op.attrs.axis]
-    shared = op.attrs.batch_dims + (indices.ndim if op.attrs.batch_dims < 0 else 0)
+    options = op.attrs_as(GatherOptions)
+    axis = range(x.ndim)[options.axis]
+    shared = options.batch_dims + (indices.ndim if options.batch_dims < 0 else 0)
     require_shape(op, (*x.shape[:axis], *indices.shape[shared:], *x.shape[axis + 1 :]))
     batches, size = math.prod(x.shape[:shared]), x.shape[axis]
     rows = x.reshape(batches, math.prod(x.shape[shared:axis]), size, -1)
@@ -76,5 +89,5 @@ KERNELS: Kernels = {
     "SPLIT": lambda op, axis, x: _split(op, x, axis),
     "SPLIT_V": lambda op, x, _sizes, axis: _split(op, x, axis),
     "STRIDED_SLICE": strided_slice,
-    "UNPACK": lambda op, x: [np.asarray(part) for part in np.moveaxis(x, op.attrs.axis, 0)],
+    "UNPACK": _unpack,
 }

@@ -7,10 +7,11 @@ import math
 import numpy as np
 
 from npuc.ir import Array, DType, Op, Value
+from npuc.ir.attrs import BlockOptions, ConcatenationOptions, MirrorPadOptions, PackOptions
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import QUANTIZED, require, require_scales, require_shape
 from npuc_reference_cpu.kernels.common import Kernels, clamped_result, integers
-from npuc_reference_cpu.parameters.scaling import fused_activation, single
+from npuc_reference_cpu.parameters.scaling import single
 
 
 def reshape(op: Op, x: Array, _shape: Array | None = None) -> Array:
@@ -22,9 +23,10 @@ def transpose(op: Op, x: Array, permutation: Array) -> Array:
 
 
 def concatenation(op: Op, *parts: Array) -> Array:
-    require(op, fused_activation(op) == "NONE", "a fused activation")
+    require(op, op.activation == "NONE", "a fused activation")
     rescaled = [_in_output_scale(op, *pair) for pair in zip(op.operands, parts, strict=True)]
-    return np.concatenate([np.atleast_1d(part) for part in rescaled], op.attrs.axis)
+    axis = op.attrs_as(ConcatenationOptions).axis
+    return np.concatenate([np.atleast_1d(part) for part in rescaled], axis)
 
 
 def _in_output_scale(op: Op, value: Value, part: Array) -> Array:
@@ -40,7 +42,7 @@ def _in_output_scale(op: Op, value: Value, part: Array) -> Array:
 
 
 def pack(op: Op, *parts: Array) -> Array:
-    return np.stack(parts, op.attrs.axis)
+    return np.stack(parts, op.attrs_as(PackOptions).axis)
 
 
 def _margins(op: Op, x: Array, amounts: Array) -> list[list[int]]:
@@ -61,18 +63,19 @@ def pad(op: Op, x: Array, amounts: Array, filler: Array | None = None) -> Array:
 
 def mirror_pad(op: Op, x: Array, amounts: Array) -> Array:
     margins = _margins(op, x, amounts)
-    return np.pad(x, margins, "reflect" if op.attrs.mode == "REFLECT" else "symmetric")
+    reflects = op.attrs_as(MirrorPadOptions).mode == "REFLECT"
+    return np.pad(x, margins, "reflect" if reflects else "symmetric")
 
 
 def space_to_depth(op: Op, x: Array) -> Array:
-    block = op.attrs.block_size
+    block = op.attrs_as(BlockOptions).block_size
     batch, height, _, depth = x.shape
     require(op, block > 0, f"a block size of {block}")
     return x.reshape(batch, height // block, block, -1, block, depth).swapaxes(2, 3)
 
 
 def depth_to_space(op: Op, x: Array) -> Array:
-    block = op.attrs.block_size
+    block = op.attrs_as(BlockOptions).block_size
     require(op, block > 0, f"a block size of {block}")
     return x.reshape(*x.shape[:3], block, block, -1).swapaxes(2, 3)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.attrs import SoftmaxOptions
 from npuc.ir.fixedpoint import exp_of_negative, high_product, shift_right
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import BYTES, is_float, require
@@ -30,7 +31,7 @@ def softmax(op: Op, x: Array) -> Array:
     source, result = op.input(0), op.output
     widening = (source.dtype, result.dtype) == (DType.INT8, DType.INT16)
     if is_float(op, source, source if widening else result):
-        powers = tables.exp(_below_maximum(x) * np.float32(op.attrs.beta))
+        powers = tables.exp(_below_maximum(x) * np.float32(op.attrs_as(SoftmaxOptions).beta))
         return np.asarray(powers / ordered_sum(powers)[..., None])
     if source.dtype is DType.INT16:
         return _int16_softmax(op, _below_maximum(x))
@@ -71,7 +72,7 @@ def log_softmax(op: Op, x: Array) -> Array:
 
 
 def l2_normalization(op: Op, x: Array) -> Array:
-    require(op, op.attrs.fused_activation_function == "NONE", "a fused activation")
+    require(op, op.activation == "NONE", "a fused activation")
     if is_float(op, op.input(0), op.output, quantized=BYTES):
         return np.asarray(x / np.maximum(np.sqrt(ordered_sum(x * x)), np.float32(1e-6))[..., None])
     x = centred(op.input(0), x)

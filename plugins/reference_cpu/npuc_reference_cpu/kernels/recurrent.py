@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.attrs import SVDFOptions, UnidirectionalSequenceLSTMOptions
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import is_float, require, require_scales, require_shape, require_type
 from npuc_reference_cpu.kernels.activations import (
@@ -38,18 +39,20 @@ _Step = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 
 def lstm(op: Op, *operands: Array) -> Array:
+    time_major = op.attrs_as(UnidirectionalSequenceLSTMOptions).time_major
     step = (_float_step if parameters.is_float_lstm(op) else _integer_step)(op, operands)
-    sequence = operands[0] if op.attrs.time_major else operands[0].swapaxes(0, 1)
+    sequence = operands[0] if time_major else operands[0].swapaxes(0, 1)
     hidden, cell = (operands[at].reshape(sequence.shape[1], -1) for at in (HIDDEN, CELL))
     require_shape(op, (len(sequence), *hidden.shape))
     result = np.empty((len(sequence), *hidden.shape), hidden.dtype)
     for time, x in enumerate(sequence):
         hidden[...], cell[...] = step(x, hidden, cell)
         result[time] = hidden
-    return result if op.attrs.time_major else result.swapaxes(0, 1)
+    return result if time_major else result.swapaxes(0, 1)
 
 
 def _float_step(op: Op, operands: Sequence[Array]) -> _Step:
+    cell_clip = op.attrs_as(UnidirectionalSequenceLSTMOptions).cell_clip
     inputs, recurrents, bias = (
         np.concatenate([operands[at] for at in positions])
         for positions in (INPUT_WEIGHTS, RECURRENT_WEIGHTS, BIASES)
@@ -59,8 +62,8 @@ def _float_step(op: Op, operands: Sequence[Array]) -> _Step:
         sums = float_matmul(x, inputs.T) + bias + float_matmul(hidden, recurrents.T)
         admit, keep, candidate, show = np.split(sums, 4, axis=1)
         cell = float_logistic(keep) * cell + float_logistic(admit) * float_tanh(candidate)
-        if op.attrs.cell_clip > 0:
-            cell = np.clip(cell, -op.attrs.cell_clip, op.attrs.cell_clip)
+        if cell_clip > 0:
+            cell = np.clip(cell, -cell_clip, cell_clip)
         return float_tanh(cell) * float_logistic(show), cell
 
     return step
@@ -108,9 +111,9 @@ def svdf(op: Op, x: Array, features: Array, time: Array, bias: Array | None, sta
         return _integer_svdf(op, x, features, time, start, memory)
     require_type(op, {DType.FLOAT32}, *op.operands)
     memory[..., -1] = float_matmul(x, features.T)
-    filtered = ordered_sum(memory * time).reshape(len(x), units, op.attrs.rank)
+    filtered = ordered_sum(memory * time).reshape(len(x), units, op.attrs_as(SVDFOptions).rank)
     total = ordered_sum(np.insert(filtered, 0, start, axis=2))
-    if op.attrs.fused_activation_function == "TANH":
+    if op.activation == "TANH":
         return float_tanh(total)
     return unquantized_result(op, total)
 

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from npuc.ir import Array, DType, Op
+from npuc.ir.attrs import CumsumOptions
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import FLOAT, INDICES, QUANTIZED, is_float, require_type
 from npuc_reference_cpu.kernels.common import (
@@ -72,9 +73,10 @@ def cumsum(op: Op, x: Array, axis: Array) -> Array:
 
 
 def _running_sum(op: Op, x: Array, axis: int) -> Array:
-    order = slice(None, None, -1 if op.attrs.reverse else 1)
+    options = op.attrs_as(CumsumOptions)
+    order = slice(None, None, -1 if options.reverse else 1)
     terms = np.moveaxis(x, axis, 0)[order]
-    if op.attrs.exclusive:
+    if options.exclusive:
         terms = np.concatenate([np.zeros_like(terms[:1]), terms[:-1]])
     return np.moveaxis(np.cumsum(terms, axis=0, dtype=x.dtype)[order], 0, axis)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op
 from npuc.ir.fixedpoint import shift_right
+from npuc.ir.windows import nearest_positions
 from npuc_reference_cpu.checks import FLOAT, QUANTIZED, require_shape, require_type
 from npuc_reference_cpu.kernels.common import Kernels
 from npuc_reference_cpu.parameters import resize as parameters
@@ -17,7 +18,7 @@ def _require_image(op: Op, x: Array) -> None:
 
 def nearest_neighbor(op: Op, x: Array, _size: Array) -> Array:
     _require_image(op, x)
-    return np.asarray(x[:, parameters.nearest(op, 1)[:, None], parameters.nearest(op, 2)])
+    return np.asarray(x[:, nearest_positions(op, 1)[:, None], nearest_positions(op, 2)])
 
 
 def _blend(

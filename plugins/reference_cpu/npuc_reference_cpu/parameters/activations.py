@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 from npuc.ir import Op
+from npuc.ir.attrs import LeakyReluOptions
 from npuc_reference_cpu.parameters.scaling import Scale, fixed
 
 
@@ -36,7 +37,7 @@ def power_of_two_step(power: int) -> SigmoidStep:
 
 def leaky_scale(op: Op) -> Scale:
     """For the negative side of LEAKY_RELU, without the sign of alpha."""
-    return fixed(op.input(0).scale * abs(op.attrs.alpha) / op.output.scale)
+    return fixed(op.input(0).scale * abs(op.attrs_as(LeakyReluOptions).alpha) / op.output.scale)
 
 
 def rsqrt_scale(op: Op) -> Scale:

@@ -9,6 +9,7 @@ from flatbuffers import flexbuffers
 
 from npuc.errors import InputError
 from npuc.ir import Op
+from npuc.ir.attrs import CustomOptions
 from npuc_reference_cpu.checks import label, require
 
 # FlexBuffers has no error of its own: these are what its reader raises on damage.
@@ -28,7 +29,7 @@ class Detection(NamedTuple):
 
 def detection(op: Op) -> Detection:
     try:
-        stored = flexbuffers.GetRoot(op.attrs.options).AsMap
+        stored = flexbuffers.GetRoot(op.attrs_as(CustomOptions).options).AsMap
         keys = {key.AsKey for key in stored.Keys}
         per_class = stored["detections_per_class"].AsInt if "detections_per_class" in keys else 100
         options = Detection(

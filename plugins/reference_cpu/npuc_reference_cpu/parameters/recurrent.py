@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 from npuc.ir import DType, Op
+from npuc.ir.attrs import UnidirectionalSequenceLSTMOptions
 from npuc_reference_cpu.checks import is_float, require, require_scales, require_type
 from npuc_reference_cpu.parameters.activations import SigmoidStep, power_of_two_step
 from npuc_reference_cpu.parameters.scaling import Scale, fixed, product_scale
@@ -24,7 +25,7 @@ def is_float_lstm(op: Op) -> bool:
     present = [position for position, value in enumerate(op.inputs) if value is not None]
     plain = present == [0, *weights, *BIASES, HIDDEN, CELL]
     require(op, plain, "peepholes, a projection, layer normalization or a missing gate")
-    require(op, op.attrs.fused_activation_function == "TANH", "an activation other than TANH")
+    require(op, op.activation == "TANH", "an activation other than TANH")
     hidden, cell = op.input(HIDDEN), op.input(CELL)
     require(op, hidden.is_variable and cell.is_variable, "state that is not variable")
     matrices = [op.input(position) for position in weights]
@@ -51,6 +52,7 @@ class Lstm(NamedTuple):
 
 
 def lstm(op: Op) -> Lstm:
+    cell_clip = op.attrs_as(UnidirectionalSequenceLSTMOptions).cell_clip
     source, hidden, cell = op.input(0), op.input(HIDDEN), op.input(CELL)
     gate = 2.0**_GATE_POWER
     return Lstm(
@@ -60,7 +62,7 @@ def lstm(op: Op) -> Lstm:
         admitted=fixed(2.0**-30 / cell.scale),
         hidden=fixed(2.0**-30 / hidden.scale),
         cell_step=power_of_two_step(round(math.log2(cell.scale))),
-        clip=int(min(op.attrs.cell_clip / cell.scale, 32767)) if op.attrs.cell_clip > 0 else None,
+        clip=int(min(cell_clip / cell.scale, 32767)) if cell_clip > 0 else None,
     )
 
 

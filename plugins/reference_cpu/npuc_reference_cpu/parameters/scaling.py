@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import DType, Op, Value
+from npuc.ir.attrs import Conv2DOptions, FullyConnectedOptions
 from npuc.ir.fixedpoint import activation_range, quantize_multiplier
 from npuc_reference_cpu.checks import require
 
@@ -30,18 +31,14 @@ def single(value: Value) -> np.float32:
     return np.float32(value.scale)
 
 
-def fused_activation(op: Op) -> str:
-    return str(getattr(op.attrs, "fused_activation_function", "NONE"))
-
-
 def output_range(op: Op) -> tuple[int, int]:
     """The clamp of a quantized result, with the fused activation."""
-    return activation_range(fused_activation(op), op.output.type)
+    return activation_range(op.activation, op.output.type)
 
 
 def unquantized_range(op: Op) -> tuple[float, float]:
     """The clamp of a float or plain integer result, with the fused activation."""
-    low, high = _FLOAT_RANGES.get(fused_activation(op), (-math.inf, math.inf))
+    low, high = _FLOAT_RANGES.get(op.activation, (-math.inf, math.inf))
     dtype = op.output.dtype
     if dtype is DType.FLOAT32:
         largest = float(np.finfo(np.float32).max)
@@ -90,7 +87,10 @@ def accumulation(op: Op, source: Value, weights: Value, bias: Value | None) -> A
 def _has_narrow_bias(op: Op, bias: Value | None) -> bool:
     if bias is not None:
         return bias.dtype is DType.INT32
-    return op.kind in ("CONV_2D", "FULLY_CONNECTED") and op.attrs.quantized_bias_type == "INT32"
+    match op.attrs:
+        case Conv2DOptions() | FullyConnectedOptions() as options:
+            return options.quantized_bias_type == "INT32"
+    return False
 
 
 class Alignment(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from npuc.ir import Op
+from npuc.ir.attrs import SoftmaxOptions
 from npuc_reference_cpu.checks import require
 from npuc_reference_cpu.parameters.scaling import Scale, fixed
 
@@ -17,7 +18,7 @@ class Exponent(NamedTuple):
 
 
 def exponent(op: Op) -> Exponent:
-    beta = op.attrs.beta if op.kind == "SOFTMAX" else 1.0
+    beta = op.attrs_as(SoftmaxOptions).beta if op.kind == "SOFTMAX" else 1.0
     real = beta * op.input(0).scale * (1 << 26)
     require(op, real > 1, f"an input scale of {op.input(0).scale:g} and a beta of {beta:g}")
     scale = fixed(min(real, 2**31 - 1))
@@ -31,4 +32,4 @@ def inverse_exponent(scale: Scale) -> Scale:
 
 def int16_exponent(op: Op) -> Scale:
     """Takes a distance from the maximum to the table of exp, which spans 10 in 65535 steps."""
-    return fixed(op.input(0).scale * op.attrs.beta / (10 / 65535))
+    return fixed(op.input(0).scale * op.attrs_as(SoftmaxOptions).beta / (10 / 65535))

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from npuc.ir import Op
-from npuc.ir.windows import padding
+from npuc.ir.attrs import Pool2DOptions
+from npuc.ir.windows import padding, sliding
 from npuc_reference_cpu.checks import require
 
 
@@ -25,19 +26,18 @@ def window_axes(op: Op) -> tuple[Axis, Axis]:
 
     A transposed convolution slides over its output, so its windows are its input's elements.
     """
-    attrs = op.attrs
+    motion = sliding(op)
     source, result = op.input(0).shape, op.output.shape
     if op.kind == "TRANSPOSE_CONV":
         source, result = result, op.input(2).shape
-    pool = op.kind.endswith("POOL_2D")
-    taps = (attrs.filter_height, attrs.filter_width) if pool else op.input(1).shape[1:3]
+    pool = op.attrs_as(Pool2DOptions) if op.kind.endswith("POOL_2D") else None
+    taps = (pool.filter_height, pool.filter_width) if pool else op.input(1).shape[1:3]
     require(op, len(source) == len(result) == 4, "tensors that are not of rank 4")
-    strides = attrs.stride_h, attrs.stride_w
-    dilations = getattr(attrs, "dilation_h_factor", 1), getattr(attrs, "dilation_w_factor", 1)
+    strides, dilations = motion.strides, motion.dilations
     require(op, min(*taps, *strides, *dilations) > 0, "a window, stride or dilation below 1")
 
     def axis(index: int) -> Axis:
         size, window = source[1 + index], (taps[index], strides[index], dilations[index])
-        return Axis(size, result[1 + index], *window, padding(attrs.padding, size, *window)[0])
+        return Axis(size, result[1 + index], *window, padding(motion.padding, size, *window)[0])
 
     return axis(0), axis(1)
