@@ -260,6 +260,14 @@ def test_builtins_that_only_litert_has():
     assert_equals(litert, net, *results)
 
 
+@pytest.mark.parametrize(("begin", "mask", "step"), [(-2, 0, 1), (3, 1, 1), (1, 1, -1)])
+def test_a_slice_counts_its_offset_from_the_start_that_is_used(begin, mask, step):
+    net = Net()
+    operands = [net.input((5,)), [begin], [2 * step], [step]]
+    y = net.op("STRIDED_SLICE", operands, (2,), begin_mask=mask, offset=True)
+    assert_equals(tflm, net, y)
+
+
 def test_a_type_without_a_kernel_is_named():
     net = Net(0, "int16")
     y = net.op("HARD_SWISH", [net.input(SHAPE)], net.tensor(SHAPE, name="gate"))
