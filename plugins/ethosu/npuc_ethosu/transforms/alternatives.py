@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 
 from npuc.target import Target
+from npuc_ethosu.arch import COMMAND_BYTES
 from npuc_ethosu.arch.u55.blocks import best_blocking
 from npuc_ethosu.arch.u55.costs import Ports, kernel_shape
 from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH, Accelerator
 from npuc_ethosu.arch.u55.weights import estimate_bytes, scale_bytes
 from npuc_ethosu.ir.program import Kernel, Program, View
-from npuc_ethosu.scheduler.pricing import COMMAND_BYTES
 from npuc_ethosu.transforms.cache_copies import through_cache
 from npuc_ethosu.transforms.global_sums import columns_first, is_global_sum, rows_first
 from npuc_ethosu.transforms.thin_convolutions import thin_convolution_alternatives
