@@ -5,9 +5,9 @@ import pytest
 from npuc_ethosu.arch.u55.hardware import accelerator
 from npuc_ethosu.arch.u55.tables import TableUse, table_uses
 from npuc_ethosu.scheduler.schedule import Load
-from npuc_ethosu.scheduler.weights.free_list import IN_USE, Gaps, Piece
+from npuc_ethosu.scheduler.weights.free_list import IN_USE, Extent, FreeList
 from npuc_ethosu.scheduler.weights.loads import place_loads
-from npuc_ethosu.scheduler.weights.playback import Command, Spot
+from npuc_ethosu.scheduler.weights.playback import Command, WeightBuffer
 from support.builder import Net
 from support.recurrent import lstm
 from support.schedules import commands, cycles, scheduled, sram
@@ -100,11 +100,11 @@ def test_small_npus_lose_their_tables_to_other_operations():
 
 
 def test_a_table_interrupts_a_long_load():
-    def command(step, begin, spot=None, loading=None):
-        return Command(step, range(16), None, begin, spot, loading, False)
+    def command(step, begin, buffer=None, loading=None):
+        return Command(step, range(16), None, begin, buffer, loading, False)
 
     played = [command(step, 1000 * step) for step in range(8)]
-    played.append(command(8, 8000, Spot(0, 8000, 0), (0, 8000)))
+    played.append(command(8, 8000, WeightBuffer(0, 8000, 0), (0, 8000)))
     tables = [TableUse()] * 5 + [TableUse(bytes(256), 0, 2)] + [TableUse()] * 3
     assert list(place_loads(played, tables, 1)) == [
         (1, Load(8, False, 0, 4736)),
@@ -113,24 +113,24 @@ def test_a_table_interrupts_a_long_load():
     ]
 
 
-def test_a_gap_is_the_lowest_of_those_free_soonest():
-    gaps = Gaps.empty(1000)
-    for claim in Piece(0, 100, 50), Piece(300, 400, IN_USE + 1), Piece(400, 600, 20):
-        gaps.claim(claim)
-    assert gaps.find(200, now=0) == (100, 0)
-    assert gaps.find(300, now=0) == (600, 0)
-    assert gaps.find(300, now=60) == (0, 60)
-    assert gaps.find(500, now=0) == (400, 20)
-    assert gaps.find(700, now=99) is None
-    gaps.settle(0, [70], now=0)
-    assert gaps.find(700, now=0) == (0, 70)
+def test_free_space_is_the_lowest_of_those_free_soonest():
+    free_list = FreeList.empty(1000)
+    for claim in Extent(0, 100, 50), Extent(300, 400, IN_USE + 1), Extent(400, 600, 20):
+        free_list.claim(claim)
+    assert free_list.find(200, now=0) == (100, 0)
+    assert free_list.find(300, now=0) == (600, 0)
+    assert free_list.find(300, now=60) == (0, 60)
+    assert free_list.find(500, now=0) == (400, 20)
+    assert free_list.find(700, now=99) is None
+    free_list.settle(0, [70], now=0)
+    assert free_list.find(700, now=0) == (0, 70)
 
 
 def test_a_claim_does_not_shorten_a_longer_one():
-    gaps = Gaps.empty(100)
-    gaps.claim(Piece(40, 60, 9))
-    gaps.claim(Piece(20, 80, 5))
-    assert [piece[:3] for piece in gaps.pieces] == [
+    free_list = FreeList.empty(100)
+    free_list.claim(Extent(40, 60, 9))
+    free_list.claim(Extent(20, 80, 5))
+    assert [extent[:3] for extent in free_list.extents] == [
         (0, 20, 0),
         (20, 40, 5),
         (40, 60, 9),

@@ -1,4 +1,4 @@
-"""Schedules a region: order, layouts, groups, stripes, addresses and weight prefetch."""
+"""Schedules a region: order, layouts, cascades, stripes, addresses and weight prefetch."""
 
 from npuc_ethosu.scheduler.goals import candidates
 

@@ -1,4 +1,4 @@
-"""Turns a staged draft into a candidate: encoded weights, their buffers and their loads."""
+"""Turns a trial into a candidate: encoded weights, their buffers and their loads."""
 
 from __future__ import annotations
 
@@ -8,35 +8,35 @@ from itertools import accumulate
 
 from npuc.backend import Candidate
 from npuc.memory import Buffer, Span, whole
-from npuc_ethosu.scheduler.pricing import COMMAND_BYTES
+from npuc_ethosu.scheduler.cascade.search import Trial
+from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 from npuc_ethosu.scheduler.weights.loads import place_loads
 from npuc_ethosu.scheduler.weights.playback import Command
-from npuc_ethosu.scheduler.weights.prefetch import Staging
+from npuc_ethosu.scheduler.weights.prefetch import Prefetcher
 
 
-def finish(staging: Staging) -> Candidate:
-    pricer, unrolled = staging.pricer, staging.draft.unrolled
-    problem = pricer.problem
-    commands = staging.commands()
+def finish(trial: Trial[NpuCosts]) -> Candidate:
+    problem, kernels, unrolled = trial.model.problem, trial.model.kernels, trial.allocation.unrolled
+    prefetcher = Prefetcher(trial.model, trial.allocation, trial.capacity)
+    commands, tables = prefetcher.commands(), prefetcher.tables
     runs = []
-    for step, channels, blocking, *_ in commands:
+    for command in commands:
+        step, channels, config = command.step, command.channels, command.config
         index, first, last = unrolled.stripes[step]
         kernel = problem.kernels[index]
-        weights = pricer.encoded(index, channels, blocking) if kernel.weights else None
-        runs.append(
-            Run(kernel, range(first, last), channels, blocking, weights, staging.tables[step].slot)
-        )
+        weights = kernels.encoded(index, channels, config) if kernel.weights else None
+        runs.append(Run(kernel, range(first, last), channels, config, weights, tables[step].slot))
     starts = [0, *accumulate(Counter(command.step for command in commands).values() or [1])]
     buffers = [
         buffer._replace(
             spans=tuple(Span(starts[s.start], starts[s.end], s.low, s.high) for s in buffer.spans),
             hint=offset,
         )
-        for buffer, offset in zip(unrolled.buffers, staging.draft.offsets, strict=True)
+        for buffer, offset in zip(unrolled.buffers, trial.allocation.offsets, strict=True)
     ]
     loads: dict[int, list[Load]] = {}
-    for position, load in place_loads(commands, staging.tables, pricer.constants.bytes_per_cycle):
+    for position, load in place_loads(commands, tables, kernels.constants.bytes_per_cycle):
         loads.setdefault(position, []).append(load)
     _add_buffers(commands, loads, runs, buffers, problem.fast)
     places = {s.tensor: (s, unrolled.buffer_of.get(n)) for n, s in enumerate(unrolled.storages)}
@@ -46,8 +46,8 @@ def finish(staging: Staging) -> Candidate:
         buffers=tuple(buffers),
         values={value: unrolled.buffer_of[number] for value, number in problem.values.items()},
         steps=starts[-1],
-        cycles=round(staging.cycles),
-        flash_bytes=sum(streams.values()) + constants + COMMAND_BYTES * len(runs),
+        cycles=round(trial.cycles),
+        flash_bytes=sum(streams.values()) + constants + trial.model.command_bytes * len(runs),
         schedule=Schedule(runs, loads, places),
     )
 
@@ -68,9 +68,9 @@ def _add_buffers(
     }
     buffer_at: dict[int, int] = {}
     for number, (command, run) in enumerate(zip(commands, runs, strict=True)):
-        if command.spot is None:
+        if command.buffer is None:
             continue
-        address, size_bytes, _ = command.spot
+        address, size_bytes = command.buffer.address, command.buffer.size_bytes
         if number in starts:
             name = f"weights of {run.kernel.ofm.tensor.name}"
             spans = whole(size_bytes, starts[number], number + 1)

@@ -1,14 +1,21 @@
-"""Chooses NHWC or bricks for each tensor."""
+"""Chooses NHWC or bricks (NHCWB16) for each tensor."""
 
 from __future__ import annotations
 
-from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
-from npuc_ethosu.scheduler.pricing import Pricer
+from collections.abc import Sequence
+
+from npuc_ethosu.arch import BRICK_DEPTH, KernelCost
+from npuc_ethosu.scheduler.kernel_costs import KernelCosts
+from npuc_ethosu.scheduler.problem import Problem
 
 
-def choose_layouts(pricer: Pricer, cycles_per_byte: float) -> None:
+def choose_layouts(problem: Problem, kernels: KernelCosts, cycles_per_byte: float) -> Problem:
     """Bricks make for long bursts, but pad the depth to 16: worth it only above the given price."""
-    problem, storages = pricer.problem, pricer.problem.storages
+    storages = list(problem.storages)
+
+    def costs(stages: Sequence[int]) -> list[KernelCost]:
+        return [kernels.best(index, storages).cost for index in stages]
+
     padded = []
     for number in problem.brickable:
         if storages[number].tensor.shape.depth % BRICK_DEPTH:
@@ -16,21 +23,13 @@ def choose_layouts(pricer: Pricer, cycles_per_byte: float) -> None:
         else:
             storages[number] = storages[number]._replace(bricks=True)
     for number in padded:
-        life, dense = problem.lives[number], storages[number]
-        bricks = dense._replace(bricks=True)
-        if not _waits_for_memory(pricer, life.writers + life.readers):
+        life, dense = problem.live_ranges[number], storages[number]
+        users = life.writers + life.readers
+        before = costs(users)
+        if not any(cost.bound in kernels.memories for cost in before):
             continue
-        before = _cycles(pricer, life.writers + life.readers)
-        storages[number] = bricks
-        saved = before - _cycles(pricer, life.writers + life.readers)
+        storages[number] = bricks = dense._replace(bricks=True)
+        saved = sum(cost.cycles for cost in before) - sum(cost.cycles for cost in costs(users))
         if saved <= (bricks.size_bytes - dense.size_bytes) * cycles_per_byte:
             storages[number] = dense
-
-
-def _waits_for_memory(pricer: Pricer, stages: list[int]) -> bool:
-    costs = (pricer.price(index, pricer.problem.storages)[1] for index in stages)
-    return any(cost.bound in pricer.memories for cost in costs)
-
-
-def _cycles(pricer: Pricer, stages: list[int]) -> int:
-    return sum(pricer.price(index, pricer.problem.storages)[1].cycles for index in stages)
+    return problem.with_storages(storages)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from npuc.ir import Value
 from npuc.schedule import Stage, lean_order
 from npuc.target import Target
+from npuc_ethosu.arch import Architecture
 from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, View, Window
 from npuc_ethosu.scheduler.stages import stage_of
 from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows
 
 
 @dataclass
-class Life:
+class LiveRange:
     """The stages that touch a tensor.
 
     `first` is -1 for one that arrives from outside, and `last` is past the end for one that stays.
@@ -28,7 +29,7 @@ class Life:
 
 
 class Problem:
-    """Kernels and stages share their numbers, and so do storages and lives.
+    """Kernels and stages share their numbers, and so do storages and live ranges.
 
     `fast` is the memory whose use the schedule trades against cycles: the cache if the target has
     one, else the arena.
@@ -40,6 +41,7 @@ class Problem:
         arriving: Collection[Value],
         staying: Collection[Value],
         target: Target,
+        npu: Architecture,
     ) -> None:
         self.layout = target.layout
         self.fast = target.layout.cache or target.layout.arena
@@ -50,35 +52,34 @@ class Problem:
         self.numbers = {tensor: number for number, tensor in enumerate(views)}
         self.values = {value: self.numbers[tensor] for value, tensor in program.tensors.items()}
         boundary = set(program.tensors.values())
-        self.storages = [
+        self.storages = tuple(
             Storage(tensor, self._memory(tensor, boundary), all(map(keeps_to_rows, seen)))
             for tensor, seen in views.items()
-        ]
+        )
         stages = [stage_of(kernel, self.numbers, self.storages) for kernel in program.kernels]
         sizes = [s.size_bytes if s.tensor.data is None else 0 for s in self.storages]
         order = lean_order(stages, sizes, {self.values[value] for value in staying})
         self.kernels = [program.kernels[index] for index in order]
         self.stages = [stages[index] for index in order]
-        self.lives = _lives(self.stages, len(views))
+        self.live_ranges = _live_ranges(self.stages, len(views))
         for value in arriving:
-            self.lives[self.values[value]].first = -1
+            self.live_ranges[self.values[value]].first = -1
         for value in staying:
-            self.lives[self.values[value]].last = len(stages)
-        # REDUCE_SUM reads only NHWC when its input is int32, or when two cores share the work.
-        summed = {k.ifm.tensor for k in self.kernels if k.operation is Operation.REDUCE_SUM}
+            self.live_ranges[self.values[value]].last = len(stages)
+        nhwc_only = {k.ifm.tensor for k in self.kernels if not npu.reads_bricks(k)}
         self.brickable = [
             self.numbers[tensor]
             for tensor, seen in views.items()
             if tensor.data is None
             and tensor not in boundary
-            and tensor not in summed
+            and tensor not in nhwc_only
             and allows_bricks(tensor, seen)
         ]
 
-    def copy(self) -> Problem:
-        """One whose layouts can be chosen anew."""
+    def with_storages(self, storages: Sequence[Storage]) -> Problem:
+        """The same problem with other layouts."""
         other = copy.copy(self)
-        other.storages = list(self.storages)
+        other.storages = tuple(storages)
         return other
 
     def _memory(self, tensor: Tensor, boundary: Collection[Tensor]) -> str:
@@ -94,13 +95,13 @@ class Problem:
     def overwritable(self, index: int, storages: Sequence[Storage]) -> int | None:
         """An input whose bytes the output can take, element for element, as it is computed."""
         kernel, output = self.kernels[index], self.stages[index].write.tensor
-        if not _works_in_place(kernel) or self.lives[output].first != index:
+        if not _works_in_place(kernel) or self.live_ranges[output].first != index:
             return None
         for view in kernel.reads:
             number = self.numbers[view.tensor]
             old, new = storages[number], storages[output]
             if (
-                self.lives[number].last == index
+                self.live_ranges[number].last == index
                 and view.tensor.data is None
                 and (old.memory, old.bricks, old.size_bytes)
                 == (new.memory, new.bricks, new.size_bytes)
@@ -111,16 +112,16 @@ class Problem:
         return None
 
 
-def _lives(stages: Sequence[Stage], count: int) -> list[Life]:
-    lives = [Life(len(stages), -1) for _ in range(count)]
+def _live_ranges(stages: Sequence[Stage], count: int) -> list[LiveRange]:
+    ranges = [LiveRange(len(stages), -1) for _ in range(count)]
     for index, stage in enumerate(stages):
-        lives[stage.write.tensor].writers.append(index)
+        ranges[stage.write.tensor].writers.append(index)
         for number in dict.fromkeys(access.tensor for access in stage.reads):
-            lives[number].readers.append(index)
+            ranges[number].readers.append(index)
         for access in (*stage.reads, stage.write):
-            life = lives[access.tensor]
+            life = ranges[access.tensor]
             life.first, life.last = min(life.first, index), index
-    return lives
+    return ranges
 
 
 def _works_in_place(kernel: Kernel) -> bool:
@@ -129,4 +130,8 @@ def _works_in_place(kernel: Kernel) -> bool:
 
 
 def _coincide(read: View, written: View) -> bool:
-    return read[1:5] == written[1:5] and read.dtype.size_bytes == written.dtype.size_bytes
+    return (
+        (read.shape, read.offset) == (written.shape, written.offset)
+        and (read.stride_y, read.stride_x) == (written.stride_y, written.stride_x)
+        and read.dtype.size_bytes == written.dtype.size_bytes
+    )

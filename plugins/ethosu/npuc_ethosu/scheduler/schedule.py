@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.stream.jobs import Blocking
-from npuc_ethosu.arch.u55.weights import EncodedWeights
+from npuc_ethosu.arch import BlockConfig, EncodedWeights
 from npuc_ethosu.ir.program import Kernel, Tensor
 from npuc_ethosu.scheduler.storage import Storage
 
@@ -20,7 +19,7 @@ class Run(NamedTuple):
     kernel: Kernel
     rows: range
     channels: range
-    blocking: Blocking
+    blocking: BlockConfig
     weights: EncodedWeights | None
     table_slot: int
     buffer: int | None = None

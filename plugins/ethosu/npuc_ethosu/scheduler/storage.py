@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
-from npuc_ethosu.arch.u55.stream.jobs import FeatureMap
+from npuc_ethosu.arch import BRICK_DEPTH
+from npuc_ethosu.arch.jobs import FeatureMap
 from npuc_ethosu.ir.program import Size, Tensor, View
 
 
@@ -14,14 +14,14 @@ class Storage(NamedTuple):
     """A tensor as `rows` rows of `row_bytes`, the unit in which it is filled and freed.
 
     If some view cuts across the tensor's own rows it is not `regular`, and each byte counts as a
-    row. `ring_rows`, if set, is how many rows a rolling buffer holds at once.
+    row. `rolling_rows`, if set, is how many rows a rolling buffer holds at once.
     """
 
     tensor: Tensor
     memory: str
     regular: bool
     bricks: bool = False
-    ring_rows: int = 0
+    rolling_rows: int = 0
 
     @property
     def rows(self) -> int:
@@ -37,7 +37,7 @@ class Storage(NamedTuple):
 
     @property
     def size_bytes(self) -> int:
-        return (self.ring_rows or self.rows) * self.row_bytes
+        return (self.rolling_rows or self.rows) * self.row_bytes
 
     def rows_of(self, view: View) -> tuple[int, int, int]:
         """A view's first row, the step between its rows, and the rows that each one covers."""
@@ -65,12 +65,12 @@ class Storage(NamedTuple):
             base += view.offset * element_bytes - first * row_bytes + channel * element_bytes
         first += row * step
         wrap_rows, wrap_address = shape.height, 0
-        if self.ring_rows:
-            first %= self.ring_rows
-            rows_to_end = -((first - self.ring_rows) // step)
+        if self.rolling_rows:
+            first %= self.rolling_rows
+            rows_to_end = -((first - self.rolling_rows) // step)
             if rows_to_end < shape.height:
                 wrap_rows = rows_to_end
-                wrap_address = base + (first + wrap_rows * step - self.ring_rows) * row_bytes
+                wrap_address = base + (first + wrap_rows * step - self.rolling_rows) * row_bytes
         address, stride_y = base + first * row_bytes, step * row_bytes
         return FeatureMap(
             region,
@@ -83,11 +83,6 @@ class Storage(NamedTuple):
             wrap_rows,
             wrap_address,
         )
-
-
-def whole_view(tensor: Tensor) -> View:
-    _, width, depth = tensor.shape
-    return View(tensor, tensor.shape, 0, width * depth, depth, tensor.dtype)
 
 
 def dense_row_bytes(tensor: Tensor) -> int:

@@ -1,4 +1,4 @@
-"""A schedule whose feature maps have addresses, but whose weights have none yet."""
+"""Gives the feature maps of a partition their addresses. Weights get theirs later."""
 
 from __future__ import annotations
 
@@ -8,41 +8,42 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.memory import Buffer, plan, usage, whole
-from npuc_ethosu.arch.u55.hardware import ALIGNMENT, round_up
-from npuc_ethosu.scheduler.cascade.cost_table import Segment
+from npuc_ethosu.arch import ALIGNMENT, round_up
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.cascade.partition import Segment
 from npuc_ethosu.scheduler.cascade.unroll import Unrolled, unroll
-from npuc_ethosu.scheduler.pricing import SIZE_MARGIN
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
 
 
-class Draft(NamedTuple):
-    """For each segment, in the fast memory: the most bytes alive, and the highest that it reaches.
+class Allocation(NamedTuple):
+    """`offsets` are those of the unrolled buffers. The rest is by segment, in the fast memory.
 
-    The latter includes room for the weights that it means to hold.
+    `live_bytes` is the most that its feature maps need at once. `top_bytes` is the highest address
+    that it reaches, with room for the weights that it means to hold.
     """
 
-    segments: Sequence[Segment]
+    segments: tuple[Segment, ...]
     unrolled: Unrolled
-    offsets: Sequence[int]
-    live_bytes: Sequence[int]
-    tops: Sequence[int]
+    offsets: tuple[int, ...]
+    live_bytes: tuple[int, ...]
+    top_bytes: tuple[int, ...]
 
     @property
-    def planned_bytes(self) -> int:
-        return round_up(max(self.tops, default=0), ALIGNMENT)
+    def size_bytes(self) -> int:
+        return round_up(max(self.top_bytes, default=0), ALIGNMENT)
 
 
-def make_draft(
+def allocate(
     problem: Problem, segments: Sequence[Segment], storages: Sequence[Storage], effort: int
-) -> Draft:
+) -> Allocation:
     unrolled = unroll(problem, segments, storages)
     live = usage(unrolled.buffers, problem.fast)
     peaks = [int(live[steps.start : steps.stop].max(initial=0)) for steps in unrolled.steps]
     buffers = list(unrolled.buffers)
     for segment, steps in zip(segments, unrolled.steps, strict=True):
         if segment.heights and segment.weight_bytes:
-            size_bytes = int(segment.weight_bytes * SIZE_MARGIN)
+            size_bytes = int(segment.weight_bytes * tuning.WEIGHT_SIZE_MARGIN)
             spans = whole(size_bytes, steps.start, steps.stop)
             buffers.append(Buffer("weights", size_bytes, problem.fast, spans))
     offsets = plan(buffers, effort).offsets
@@ -52,4 +53,5 @@ def make_draft(
             during = reach[buffer.spans[0].start : buffer.spans[-1].end]
             np.maximum(during, offset + buffer.size_bytes, out=during)
     tops = [int(reach[steps.start : steps.stop].max()) for steps in unrolled.steps]
-    return Draft(segments, unrolled, offsets[: len(unrolled.buffers)], peaks, tops)
+    maps = tuple(offsets[: len(unrolled.buffers)])
+    return Allocation(tuple(segments), unrolled, maps, tuple(peaks), tuple(tops))

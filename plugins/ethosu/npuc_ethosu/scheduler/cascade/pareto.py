@@ -1,60 +1,63 @@
-"""Cuts the stages into segments: the quickest cut for each of many SRAM budgets at once."""
+"""The Pareto front of SRAM against the cost table's cycles, sampled at a series of budgets."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
 
 import numpy as np
 
 from npuc.ir import Array
-from npuc_ethosu.scheduler.cascade.cost_table import Menu, Segment
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.cascade.cost_table import CostTable
+from npuc_ethosu.scheduler.cascade.partition import Segment
 
 
-class Frontier:
-    """Dynamic programming over the last stage of a segment, for a ladder of budgets.
+def pareto_front(table: CostTable, most_bytes: int, count: int) -> dict[int, tuple[Segment, ...]]:
+    """The quickest segments within each of up to `count` budgets.
 
-    `budgets` rises from the least that any cut meets. `cycles` is the best estimate at each.
+    The budgets rise from the least that any partition meets to `most_bytes`, if that is more.
     """
+    sizes = np.where(np.isinf(table.cycles), np.inf, table.map_bytes + table.weight_bytes)
+    least = _least_bytes(sizes)
+    steps = np.linspace(0, 1, count) ** tuning.BUDGET_SPACING
+    budgets = np.maximum(
+        most_bytes * min((least + 1) / (most_bytes + 1), 1) ** (1 - steps), np.ceil(least)
+    ).astype(int)
+    picks = _quickest(sizes, table.cycles, budgets)
+    columns = {int(budget): column for column, budget in enumerate(budgets)}
+    return {budget: _segments(table, picks[:, column]) for budget, column in columns.items()}
 
-    def __init__(self, menu: Menu, most_bytes: int, rungs: int) -> None:
-        self.menu = menu
-        self._bytes = np.where(np.isinf(menu.cycles), np.inf, menu.map_bytes + menu.weight_bytes)
-        least = self._least_bytes()
-        ladder = np.linspace(0, 1, rungs) ** 1.5  # closer together where each byte counts most
-        self.budgets: Array = np.maximum(
-            most_bytes * min((least + 1) / (most_bytes + 1), 1) ** (1 - ladder), np.ceil(least)
-        ).astype(int)
-        self.cycles, self._picks = self._solve()
 
-    def _least_bytes(self) -> float:
-        by_length = self._bytes.min(axis=2)
-        count, span = by_length.shape
-        least = np.zeros(count + span)  # least[span + n - 1] is for the first n stages
-        for last in range(count):
-            least[span + last] = np.maximum(least[last : last + span][::-1], by_length[last]).min()
-        return float(least[-1])
+def _least_bytes(sizes: Array) -> float:
+    by_length = sizes.min(axis=2)
+    count, span = by_length.shape
+    least = np.zeros(count + span)  # least[span + n - 1] is for the first n stages
+    for last in range(count):
+        least[span + last] = np.maximum(least[last : last + span][::-1], by_length[last]).min()
+    return float(least[-1])
 
-    def _solve(self) -> tuple[Array, Array]:
-        count, _, ways = self._bytes.shape
-        rungs = np.arange(len(self.budgets))
-        best = np.zeros((count + 1, len(rungs)))
-        picks = np.zeros((count, len(rungs)), int)
-        for last in range(count):
-            sizes = self._bytes[last].ravel()
-            (open_,) = (sizes <= self.budgets[-1]).nonzero()
-            totals = best[last - open_ // ways] + self.menu.cycles[last].ravel()[open_, None]
-            totals[sizes[open_, None] > self.budgets] = np.inf
-            if len(open_):
-                chosen = totals.argmin(axis=0)
-                best[last + 1], picks[last] = totals[chosen, rungs], open_[chosen]
-            else:
-                best[last + 1] = np.inf
-        return best[-1], picks
 
-    def segments(self, rung: int) -> Sequence[Segment]:
-        found, last = [], len(self._picks) - 1
-        while last >= 0:
-            before, way = divmod(int(self._picks[last, rung]), self._bytes.shape[2])
-            found.append(self.menu.segment(last, before, way))
-            last -= before + 1
-        return found[::-1]
+def _quickest(sizes: Array, cycles: Array, budgets: Array) -> Array:
+    """Dynamic programming, for all budgets at once: the best segment to end at each stage."""
+    count, _, strategies = sizes.shape
+    columns = np.arange(len(budgets))
+    best = np.zeros((count + 1, len(budgets)))
+    picks = np.zeros((count, len(budgets)), int)
+    for last in range(count):
+        needs = sizes[last].ravel()
+        (fitting,) = (needs <= budgets[-1]).nonzero()
+        totals = best[last - fitting // strategies] + cycles[last].ravel()[fitting, None]
+        totals[needs[fitting, None] > budgets] = np.inf
+        if len(fitting):
+            chosen = totals.argmin(axis=0)
+            best[last + 1], picks[last] = totals[chosen, columns], fitting[chosen]
+        else:
+            best[last + 1] = np.inf
+    return picks
+
+
+def _segments(table: CostTable, picks: Array) -> tuple[Segment, ...]:
+    found, last = [], len(picks) - 1
+    while last >= 0:
+        before, strategy = divmod(int(picks[last]), table.cycles.shape[2])
+        found.append(table.segment(last, before, strategy))
+        last -= before + 1
+    return tuple(reversed(found))

@@ -1,7 +1,7 @@
-"""Stripe heights for every stage, at each of several prices of a byte of SRAM.
+"""Stripe plans: a stripe height for every stage, at each of several prices of a byte of SRAM.
 
-A profile does not depend on where groups begin and end, so any run of stages can be priced from it
-by sums. Arrays here are indexed [profile, stage] or [profile, tensor].
+A plan does not depend on where cascades begin and end, so the cost of any run of stages is a sum
+over it. Arrays here are indexed [plan, stage] or [plan, tensor].
 """
 
 from __future__ import annotations
@@ -13,55 +13,50 @@ import numpy as np
 
 from npuc.ir import Array
 from npuc.schedule import Access
-from npuc_ethosu.scheduler.pricing import Pricer
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.cascade.cost_model import CostModel
 from npuc_ethosu.scheduler.problem import Problem
 
-LONGEST_GROUP = 40  # stages
 
-# Heights that divide one another keep producers in step with their consumers.
-POWERS_OF_TWO = 1, 2, 4, 8, 16, 32, 64
-TRIPLES = 1, 3, 6, 12, 24, 48
-
-
-class Profiles(NamedTuple):
+class StripePlans(NamedTuple):
     """`weight_bytes` are those held in SRAM. `cycles` includes loading them, and the commands."""
 
     heights: Array
     cycles: Array
     weight_bytes: Array
-    ring_bytes: Array
-    is_brief: Array  # a rolling buffer that is empty between one stripe and the next
+    rolling_bytes: Array
+    is_transient: Array  # a rolling buffer that is empty between one stripe and the next
 
 
 class _Choices(NamedTuple):
     heights: Array
-    cycles: Array  # [profile, height]
+    cycles: Array  # [plan, height]
     weight_bytes: Array
 
 
-def make_profiles(
-    pricer: Pricer,
+def plan_stripes(
+    model: CostModel,
     families: Sequence[Sequence[int]],
-    wanted: Array,
+    striped: Array,
     prices: Array,
-    command_cycles: float,
-) -> Profiles:
-    """Profiles for each family of heights, at each price in cycles for a byte.
+    cycles_per_stripe: float,
+) -> StripePlans:
+    """A plan for each family of heights, at each price in cycles for a byte.
 
-    Only the stages in the mask `wanted` get stripes.
+    Only the stages in the mask `striped` get stripes.
     """
     prices = prices[:, None]
-    parts = [_for_family(pricer, family, wanted, prices, command_cycles) for family in families]
+    parts = [_for_family(model, family, striped, prices, cycles_per_stripe) for family in families]
     heights, cycles, weight_bytes = map(np.vstack, zip(*parts, strict=True))
-    return Profiles(heights, cycles, weight_bytes, *_rings(pricer.problem, heights))
+    return StripePlans(heights, cycles, weight_bytes, *_rolling_buffers(model.problem, heights))
 
 
 def _for_family(
-    pricer: Pricer, family: Sequence[int], wanted: Array, prices: Array, command_cycles: float
+    model: CostModel, family: Sequence[int], striped: Array, prices: Array, cycles_per_stripe: float
 ) -> tuple[Array, Array, Array]:
-    problem = pricer.problem
+    problem = model.problem
     choices = [
-        _choices(pricer, index, family if wanted[index] else (), prices, command_cycles)
+        _choices(model, index, family if striped[index] else (), prices, cycles_per_stripe)
         for index in range(len(problem.stages))
     ]
     picks = _cheapest_chain(problem, choices, prices)
@@ -74,20 +69,21 @@ def _for_family(
 
 
 def _choices(
-    pricer: Pricer, index: int, family: Sequence[int], prices: Array, command_cycles: float
+    model: CostModel, index: int, family: Sequence[int], prices: Array, cycles_per_stripe: float
 ) -> _Choices:
-    stage = pricer.problem.stages[index]
+    stage = model.problem.stages[index]
     heights = [h for h in family if h % stage.granule == 0 and h < stage.iterations]
     heights.append(stage.iterations)
-    load = pricer.load_bytes[index] if pricer.can_stage else 0
-    staged, direct = (
-        np.array([pricer.in_stripes(index, height, held or not load)[0] for height in heights])
+    weights = model.weights[index]
+    load = weights.size_bytes * weights.can_prefetch
+    prefetched, in_place = (
+        np.array([model.striped_cycles(index, height, held or not load) for height in heights])
         for held in (True, False)
     )
-    staged = staged + pricer.load_cycles(load)
-    holds = staged + prices * load < direct
+    prefetched = prefetched + weights.load_cycles
+    holds = prefetched + prices * load < in_place
     commands = -(-stage.iterations // np.array(heights)) - 1
-    cycles = np.where(holds, staged, direct) + commands * command_cycles
+    cycles = np.where(holds, prefetched, in_place) + commands * cycles_per_stripe
     return _Choices(np.array(heights), cycles, holds * load)
 
 
@@ -122,27 +118,29 @@ def _stripe_bytes(problem: Problem, access: Access, heights: Array) -> Array:
     return np.asarray(heights * (access.stride * row_bytes / access.divisor), float)
 
 
-def _rings(problem: Problem, heights: Array) -> tuple[Array, Array]:
-    """The size of each tensor's rolling buffer, should all its stages be in one group."""
+def _rolling_buffers(problem: Problem, heights: Array) -> tuple[Array, Array]:
+    """The size of each tensor's rolling buffer, should all its stages be in one cascade."""
     sizes = np.tile([storage.size_bytes for storage in problem.storages], (len(heights), 1))
-    is_brief = np.zeros(sizes.shape, bool)
-    for number, (life, storage) in enumerate(zip(problem.lives, problem.storages, strict=True)):
+    is_transient = np.zeros(sizes.shape, bool)
+    for number, (life, storage) in enumerate(
+        zip(problem.live_ranges, problem.storages, strict=True)
+    ):
         inside = life.first >= 0 and life.last < min(
-            len(problem.stages), life.first + LONGEST_GROUP
+            len(problem.stages), life.first + tuning.LONGEST_CASCADE
         )
         if inside and storage.regular and storage.rows > 1 and life.readers and life.writers:
-            rows, is_brief[:, number] = _ring_rows(problem, number, heights)
+            rows, is_transient[:, number] = _rolling_rows(problem, number, heights)
             sizes[:, number] = np.minimum(rows, storage.rows) * storage.row_bytes
-    return sizes, is_brief
+    return sizes, is_transient
 
 
-def _ring_rows(problem: Problem, number: int, heights: Array) -> tuple[Array, Array]:
+def _rolling_rows(problem: Problem, number: int, heights: Array) -> tuple[Array, Array]:
     """Follow one stripe of the last reader back through the stages that feed it.
 
     The buffer reaches from that stripe's first row to the furthest row that any of them needs,
     which is how a residual branch comes to hold as many rows as the main branch runs ahead.
     """
-    life, stages = problem.lives[number], problem.stages
+    life, stages = problem.live_ranges[number], problem.stages
     last = life.readers[-1]
     ends: dict[int, Array] = {}  # by tensor, in its rows, counted from that stripe's start
     steps: dict[int, Array] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from npuc.schedule import (
     group_violations,
     interleave,
 )
-from npuc_ethosu.scheduler.cascade.cost_table import Segment
+from npuc_ethosu.scheduler.cascade.partition import Segment
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
 
@@ -25,11 +25,11 @@ _Touch = tuple[int, int, int]  # a step, and the rows that it reads or writes
 class Unrolled(NamedTuple):
     """Each stripe is one step. `steps` gives each segment's, and `buffer_of` each tensor's."""
 
-    stripes: list[Stripe]
-    steps: list[range]
-    storages: list[Storage]
-    buffers: list[Buffer]
-    buffer_of: dict[int, int]
+    stripes: tuple[Stripe, ...]
+    steps: tuple[range, ...]
+    storages: tuple[Storage, ...]
+    buffers: tuple[Buffer, ...]
+    buffer_of: Mapping[int, int]
 
 
 def unroll(problem: Problem, segments: Sequence[Segment], storages: Sequence[Storage]) -> Unrolled:
@@ -43,7 +43,7 @@ def unroll(problem: Problem, segments: Sequence[Segment], storages: Sequence[Sto
     storages = list(storages)
     buffers: list[Buffer] = []
     buffer_of = {}
-    for number, (storage, life) in enumerate(zip(storages, problem.lives, strict=True)):
+    for number, (storage, life) in enumerate(zip(storages, problem.live_ranges, strict=True)):
         if storage.tensor.data is not None:
             continue
         arrives, stays = life.first < 0, life.last == len(problem.stages)
@@ -53,7 +53,7 @@ def unroll(problem: Problem, segments: Sequence[Segment], storages: Sequence[Sto
         if is_inner and segment_of[life.first] is segment_of[life.last]:
             rows = max(span.high - span.low for span in live)
             rolls = storage.regular and rows < storage.rows
-            storage = storage._replace(memory=problem.fast, ring_rows=rows if rolls else 0)
+            storage = storage._replace(memory=problem.fast, rolling_rows=rows if rolls else 0)
             storages[number] = storage
         buffer_of[number] = len(buffers)
         buffers.append(_buffer(storage, live))
@@ -61,7 +61,7 @@ def unroll(problem: Problem, segments: Sequence[Segment], storages: Sequence[Sto
         if (old := problem.overwritable(index, storages)) is not None:
             new = buffer_of[problem.stages[index].write.tensor]
             buffers[new] = buffers[new]._replace(within=(buffer_of[old], 0))
-    return Unrolled(stripes, steps, storages, buffers, buffer_of)
+    return Unrolled(tuple(stripes), tuple(steps), tuple(storages), tuple(buffers), buffer_of)
 
 
 def _stripes(
@@ -81,9 +81,9 @@ def _stripes(
         dying = [
             number
             for number in inputs
-            if problem.lives[number].first
+            if problem.live_ranges[number].first
             < segment.first
-            <= problem.lives[number].last
+            <= problem.live_ranges[number].last
             <= segment.last
         ]
         largest = max(dying, key=lambda number: storages[number].size_bytes, default=None)
@@ -129,8 +129,8 @@ def _buffer(storage: Storage, live_rows: list[Span]) -> Buffer:
     size_bytes, row_bytes = storage.size_bytes, storage.row_bytes
     spans: list[Span] = []
     for start, end, low, high in live_rows:
-        low, high = (0, size_bytes) if storage.ring_rows else (low * row_bytes, high * row_bytes)
-        if spans and spans[-1][1:] == (start, low, high):
+        low, high = (0, size_bytes) if storage.rolling_rows else (low * row_bytes, high * row_bytes)
+        if spans and (spans[-1].end, spans[-1].low, spans[-1].high) == (start, low, high):
             start = spans.pop().start
         spans.append(Span(start, end, low, high))
     return Buffer(storage.tensor.name, size_bytes, storage.memory, tuple(spans))

@@ -1,4 +1,4 @@
-"""The fast memory as weights see it: for each address, the time from which nothing needs it."""
+"""A free list of the fast memory, in time: for each address, from when nothing needs it."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from npuc_ethosu.scheduler import tuning
+
 # This plus a step marks bytes that are needed until that step, whenever it turns out to be.
 IN_USE = 2.0**50
 
-_MOST_PIECES = 64  # past this the oldest are forgotten, so that each search stays short
 
-
-class Piece(NamedTuple):
+class Extent(NamedTuple):
     """`holder` names weights that are still there and will be wanted again."""
 
     low: int
@@ -22,42 +22,42 @@ class Piece(NamedTuple):
     holder: Hashable = None
 
 
-class Gaps:
-    """Pieces in order of address, which together cover the memory."""
+class FreeList:
+    """Extents in order of address, which together cover the memory."""
 
-    def __init__(self, pieces: Sequence[Piece]) -> None:
-        self.pieces = list(pieces)
+    def __init__(self, extents: Sequence[Extent]) -> None:
+        self.extents = list(extents)
 
     @classmethod
-    def empty(cls, capacity: int) -> Gaps:
-        return cls([Piece(0, capacity, 0.0)])
+    def empty(cls, capacity: int) -> FreeList:
+        return cls([Extent(0, capacity, 0.0)])
 
-    def claim(self, claim: Piece) -> None:
+    def claim(self, claim: Extent) -> None:
         """Bytes that are already claimed for longer stay so."""
-        pieces, (low, high, free_at, _) = self.pieces, claim
-        first = bisect.bisect_left(pieces, (low + 1,)) - 1
-        last = bisect.bisect_left(pieces, (high,), first)
+        extents, (low, high, free_at, _) = self.extents, claim
+        first = bisect.bisect_left(extents, (low + 1,)) - 1
+        last = bisect.bisect_left(extents, (high,), first)
         new = []
-        for old in pieces[first:last]:
+        for old in extents[first:last]:
             if old.free_at > free_at:
-                new += [Piece(low, old.low, free_at), old] if low < old.low else [old]
+                new += [Extent(low, old.low, free_at), old] if low < old.low else [old]
                 low = old.high
                 continue
             if old.low < low:
-                new.append(Piece(old.low, low, old.free_at))
+                new.append(Extent(old.low, low, old.free_at))
             if high <= old.high:
-                new.append(claim if low == claim.low else Piece(low, high, free_at))
-                new += [Piece(high, old.high, old.free_at)] if high < old.high else []
-        pieces[first:last] = new
+                new.append(claim if low == claim.low else Extent(low, high, free_at))
+                new += [Extent(high, old.high, old.free_at)] if high < old.high else []
+        extents[first:last] = new
 
     def find(self, size_bytes: int, now: float) -> tuple[int, float] | None:
         """The lowest address that is free by `now`, or else soonest, and when it is.
 
         Feature maps lie low, so this leaves the addresses that stay free longest for later weights.
         """
-        pieces, found, soonest = self.pieces, None, IN_USE
-        for index, (low, high, free_at, holder) in enumerate(pieces):
-            if low + size_bytes > pieces[-1].high or soonest <= now:
+        extents, found, soonest = self.extents, None, IN_USE
+        for index, (low, high, free_at, holder) in enumerate(extents):
+            if low + size_bytes > extents[-1].high or soonest <= now:
                 break
             while True:
                 if holder is not None:
@@ -68,33 +68,35 @@ class Gaps:
                     found, soonest = (low, max(free_at, now)), free_at
                     break
                 index += 1
-                _, high, later, holder = pieces[index]
+                _, high, later, holder = extents[index]
                 free_at = max(free_at, later)
         return found
 
-    def holding(self, holder: Hashable) -> Piece | None:
-        return next((piece for piece in self.pieces if piece.holder == holder), None)
+    def holding(self, holder: Hashable) -> Extent | None:
+        return next((extent for extent in self.extents if extent.holder == holder), None)
 
     def settle(self, first_step: int, ends: Sequence[float], now: float) -> None:
-        """Learn when the steps from `first_step` on ended, and join all that is free by `now`."""
-        if len(self.pieces) > _MOST_PIECES:
-            now = max(now, min(sorted(p.free_at for p in self.pieces)[-_MOST_PIECES], ends[-1]))
+        """Record when the steps from `first_step` on ended, and join all that is free by `now`."""
+        if len(self.extents) > tuning.MOST_EXTENTS:
+            now = max(
+                now, min(sorted(e.free_at for e in self.extents)[-tuning.MOST_EXTENTS], ends[-1])
+            )
         known = IN_USE + first_step + len(ends)
-        settled: list[Piece] = []
-        for piece in self.pieces:
-            low, high, free_at, holder = piece
+        settled: list[Extent] = []
+        for extent in self.extents:
+            low, high, free_at, holder = extent
             if IN_USE <= free_at <= known:
                 free_at = ends[int(free_at - IN_USE) - first_step - 1]
-                piece = Piece(low, high, free_at, holder)
+                extent = Extent(low, high, free_at, holder)
             if holder is None and settled and settled[-1].holder is None:
                 before = settled[-1].free_at
                 if before == free_at or (before <= now and free_at <= now):
-                    piece = Piece(settled.pop().low, high, max(before, free_at))
-            settled.append(piece)
-        self.pieces = settled
+                    extent = Extent(settled.pop().low, high, max(before, free_at))
+            settled.append(extent)
+        self.extents = settled
 
     def fillable_bytes(self, start: float, end: float, bytes_per_cycle: float) -> float:
-        """How much a steady load could put into the gaps between two times."""
+        """How much a steady load could put into free memory between two times."""
         free_bytes, most = 0, math.inf
         for free_at, size_bytes in sorted(self._sizes(end)):
             most = min(most, free_bytes + (end - max(free_at, start)) * bytes_per_cycle)
@@ -102,4 +104,4 @@ class Gaps:
         return min(most, free_bytes)
 
     def _sizes(self, by: float) -> Iterator[tuple[float, int]]:
-        return ((free_at, high - low) for low, high, free_at, _ in self.pieces if free_at <= by)
+        return ((free_at, high - low) for low, high, free_at, _ in self.extents if free_at <= by)

@@ -6,8 +6,7 @@ import bisect
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.hardware import ALIGNMENT
-from npuc_ethosu.arch.u55.tables import TableUse
+from npuc_ethosu.arch import ALIGNMENT, TableUse
 from npuc_ethosu.scheduler.schedule import Load
 from npuc_ethosu.scheduler.weights.playback import Command
 
@@ -25,11 +24,12 @@ def place_loads(
     begins = [command.begin for command in commands]
     steps = [command.step for command in commands]
     timed = [
-        _Timed(*command.loading, Load(number, False, 0, command.spot.size_bytes))
+        _Timed(*command.loading, Load(number, False, 0, command.buffer.size_bytes))
         for number, command in enumerate(commands)
-        if command.spot and command.loading
+        if command.buffer and command.loading
     ]
-    for step, (table, _, idle_from) in enumerate(tables):
+    for step, use in enumerate(tables):
+        table, idle_from = use.table, use.idle_from
         if table and idle_from is not None:
             number = bisect.bisect_left(steps, step)
             earliest = begins[bisect.bisect_left(steps, idle_from)]
@@ -40,7 +40,7 @@ def place_loads(
         # load starts on time, so it is the least likely to hold the commands behind it up.
         position = min(bisect.bisect_left(begins, start) + 1, load.run)
         yields = (
-            position > 1 and commands[position - 2].needs_source and start > begins[position - 2]
+            position > 1 and commands[position - 2].is_memory_bound and start > begins[position - 2]
         )
         yield position, load._replace(yields=yields)
 

@@ -1,7 +1,7 @@
 """Plays commands and loads forwards in time, so that slow memory works while the MACs do.
 
 Loads go in the order that they are needed. Each is dated back to when the DMA engine fell idle or
-its gap fell free, whichever is later.
+its buffer fell free, whichever is later.
 """
 
 from __future__ import annotations
@@ -10,42 +10,37 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from npuc.target import Memory
-from npuc_ethosu.arch.u55.costs import KernelCost
-from npuc_ethosu.arch.u55.hardware import Accelerator
-from npuc_ethosu.arch.u55.stream.jobs import Blocking
-from npuc_ethosu.scheduler.weights.free_list import Gaps, Piece
-
-_COMMAND_BYTES = 60  # of a typical command, which come from the constants' memory too
-_DMA_BYTES = 28  # of the commands that start a DMA
-_RESTART_CYCLES = 150  # to empty the pipeline for a load that must wait for the last command
+from npuc_ethosu.arch import Architecture, BlockConfig, KernelCost
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.weights.free_list import Extent, FreeList
 
 
-class Spot(NamedTuple):
+class WeightBuffer(NamedTuple):
     """A place for weights. They can start to load at `free_at`; None if they are there already."""
 
     address: int
     size_bytes: int
     free_at: float | None
 
-    def taken(self, until: float, holder: Hashable) -> Piece:
-        return Piece(self.address, self.address + self.size_bytes, until, holder)
+    def taken(self, until: float, holder: Hashable) -> Extent:
+        return Extent(self.address, self.address + self.size_bytes, until, holder)
 
 
 class Command(NamedTuple):
     """Some channels of the stripe of `step`, and when they begin.
 
-    `spot` is where their weights are, unless they are read in place. `loading` is when those start
-    and end loading, unless they are there already. One that `needs_source` reads so much from the
-    slow memory that a load beside it would hold it back.
+    `buffer` is where their weights are, unless they are read in place. `loading` is when those
+    start and end loading, unless they are there already. One that `is_memory_bound` reads so much
+    from the slow memory that a load beside it would hold it back.
     """
 
     step: int
     channels: range
-    blocking: Blocking
+    config: BlockConfig
     begin: float
-    spot: Spot | None
+    buffer: WeightBuffer | None
     loading: tuple[float, float] | None
-    needs_source: bool
+    is_memory_bound: bool
 
 
 class Playback:
@@ -56,13 +51,17 @@ class Playback:
     """
 
     def __init__(
-        self, gaps: Gaps, source: Memory, npu: Accelerator, log: list[Command] | None = None
+        self,
+        free_list: FreeList,
+        source: Memory,
+        npu: Architecture,
+        log: list[Command] | None = None,
     ) -> None:
-        self.gaps, self.log, self._source, self._npu = gaps, log, source, npu
+        self.free_list, self.log, self._source, self._npu = free_list, log, source, npu
         self.now = self.loaded_at = self._stopped = 0.0
 
     def copy(self) -> Playback:
-        other = Playback(Gaps(self.gaps.pieces), self._source, self._npu)
+        other = Playback(FreeList(self.free_list.extents), self._source, self._npu)
         other.now, other.loaded_at, other._stopped = self.now, self.loaded_at, self._stopped
         return other
 
@@ -73,53 +72,62 @@ class Playback:
     def lead_after(self, cycles: float) -> float:
         """The cycles of loading for later commands that could be done by that long from now."""
         rate = self._source.bytes_per_cycle
-        return self.gaps.fillable_bytes(self.loaded_at, self.now + cycles, rate) / rate
+        return self.free_list.fillable_bytes(self.loaded_at, self.now + cycles, rate) / rate
 
-    def find(self, size_bytes: int, holder: Hashable) -> Spot | None:
-        if holder is not None and (piece := self.gaps.holding(holder)):
-            return Spot(piece.low, piece.high - piece.low, None)
-        found = self.gaps.find(size_bytes, self.loaded_at)
-        return found and Spot(found[0], size_bytes, found[1])
+    def find(self, size_bytes: int, holder: Hashable) -> WeightBuffer | None:
+        if holder is not None and (extent := self.free_list.holding(holder)):
+            return WeightBuffer(extent.low, extent.high - extent.low, None)
+        found = self.free_list.find(size_bytes, self.loaded_at)
+        return found and WeightBuffer(found[0], size_bytes, found[1])
 
-    def would_idle_for(self, spot: Spot) -> bool:
+    def would_idle_for(self, buffer: WeightBuffer) -> bool:
         """Whether no command before it could hide any of a load."""
-        return spot.free_at is not None and spot.free_at >= self.now > 0
+        return buffer.free_at is not None and buffer.free_at >= self.now > 0
 
     def _load(self, size_bytes: int, free_at: float) -> tuple[float, float]:
         """Load weights for the next command, and return when that starts and ends."""
         start = max(self.loaded_at, free_at)
         is_queued = self._npu.dmas_in_flight > 1 and free_at <= self.loaded_at > 0
         cycles = self._dma_cycles(size_bytes) - is_queued * self._source.read_latency
-        self.loaded_at = start + cycles + _RESTART_CYCLES * (free_at >= self.now > 0)
+        self.loaded_at = start + cycles + tuning.RESTART_CYCLES * (free_at >= self.now > 0)
         self.now = max(self.now, self.loaded_at)
         return start, self.loaded_at
 
     def load_table(self, size_bytes: int, must_wait: bool) -> None:
         """Tables go between the other loads. One that `must_wait` for the last command stalls."""
         self.loaded_at += self._dma_cycles(size_bytes)
-        stall = self._dma_cycles(size_bytes) + _RESTART_CYCLES if must_wait else 0
+        stall = self._dma_cycles(size_bytes) + tuning.RESTART_CYCLES if must_wait else 0
         self.now = max(self.now + stall, self.loaded_at)
 
     def _dma_cycles(self, size_bytes: int) -> float:
-        return (size_bytes + _DMA_BYTES) / self._source.bytes_per_cycle + self._source.read_latency
+        return (
+            size_bytes + tuning.DMA_COMMAND_BYTES
+        ) / self._source.bytes_per_cycle + self._source.read_latency
 
     def run(
-        self, step: int, channels: range, blocking: Blocking, cost: KernelCost, spot: Spot | None
+        self,
+        step: int,
+        channels: range,
+        config: BlockConfig,
+        cost: KernelCost,
+        buffer: WeightBuffer | None,
     ) -> None:
-        """Run a command, once its weights are at `spot`."""
+        """Run a command, once its weights are in `buffer`."""
         loading = None
-        if spot and spot.free_at is not None:
-            loading = self._load(spot.size_bytes, spot.free_at)
+        if buffer and buffer.free_at is not None:
+            loading = self._load(buffer.size_bytes, buffer.free_at)
         busy = cost.busy_cycles.get(self._source.name, 0.0)
-        needs_source = 2 * busy > cost.cycles
+        is_memory_bound = busy > tuning.MEMORY_BOUND_SHARE * cost.cycles
         if self.log is not None:
             self.log.append(
-                Command(step, channels, blocking, self.now, spot, loading, needs_source)
+                Command(step, channels, config, self.now, buffer, loading, is_memory_bound)
             )
-        busy = min(busy + _COMMAND_BYTES / self._source.bytes_per_cycle, cost.cycles - 1)
+        busy = min(
+            busy + tuning.KERNEL_COMMAND_BYTES / self._source.bytes_per_cycle, cost.cycles - 1
+        )
         self._stopped += busy
         self.now += cost.cycles - busy
-        if needs_source:
+        if is_memory_bound:
             self.loaded_at = max(self.loaded_at, self.now)
 
     def limit_lead(self, cycles: float) -> None:

@@ -1,8 +1,8 @@
 """Decides which weights go through SRAM, in what slices, to which addresses and when.
 
-Feature maps already have addresses, and weights take the gaps. Layers that compute for longer than
-they load build up a lead, and layers that load for longer use it up. So each layer's choice is
-judged by when it ends and by the lead that it leaves.
+Feature maps already have addresses, and weights take what is free between them. Layers that compute
+for longer than they load build up a lead, and layers that load for longer use it up. So each
+layer's choice is judged by when it ends and by the lead that it leaves.
 """
 
 from __future__ import annotations
@@ -11,44 +11,46 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.costs import KernelCost
-from npuc_ethosu.arch.u55.hardware import ALIGNMENT, BRICK_DEPTH, round_up
-from npuc_ethosu.arch.u55.stream.jobs import Blocking
-from npuc_ethosu.arch.u55.tables import table_uses
-from npuc_ethosu.scheduler.cascade.allocation import Draft
-from npuc_ethosu.scheduler.pricing import SIZE_MARGIN, Pricer
-from npuc_ethosu.scheduler.weights.estimate import VALUE_OF_LEAD
-from npuc_ethosu.scheduler.weights.free_list import IN_USE, Gaps, Piece
-from npuc_ethosu.scheduler.weights.playback import Command, Playback, Spot
+from npuc_ethosu.arch import ALIGNMENT, BRICK_DEPTH, BlockConfig, round_up
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.cascade.allocation import Allocation
+from npuc_ethosu.scheduler.kernel_costs import Configured
+from npuc_ethosu.scheduler.stage_costs import StageCosts
+from npuc_ethosu.scheduler.weights.free_list import IN_USE, Extent, FreeList
+from npuc_ethosu.scheduler.weights.playback import Command, Playback, WeightBuffer
 
 _IN_PLACE = 0  # as the channels in a slice: the weights are not loaded at all
-_STREAM_BYTES = 32  # of headers and padding, for each further slice
-_SPARE_LEAD = 5000  # cycles
 
 
-class _Way(NamedTuple):
-    """Slices of `channels`, and their outcome. `hope` is the time, less what the lead may save."""
+class _Slicing(NamedTuple):
+    """Slices of `channels`, and their outcome. `score` is the time, less what the lead may save."""
 
-    hope: float
+    score: float
     channels: int
     playback: Playback
     busy_cycles: float
 
 
-class Staging:
+class Prefetcher:
     """Weights may use what the feature maps leave of the first `capacity` bytes.
 
-    `cycles` goes by the estimated sizes of the weights, so that most trials encode nothing.
+    Here `number` counts segments, `index` stages and `step` stripes.
     """
 
-    def __init__(self, pricer: Pricer, draft: Draft, capacity: int) -> None:
-        self.pricer, self.draft, self.capacity = pricer, draft, capacity
-        kernels, stripes = pricer.problem.kernels, draft.unrolled.stripes
-        self.tables = table_uses([kernels[s.stage].activation.table for s in stripes], pricer.npu)
-        self._storages = draft.unrolled.storages
-        self._claims = _claims(draft, pricer.problem.fast, capacity)
+    def __init__(self, costs: StageCosts, allocation: Allocation, capacity: int) -> None:
+        self._costs, self._kernels, self._problem = costs, costs.kernels, costs.problem
+        self._allocation, self._unrolled, self._capacity = allocation, allocation.unrolled, capacity
+        kernels = self._problem.kernels
+        self.tables = costs.kernels.npu.table_uses(
+            [kernels[stripe.stage] for stripe in self._unrolled.stripes]
+        )
+        self._storages = self._unrolled.storages
+        self._claims = _claims(allocation, self._problem.fast, capacity)
         self._readers = Counter(kernel.weights for kernel in kernels)
-        self.cycles = self._play(None).cycles
+
+    def cycles(self) -> float:
+        """By the estimated sizes of the weights, so that most trials encode nothing."""
+        return self._play(None).cycles
 
     def commands(self) -> list[Command]:
         """Every command in order, with weights of their true sizes."""
@@ -57,156 +59,157 @@ class Staging:
         return commands
 
     def _play(self, log: list[Command] | None) -> Playback:
-        playback = Playback(Gaps.empty(self.capacity), self.pricer.constants, self.pricer.npu, log)
-        for number, segment in enumerate(self.draft.segments):
+        kernels = self._kernels
+        playback = Playback(FreeList.empty(self._capacity), kernels.constants, kernels.npu, log)
+        for number, segment in enumerate(self._allocation.segments):
             for claim in self._claims[number]:
-                playback.gaps.claim(claim)
+                playback.free_list.claim(claim)
             if segment.heights is not None:
-                self._play_group(playback, number)
-            elif not (self.pricer.can_stage and self.pricer.load_bytes[segment.first]):
+                self._play_cascade(playback, number)
+            elif not (kernels.can_prefetch and kernels.load_bytes[segment.first]):
                 self._play_whole(playback, number, _IN_PLACE)
             else:
-                best = min(self._ways(playback, number), key=lambda way: way.hope)
+                best = min(self._slicings(playback, number), key=lambda slicing: slicing.score)
                 if log is None:
                     playback = best.playback
                 else:
                     self._play_whole(playback, number, best.channels)
         return playback
 
-    def _ways(self, before: Playback, number: int) -> Iterator[_Way]:
-        """Ever finer slices, while they promise more; then no loading at all."""
-        pricer, index = self.pricer, self.draft.segments[number].first
-        load_bytes, (wanted, slack) = pricer.load_bytes[index], pricer.outlooks[index]
+    def _slicings(self, before: Playback, number: int) -> Iterator[_Slicing]:
+        """Ever finer slices, while the score improves; then no loading at all."""
+        index = self._allocation.segments[number].first
+        wanted, slack = self._costs.lead_demands[index]
 
-        def way(channels: int) -> _Way:
+        def played(channels: int) -> _Slicing:
             playback = before.copy()
             busy_cycles = self._play_whole(playback, number, channels)
-            hope = playback.cycles - VALUE_OF_LEAD * min(playback.lead_after(slack) - slack, wanted)
-            return _Way(hope, channels, playback, busy_cycles)
+            saved = tuning.VALUE_OF_LEAD * min(playback.lead_after(slack) - slack, wanted)
+            return _Slicing(playback.cycles - saved, channels, playback, busy_cycles)
 
-        depth, room = self._depth(index), self.capacity - self.draft.live_bytes[number]
-        hopes: list[float] = []
-        for channels in _slicings(depth):
-            if load_bytes * channels / depth <= room * SIZE_MARGIN:
-                yield (tried := way(channels))
-                hopes.append(tried.hope)
-                is_ideal = (
-                    tried.hope < before.cycles + tried.busy_cycles - VALUE_OF_LEAD * wanted + 1
-                )
-                if is_ideal or min(hopes) < min(hopes[-2:]):
+        depth, load_bytes = self._depth(index), self._kernels.load_bytes[index]
+        room = self._capacity - self._allocation.live_bytes[number]
+        scores: list[float] = []
+        for channels in _slice_depths(depth):
+            if load_bytes * channels / depth <= room * tuning.WEIGHT_SIZE_MARGIN:
+                yield (tried := played(channels))
+                scores.append(tried.score)
+                ideal = before.cycles + tried.busy_cycles - tuning.VALUE_OF_LEAD * wanted
+                if tried.score < ideal + 1 or min(scores) < min(scores[-2:]):
                     break
-        yield way(_IN_PLACE)
+        yield played(_IN_PLACE)
 
     def _play_whole(self, playback: Playback, number: int, channels: int) -> float:
         """Returns the cycles that its commands take, without any waits."""
-        index, step = self.draft.segments[number].first, self.draft.unrolled.steps[number].start
-        depth, busy_cycles = self._depth(index), 0.0
+        index, step = self._allocation.segments[number].first, self._unrolled.steps[number].start
+        kernels, kernel, storages = self._kernels, self._problem.kernels[index], self._storages
+        depth, busy_cycles, prefetched = self._depth(index), 0.0, channels != _IN_PLACE
         self._load_table(playback, step)
         for start in range(0, depth, channels or depth):
             part = range(start, min(start + (channels or depth), depth))
-            staged = channels != _IN_PLACE
-            price = self.pricer.price(index, self._storages, None, len(part), staged)
-            spot = holder = None
-            if staged:
-                if self._readers[self.pricer.problem.kernels[index].weights] > 1:
-                    holder = self.pricer.stream_key(index, part, price[0])
-                spot = self._find(playback, index, part, price[0], holder)
-            if staged and (spot is None or playback.would_idle_for(spot)):
-                other = self.pricer.price(index, self._storages, None, len(part), False, price[0])
-                saved = other[1].cycles - price[1].cycles
-                if spot is None or saved < self.pricer.load_cycles(spot.size_bytes):
-                    spot, price = None, other
-            playback.run(step, part, *price, spot)
-            if spot:
-                playback.gaps.claim(spot.taken(playback.now, holder))
-            busy_cycles += price[1].cycles
-        self._leave(playback, number, [playback.now])
+            chosen = kernels.best(index, storages, None, len(part), prefetched)
+            buffer = holder = None
+            if prefetched:
+                if self._readers[kernel.weights] > 1:
+                    holder = kernels.npu.weights_key(kernel, part, chosen.config)
+                buffer = self._find(playback, index, part, chosen.config, holder)
+            if prefetched and (buffer is None or playback.would_idle_for(buffer)):
+                in_place = kernels.best(index, storages, None, len(part), False, chosen.config)
+                saved = in_place.cost.cycles - chosen.cost.cycles
+                if buffer is None or saved < kernels.load_cycles(buffer.size_bytes):
+                    buffer, chosen = None, in_place
+            playback.run(step, part, *chosen, buffer)
+            if buffer:
+                playback.free_list.claim(buffer.taken(playback.now, holder))
+            busy_cycles += chosen.cost.cycles
+        self._end_segment(playback, number, [playback.now])
         return busy_cycles
 
-    def _play_group(self, playback: Playback, number: int) -> None:
-        unrolled, spots = self.draft.unrolled, self._hold(playback, number)
-        priced: dict[tuple[int, int], tuple[Blocking, KernelCost]] = {}
+    def _play_cascade(self, playback: Playback, number: int) -> None:
+        buffers = self._hold(playback, number)
+        chosen: dict[tuple[int, int], Configured] = {}
         ends = []
-        for step in unrolled.steps[number]:
-            index, first, last = unrolled.stripes[step]
-            key, spot = (index, last - first), spots.get(index)
-            if key not in priced:
-                priced[key] = self._stripe_price(number, index, last - first, spot is not None)
+        for step in self._unrolled.steps[number]:
+            index, first, last = self._unrolled.stripes[step]
+            key, buffer = (index, last - first), buffers.get(index)
+            if key not in chosen:
+                chosen[key] = self._for_stripe(number, index, last - first, buffer is not None)
             self._load_table(playback, step)
-            playback.run(step, range(self._depth(index)), *priced[key], spot)
-            if spot and spot.free_at is not None:
-                spots[index] = spot._replace(free_at=None)
+            playback.run(step, range(self._depth(index)), *chosen[key], buffer)
+            if buffer and buffer.free_at is not None:
+                buffers[index] = buffer._replace(free_at=None)
             ends.append(playback.now)
-        self._leave(playback, number, ends)
+        self._end_segment(playback, number, ends)
 
-    def _hold(self, playback: Playback, number: int) -> dict[int, Spot]:
+    def _hold(self, playback: Playback, number: int) -> dict[int, WeightBuffer]:
         """Every stripe reads its weights anew, so those that gain most stay in SRAM throughout."""
-        pricer, segment = self.pricer, self.draft.segments[number]
-        until = IN_USE + self.draft.unrolled.steps[number].stop
-        spots, loaded_at = {}, playback.loaded_at
-        for index, gain in pricer.gains_of_holding(segment.first, segment.heights or ()):
-            cycles = pricer.load_cycles(pricer.load_bytes[index])
+        segment = self._allocation.segments[number]
+        until = IN_USE + self._unrolled.steps[number].stop
+        buffers, loaded_at = {}, playback.loaded_at
+        for index, gain in self._costs.prefetch_gains(segment.first, segment.heights or ()):
+            cycles = self._kernels.load_cycles(self._kernels.load_bytes[index])
             if gain < min(cycles, loaded_at + cycles - playback.now):
                 continue
-            blocking, _ = self._stripe_price(number, index, None, staged=True)
-            if spot := self._find(playback, index, range(self._depth(index)), blocking, None):
-                playback.gaps.claim(spot.taken(until, None))
-                spots[index], loaded_at = spot, max(loaded_at, spot.free_at or 0) + cycles
-        return spots
+            config = self._for_stripe(number, index, None, prefetched=True).config
+            if buffer := self._find(playback, index, range(self._depth(index)), config, None):
+                playback.free_list.claim(buffer.taken(until, None))
+                buffers[index], loaded_at = buffer, max(loaded_at, buffer.free_at or 0) + cycles
+        return buffers
 
-    def _stripe_price(
-        self, number: int, index: int, rows: int | None, staged: bool
-    ) -> tuple[Blocking, KernelCost]:
+    def _for_stripe(
+        self, number: int, index: int, rows: int | None, prefetched: bool
+    ) -> Configured:
         """All stripes read one weight stream, whose order is that of the usual stripe."""
-        segment = self.draft.segments[number]
+        segment = self._allocation.segments[number]
         assert segment.heights is not None
         usual_rows = segment.heights[index - segment.first]
-        usual = self.pricer.price(index, self._storages, usual_rows, None, staged)
+        usual = self._kernels.best(index, self._storages, usual_rows, None, prefetched)
         if rows in (None, usual_rows):
             return usual
-        return self.pricer.price(index, self._storages, rows, None, staged, like=usual[0])
+        return self._kernels.best(index, self._storages, rows, None, prefetched, like=usual.config)
 
     def _find(
-        self, playback: Playback, index: int, channels: range, blocking: Blocking, holder: Hashable
-    ) -> Spot | None:
+        self, playback: Playback, index: int, channels: range, config: BlockConfig, holder: Hashable
+    ) -> WeightBuffer | None:
         """Encoding is slow, so a trial does it only to settle a close fit."""
-        estimate = self.pricer.load_bytes[index] * len(channels) // self._depth(index)
+        margin, overhead = tuning.WEIGHT_SIZE_MARGIN, tuning.SLICE_OVERHEAD_BYTES
+        estimate = self._kernels.load_bytes[index] * len(channels) // self._depth(index)
         if playback.log is None:
-            most = round_up(int(estimate * SIZE_MARGIN) + _STREAM_BYTES, ALIGNMENT)
-            if spot := playback.find(most, holder):
-                return spot
-        if playback.find(int(estimate / SIZE_MARGIN) - _STREAM_BYTES, holder) is None:
+            most = round_up(int(estimate * margin) + overhead, ALIGNMENT)
+            if buffer := playback.find(most, holder):
+                return buffer
+        if playback.find(int(estimate / margin) - overhead, holder) is None:
             return None
-        return playback.find(len(self.pricer.encoded(index, channels, blocking).data), holder)
+        return playback.find(len(self._kernels.encoded(index, channels, config).data), holder)
 
     def _load_table(self, playback: Playback, step: int) -> None:
-        table, _, idle_from = self.tables[step]
-        if table and idle_from is not None:
-            playback.load_table(len(table), must_wait=idle_from == step)
+        use = self.tables[step]
+        if use.table and use.idle_from is not None:
+            playback.load_table(len(use.table), must_wait=use.idle_from == step)
 
-    def _leave(self, playback: Playback, number: int, ends: list[float]) -> None:
-        wanted = self.pricer.outlooks[self.draft.segments[number].last].wanted
-        playback.limit_lead(2 * wanted + _SPARE_LEAD)
-        playback.gaps.settle(self.draft.unrolled.steps[number].start, ends, playback.loaded_at)
+    def _end_segment(self, playback: Playback, number: int, ends: list[float]) -> None:
+        wanted = self._costs.lead_demands[self._allocation.segments[number].last].wanted
+        playback.limit_lead(tuning.LEAD_FACTOR * wanted + tuning.SPARE_LEAD_CYCLES)
+        playback.free_list.settle(self._unrolled.steps[number].start, ends, playback.loaded_at)
 
     def _depth(self, index: int) -> int:
-        return self.pricer.problem.kernels[index].ofm.shape.depth
+        return self._problem.kernels[index].ofm.shape.depth
 
 
-def _claims(draft: Draft, memory: str, capacity: int) -> list[list[Piece]]:
+def _claims(allocation: Allocation, memory: str, capacity: int) -> list[list[Extent]]:
     """For each segment, the bytes that feature maps take from some step of it on."""
-    steps = draft.unrolled.steps
+    steps = allocation.unrolled.steps
     segment_of = [number for number, span in enumerate(steps) for _ in span] or [0]
-    claimed = [Gaps.empty(capacity) for _ in range(segment_of[-1] + 1)]
-    for buffer, offset in zip(draft.unrolled.buffers, draft.offsets, strict=True):
+    claimed = [FreeList.empty(capacity) for _ in range(segment_of[-1] + 1)]
+    for buffer, offset in zip(allocation.unrolled.buffers, allocation.offsets, strict=True):
         for start, end, low, high in buffer.spans if buffer.memory == memory else ():
             low, high = (offset + low) // ALIGNMENT * ALIGNMENT, round_up(offset + high, ALIGNMENT)
             if low < high:
-                claimed[segment_of[start]].claim(Piece(low, high, IN_USE + end))
-    return [[piece for piece in gaps.pieces if piece.free_at] for gaps in claimed]
+                claimed[segment_of[start]].claim(Extent(low, high, IN_USE + end))
+    return [[extent for extent in each.extents if extent.free_at] for each in claimed]
 
 
-def _slicings(depth: int) -> Iterator[int]:
+def _slice_depths(depth: int) -> Iterator[int]:
     """The whole depth, then even slices of whole bricks, each about half the one before."""
     channels = depth
     while channels > BRICK_DEPTH:

@@ -1,0 +1,72 @@
+"""What a region takes with no cascades. The search measures its prices and limits against this."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from npuc.ir import Array
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.cascade.cost_model import CostModel
+from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.storage import Storage
+
+
+class Baseline(NamedTuple):
+    """One whole layer after another, with every tensor in bricks that can be."""
+
+    live_bytes: Array  # of feature maps in the fast memory, by stage
+    peak_bytes: int  # with room for the weights of one layer
+    ample_bytes: int  # with room for all weights: more cannot help
+    reread_bytes: int  # the most weights that, at one time, have been read and will be again
+    cycles: float  # with all weights read in place
+    cycles_per_byte: float  # the unit for prices of SRAM
+    cycles_per_stripe: float  # what the flash for one further stripe is worth
+
+
+def measure_baseline(model: CostModel) -> Baseline:
+    problem, stages = model.problem, range(len(model.problem.stages))
+    bricked = list(problem.storages)
+    for number in problem.brickable:
+        bricked[number] = bricked[number]._replace(bricks=True)
+    live = _live_bytes(problem, bricked)
+    sizes = [weights.size_bytes for weights in model.weights]
+    compute_cycles = sum(model.whole_cycles(n, bricked, prefetched=True) for n in stages)
+    file_bytes = sum(sizes) + model.command_bytes * len(stages) + tuning.FILE_OVERHEAD_BYTES
+    stripe_share = model.command_bytes / file_bytes
+    return Baseline(
+        live_bytes=live,
+        peak_bytes=int(live.max() + max(np.array(sizes)[live == live.max()])),
+        ample_bytes=int(live.max() + sum(sizes)),
+        reread_bytes=_reread_bytes(problem, sizes),
+        cycles=sum(model.whole_cycles(n, bricked, prefetched=False) for n in stages),
+        cycles_per_byte=compute_cycles / max(live.max(), 1),
+        cycles_per_stripe=tuning.FLASH_WEIGHT * stripe_share * compute_cycles,
+    )
+
+
+def _live_bytes(problem: Problem, storages: Sequence[Storage]) -> Array:
+    change = np.zeros(len(problem.stages) + 2, np.int64)
+    for number, life in enumerate(problem.live_ranges):
+        if problem.takes_room(number) and life.first <= life.last:
+            change[max(life.first, 0)] += storages[number].size_bytes
+            change[life.last + 1] -= storages[number].size_bytes
+    live = change.cumsum()[:-2]
+    for index in range(len(live)):
+        reused = problem.overwritable(index, storages)
+        if reused is not None and problem.takes_room(reused):
+            live[index] -= storages[reused].size_bytes
+    return live
+
+
+def _reread_bytes(problem: Problem, sizes: Sequence[int]) -> int:
+    previous: dict[Hashable, int] = {}
+    change = [0] * len(sizes)
+    for index, kernel in enumerate(problem.kernels):
+        change[previous.get(kernel.weights, index)] += sizes[index]
+        change[index] -= sizes[index]
+        previous[kernel.weights] = index
+    return max(accumulate(change), default=0)

@@ -1,0 +1,61 @@
+"""All that the search asks about an NPU. It is private to this plugin, and may change."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from npuc_ethosu.scheduler.cascade.allocation import Allocation
+from npuc_ethosu.scheduler.cascade.partition import Segment
+from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.storage import Storage
+
+
+class WeightCost(NamedTuple):
+    """A stage's weights, which are read in place unless they are prefetched to the fast memory.
+
+    That takes `load_cycles`. A stage in stripes then holds all `size_bytes`, while a whole stage
+    needs only `buffer_bytes` at a time.
+    """
+
+    size_bytes: int = 0
+    can_prefetch: bool = False
+    load_cycles: float = 0.0
+    buffer_bytes: int = 0
+
+
+class CostModel(Protocol):
+    """Cycles at three scales: of one stage, of a partition, and of a partition with addresses.
+
+    Each is more exact than the one before, and slower, so it is asked about fewer choices. An
+    answer depends on the arguments alone.
+    """
+
+    @property
+    def problem(self) -> Problem:
+        """The stages and tensors that are meant by the numbers below."""
+
+    @property
+    def weights(self) -> Sequence[WeightCost]:
+        """By stage."""
+
+    @property
+    def command_bytes(self) -> int:
+        """The flash that one further stripe takes."""
+
+    def whole_cycles(self, stage: int, storages: Sequence[Storage], prefetched: bool) -> float:
+        """A stage in one command, without the time to prefetch its weights."""
+
+    def striped_cycles(self, stage: int, height: int, prefetched: bool) -> float:
+        """All of a stage in stripes of `height` rows, with the problem's own storages."""
+
+    def estimate(
+        self, segments: Sequence[Segment], storages: Sequence[Storage], capacity: int
+    ) -> float:
+        """All stages, where weights may use whatever the feature maps leave of `capacity` bytes."""
+
+    def simulate(self, allocation: Allocation, capacity: int) -> float:
+        """As `estimate`, but command by command, and weights must fit between real addresses."""
+
+
+Model = TypeVar("Model", bound=CostModel)

@@ -1,0 +1,40 @@
+"""A division of a region's stages into whole layers and cascades."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+
+class Segment(NamedTuple):
+    """Stages `first` to `last`, both included: a cascade in stripes of `heights`, or a whole stage.
+
+    The rest is its entry in the cost table, whose column was `strategy`: the SRAM for feature maps
+    and for weights, and the cycles lost to tensors that are left in a slower memory.
+    """
+
+    first: int
+    last: int
+    heights: tuple[int, ...] | None
+    map_bytes: int
+    weight_bytes: int
+    spill_cycles: float
+    strategy: int
+
+
+class Partition(NamedTuple):
+    """Segments that cover all stages, the SRAM that they are meant for, and their estimated cost.
+
+    A cost is cycles, plus the flash for stripes counted as cycles. `placement` numbers the
+    search's choice of which tensors are in the fast memory.
+    """
+
+    budget: int
+    cost: float
+    segments: tuple[Segment, ...]
+    placement: int
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for partitions that unroll to the same stripes, whatever their estimates."""
+        return self.placement, *((s.first, s.last, s.heights) for s in self.segments)

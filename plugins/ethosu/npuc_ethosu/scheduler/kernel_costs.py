@@ -1,0 +1,119 @@
+"""Asks the architecture about parts of kernels, and remembers its answers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from npuc.target import Target
+from npuc_ethosu.arch import Architecture, BlockConfig, EncodedWeights, KernelCost
+from npuc_ethosu.ir.program import Size
+from npuc_ethosu.ir.shape import Ports, kernel_shape
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.storage import Storage
+
+
+class Configured(NamedTuple):
+    config: BlockConfig
+    cost: KernelCost
+
+
+class KernelCosts:
+    """The source of every cycle count in the scheduler. All searches of a program share one.
+
+    Weights are `prefetched` when a DMA has brought them to the fast memory, else read in place.
+    `load_bytes` is each stage's estimated weights and scales.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        target: Target,
+        npu: Architecture,
+        encodings: dict[Hashable, EncodedWeights],
+    ) -> None:
+        self._kernels, self._encodings = problem.kernels, encodings
+        self.npu, self.memories = npu, target.memories
+        self.fast = target.memories[problem.fast]
+        self.constants = target.memories[target.layout.constants]
+        self.can_prefetch = self.constants is not self.fast
+        rate = self.constants.bytes_per_cycle * tuning.IN_PLACE_BANDWIDTH_SHARE
+        self._contended = replace(self.constants, bytes_per_cycle=rate)
+        self._known: dict[Hashable, Configured] = {}
+        self._operands = [
+            (stage.reads[0].tensor, stage.reads[-1].tensor, stage.write.tensor)
+            for stage in problem.stages
+        ]
+        self._estimates = [npu.estimate_weights(kernel) for kernel in problem.kernels]
+        self.load_bytes = [
+            estimate.size_bytes and estimate.size_bytes + npu.scale_bytes(kernel.ofm.shape.depth)
+            for estimate, kernel in zip(self._estimates, problem.kernels, strict=True)
+        ]
+
+    def load_cycles(self, size_bytes: float) -> float:
+        return size_bytes / self.constants.bytes_per_cycle
+
+    def encoded(self, index: int, channels: range, config: BlockConfig) -> EncodedWeights:
+        part = self._kernels[index], channels, config
+        key = self.npu.weights_key(*part)
+        if key not in self._encodings:
+            self._encodings[key] = self.npu.encode_weights(*part)
+        return self._encodings[key]
+
+    def best(
+        self,
+        index: int,
+        storages: Sequence[Storage],
+        rows: int | None = None,
+        channels: int | None = None,
+        prefetched: bool = True,
+        like: BlockConfig | None = None,
+    ) -> Configured:
+        """The best block configuration for some rows and channels of a kernel, by default all.
+
+        It can use weights that were encoded for the configuration `like`.
+        """
+        first, second, output = self._operands[index]
+        ifm, ifm2, ofm = storages[first], storages[second], storages[output]
+        prefetched = prefetched or not self.load_bytes[index] or not self.can_prefetch
+        height, width, depth = self._kernels[index].ofm.shape
+        rows, channels = rows or height, channels or depth
+        places = ifm.memory, ifm.bricks, ifm2.memory, ifm2.bricks, ofm.memory, ofm.bricks
+        key = index, rows, channels, prefetched, like, places
+        if key not in self._known:
+            size = Size(rows, width, channels)
+            self._known[key] = self._search(index, (ifm, ifm2, ofm), size, prefetched, like)
+        return self._known[key]
+
+    def _search(
+        self,
+        index: int,
+        operands: tuple[Storage, Storage, Storage],
+        size: Size,
+        prefetched: bool,
+        like: BlockConfig | None,
+    ) -> Configured:
+        kernel, estimate, (ifm, ifm2, ofm) = self._kernels[index], self._estimates[index], operands
+        npu, memories = self.npu, self.memories
+        shape = kernel_shape(
+            kernel,
+            size,
+            ifm_bricks=ifm.bricks,
+            ifm2_bricks=ifm2.bricks,
+            ofm_bricks=ofm.bricks,
+            weight_bytes=_rounded(estimate.size_bytes * size.depth // kernel.ofm.shape.depth),
+            scale_bytes=npu.scale_bytes(size.depth) if kernel.weights else 0,
+        )
+        ports = Ports(memories[ifm.memory], memories[ofm.memory], self.fast, memories[ifm2.memory])
+        if prefetched:
+            return Configured(*npu.best_block_config(shape, ports, estimate.format, like))
+        contended, in_place = (ports._replace(weights=m) for m in (self._contended, self.constants))
+        config, _ = npu.best_block_config(shape, contended, estimate.format, like)
+        return Configured(config, npu.kernel_cost(shape, config, in_place))
+
+
+def _rounded(size_bytes: int) -> int:
+    step = 1 << max(size_bytes.bit_length() - tuning.WEIGHT_SIZE_BITS, 0)
+    return (size_bytes + step // 2) // step * step

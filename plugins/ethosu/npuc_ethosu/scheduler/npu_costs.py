@@ -1,0 +1,48 @@
+"""The search's `CostModel` for an Ethos-U of any generation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from npuc_ethosu.arch import BRICK_DEPTH, COMMAND_BYTES
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.cascade.allocation import Allocation
+from npuc_ethosu.scheduler.cascade.cost_model import WeightCost
+from npuc_ethosu.scheduler.cascade.partition import Segment
+from npuc_ethosu.scheduler.stage_costs import StageCosts
+from npuc_ethosu.scheduler.storage import Storage
+from npuc_ethosu.scheduler.weights.estimate import estimate_cycles
+from npuc_ethosu.scheduler.weights.prefetch import Prefetcher
+
+
+class NpuCosts(StageCosts):
+    @cached_property
+    def weights(self) -> list[WeightCost]:
+        return [self._weight_cost(index) for index in range(len(self.problem.stages))]
+
+    @property
+    def command_bytes(self) -> int:
+        return COMMAND_BYTES
+
+    def whole_cycles(self, stage: int, storages: Sequence[Storage], prefetched: bool) -> float:
+        return self.kernels.best(stage, storages, prefetched=prefetched).cost.cycles
+
+    def striped_cycles(self, stage: int, height: int, prefetched: bool) -> float:
+        return self.striped(stage, height, prefetched).cycles
+
+    def estimate(
+        self, segments: Sequence[Segment], storages: Sequence[Storage], capacity: int
+    ) -> float:
+        return estimate_cycles(self, segments, storages, capacity)
+
+    def simulate(self, allocation: Allocation, capacity: int) -> float:
+        return Prefetcher(self, allocation, capacity).cycles()
+
+    def _weight_cost(self, index: int) -> WeightCost:
+        size_bytes = self.kernels.load_bytes[index]
+        if not (size_bytes and self.kernels.can_prefetch):
+            return WeightCost(size_bytes)
+        depth = self.problem.kernels[index].ofm.shape.depth
+        buffer_bytes = min(size_bytes, tuning.BUFFERED_SLICES * BRICK_DEPTH * size_bytes // depth)
+        return WeightCost(size_bytes, True, self.kernels.load_cycles(size_bytes), buffer_bytes)

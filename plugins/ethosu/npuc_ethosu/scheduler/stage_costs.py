@@ -1,0 +1,72 @@
+"""The costs of whole stages, once the layouts of their tensors are chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.kernel_costs import KernelCosts
+from npuc_ethosu.scheduler.problem import Problem
+
+
+class StripedCost(NamedTuple):
+    """All stripes of a stage. For `reading_cycles` of them it reads the constants' memory."""
+
+    cycles: float
+    reading_cycles: float
+
+
+class LeadDemand(NamedTuple):
+    """How far prefetch should be ahead after a stage, in cycles of loading.
+
+    With a lead of `wanted` no later stage would wait for its weights. Before those that need it,
+    the lead grows by `slack` anyway, if there is room.
+    """
+
+    wanted: float
+    slack: float
+
+
+class StageCosts:
+    def __init__(self, problem: Problem, kernels: KernelCosts) -> None:
+        self.problem, self.kernels = problem, kernels
+        self._striped: dict[tuple[int, int, bool], StripedCost] = {}
+
+    @cached_property
+    def lead_demands(self) -> list[LeadDemand]:
+        kernels, found = self.kernels, [LeadDemand(0.0, 0.0)]
+        for index in range(len(self.problem.stages) - 1, 0, -1):
+            cycles = kernels.best(index, self.problem.storages).cost.cycles
+            load, (wanted, slack) = kernels.load_cycles(kernels.load_bytes[index]), found[-1]
+            slack = max(slack + cycles - load, 0) if wanted > cycles else 0
+            found.append(LeadDemand(max(wanted - cycles, 0) + load, slack))
+        return found[::-1]
+
+    def prefetch_gains(self, first: int, heights: Sequence[int]) -> list[tuple[int, float]]:
+        """The cycles that a cascade's stages save with their weights in SRAM, most a byte first."""
+        load_bytes = self.kernels.load_bytes
+        gains = [
+            (n, self.striped(n, height, False).cycles - self.striped(n, height, True).cycles)
+            for n, height in enumerate(heights, first)
+            if self.kernels.can_prefetch and load_bytes[n]
+        ]
+        return sorted(gains, key=lambda gain: -gain[1] / load_bytes[gain[0]])
+
+    def striped(self, index: int, height: int, prefetched: bool) -> StripedCost:
+        if (key := (index, height, prefetched)) not in self._striped:
+            self._striped[key] = self._in_stripes(*key)
+        return self._striped[key]
+
+    def _in_stripes(self, index: int, height: int, prefetched: bool) -> StripedCost:
+        kernels, (iterations, width, _) = self.kernels, self.problem.kernels[index].ofm.shape
+        is_efficient = height > 1 and height * width >= tuning.EFFICIENT_STRIPE_PIXELS
+        rows = iterations if is_efficient or height >= iterations else height
+        cost = kernels.best(index, self.problem.storages, rows, None, prefetched).cost
+        stripes = -(-iterations // height) + tuning.HALO_STRIPES * (1 < height < iterations)
+        reading = cost.busy_cycles.get(kernels.constants.name, 0.0) * iterations / rows
+        if not prefetched:
+            reading = max(reading, stripes * kernels.load_cycles(kernels.load_bytes[index]))
+        steady, start = cost.steady_cycles * iterations / rows, cost.cycles - cost.steady_cycles
+        return StripedCost(max(steady, reading) + stripes * start, reading)

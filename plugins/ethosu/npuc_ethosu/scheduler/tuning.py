@@ -1,0 +1,145 @@
+"""Every number that the scheduler was tuned with, and the reason for it.
+
+None of them affects whether a schedule is correct. Facts of the hardware are the architecture's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# --- What the goals minimise ---
+
+# With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 2% of the cycles.
+SPEED_EXPONENT = 0.03
+# Less SRAM than this share of what whole layers need is too little to give up any cycles for.
+NEGLIGIBLE_SHARE = 1 / 8
+# Past what whole layers need, SRAM may go to weights that are read again, as an LSTM's are, if
+# twice the SRAM saves 19% of the cycles.
+REREAD_EXPONENT = 0.3
+# Such weights are offered this multiple of their size, as their buffers do not pack tightly.
+REREAD_ROOM = 1.25
+# SRAM also grows in steps of this share, so that the next layer's weights can load early...
+MARGIN_STEP = 0.02
+# ...for as long as 1% of SRAM saves 2% of the cycles.
+MARGIN_EXPONENT = 2.0
+# Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
+SIZE_EXPONENT = 0.1
+# A cache buys only speed, so 1% less of it may cost only 1% more cycles.
+CACHE_EXPONENT = 1.0
+# Each stripe adds commands to the file. 1% more flash counts as this many per cent more cycles.
+FLASH_WEIGHT = 0.4
+# What a file holds beside weights and commands. Without it a tiny model could afford no stripes.
+FILE_OVERHEAD_BYTES = 4096
+
+# --- How far the search looks ---
+
+# Stages. The cost table grows in proportion, and a longer cascade can still be run as two.
+LONGEST_CASCADE = 40
+# Families of stripe heights. Heights that divide one another keep a producer in step with its
+# consumer, so that the rolling buffer between them holds no spare rows.
+POWERS_OF_TWO = 1, 2, 4, 8, 16, 32, 64
+TRIPLES = 1, 3, 6, 12, 24, 48
+# Stripe heights are chosen at a series of prices of SRAM. A step of about 2 halves a stripe.
+PRICE_STEP = 2.5
+# The first price, at which SRAM is nearly free. See `Effort` for the unit.
+LOWEST_PRICE = PRICE_STEP**-4
+# Above 1, the budgets of a Pareto front lie closer together at the small end, where a byte buys
+# most cycles.
+BUDGET_SPACING = 1.5
+# Each further schedule offered to the host is smaller by one part in this many, so that a few
+# offers cover a wide range.
+OFFER_STEP = 32
+# Beside a cache, the largest tensor that may stay in it shrinks by this ratio, this many times.
+# Each placement needs a cost table of its own, so they are few and far apart.
+SPILL_STEP, SPILL_STEPS = 3, 4
+# Trials take most of the compile time. Speed runs this many for each budget...
+SPEED_TRIALS = 3
+# ...and size this many for each variant, as it may need several corrections of the cost table.
+SIZE_TRIALS = 12
+# An estimate must be below this share of the best trial so far: it cannot tell smaller gains.
+WORTH_A_TRIAL = 0.99
+# An allocation may exceed the live bytes by this factor before its cascades count as packing badly.
+PACKING_LOSS = 1.01
+
+
+class Effort(NamedTuple):
+    """The settings of one search.
+
+    A price of SRAM is in cycles for a byte, as a multiple of the region's cycles over its peak
+    bytes. A byte of brick padding costs `padding_price`. Stages during which less than
+    `striped_share` of the SRAM is live are only ever run whole. Stripe heights are chosen from each
+    of `height_families`, at so many `prices`. A Pareto front has so many `budgets`, and the memory
+    planner may take `planner_effort` steps.
+    """
+
+    padding_price: float
+    striped_share: float
+    height_families: Sequence[Sequence[int]]
+    prices: int
+    budgets: int
+    planner_effort: int
+
+
+# With room for whole layers, padding is nearly free, and only the largest layers need stripes.
+FOR_SPEED = Effort(
+    padding_price=0.01,
+    striped_share=0.3,
+    height_families=(POWERS_OF_TWO,),
+    prices=8,
+    budgets=10,
+    planner_effort=30_000,
+)
+# Without that room, padding displaces rows and weights, and stripes go down to single rows.
+FOR_TIGHT_BUDGET = FOR_SPEED._replace(
+    padding_price=0.3, height_families=(POWERS_OF_TWO, TRIPLES), prices=11
+)
+# At the least SRAM any layer may set the peak, and each byte that the planner loses shows.
+FOR_SIZE = FOR_TIGHT_BUDGET._replace(striped_share=0.0, budgets=48, planner_effort=100_000)
+
+# --- The cost of a stage ---
+
+# A stripe of this many pixels is as efficient as the whole layer, bar its start, so it needs no
+# block search of its own.
+EFFICIENT_STRIPE_PIXELS = 256
+# A consumer's halo shifts its producer's stripes, which leaves one short stripe more.
+HALO_STRIPES = 0.5
+# Blocks that read weights in place are chosen for this share of that memory's bandwidth, to leave
+# the rest to prefetch.
+IN_PLACE_BANDWIDTH_SHARE = 0.5
+# Weight sizes are rounded to this many bits, so that layers of one shape share a block search.
+WEIGHT_SIZE_BITS = 4
+# Encoded weights may exceed their estimate by this factor. Encoding is too slow for every trial.
+WEIGHT_SIZE_MARGIN = 1.02
+# The least room for prefetch, in slices one brick deep: one loads while the other is read.
+BUFFERED_SLICES = 2
+
+# --- The quick estimate of prefetch ---
+
+# The most of a lead that turns into cycles saved. Below 1, a sure gain now beats a possible one.
+VALUE_OF_LEAD = 0.9
+# Free SRAM is not contiguous: this share of a slice is lost between buffers.
+FRAGMENTATION_SHARE = 0.3
+# Slices are taken to be this many to the free SRAM, so that several can load ahead.
+SLICES_IN_ROOM = 8
+# Each further slice of a layer is a command, which fills and drains the pipeline.
+SLICE_CYCLES = 150
+# The share of the time reading in place that is lost to loads from the same memory.
+CONTENTION_SHARE = 0.05
+
+# --- The simulation of prefetch ---
+
+# Commands are fetched from the constants' memory too. These are typical sizes for a kernel's
+# command, which sets only the registers that changed, and for a DMA's.
+KERNEL_COMMAND_BYTES, DMA_COMMAND_BYTES = 60, 28
+# A load that must wait for the last command empties the pipeline.
+RESTART_CYCLES = 150
+# A command that reads the constants' memory for more than this share of its time would be held
+# back by a load beside it.
+MEMORY_BOUND_SHARE = 0.5
+# Each slice of weights is a stream of its own, with headers and padding.
+SLICE_OVERHEAD_BYTES = 32
+# Loads further ahead than this multiple of the wanted lead, plus these cycles, only take up room.
+LEAD_FACTOR, SPARE_LEAD_CYCLES = 2, 5000
+# Past this many extents the free list merges its oldest, so that each search of it stays short.
+MOST_EXTENTS = 64
