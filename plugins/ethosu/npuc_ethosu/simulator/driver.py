@@ -9,6 +9,7 @@ import numpy as np
 from npuc.backend import Invocation
 from npuc.errors import InputError
 from npuc.ir import Array
+from npuc.ir.attrs import CustomOptions
 from npuc_ethosu.simulator.faults import CommandError, SimulationError
 from npuc_ethosu.simulator.footprints import Region
 from npuc_ethosu.simulator.memory import Bytes, Memory
@@ -31,7 +32,7 @@ def execute(invocation: Invocation) -> None:
     operands = [array for array in invocation.inputs if array is not None]
     if len(operands) < 4 or len(operands) < len(invocation.inputs):
         raise InputError("an ethos-u operator lacks its payload, constants or scratch tensors")
-    if invocation.op.attrs.options != _CUSTOM_OPTIONS:
+    if invocation.op.attrs_as(CustomOptions).options != _CUSTOM_OPTIONS:
         raise InputError("an ethos-u operator has custom options that TFLite Micro refuses")
     payload, *regions = (_bytes_of(array) for array in (*operands, *invocation.outputs))
     _, _, scratch, fast_scratch, *_ = invocation.op.inputs
