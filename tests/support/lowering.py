@@ -4,7 +4,7 @@ import npuc
 from npuc.backend import Context, Refusal
 from npuc.target import load_target
 from npuc.tflite import read_model
-from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch import architecture
 from npuc_ethosu.options import Options
 from npuc_ethosu.pipeline import simplified
 from npuc_ethosu.support import annotate
@@ -36,7 +36,7 @@ def on_npu(net, *results, **options):
     (region,) = compilation.regions
     context = Context(load_target(TARGET), Options(), net.model)
     program = simplified(
-        region.function, accelerator(TARGET), context, for_size=compilation.goal == "size"
+        region.function, architecture(TARGET), context, for_size=compilation.goal == "size"
     )
     return [kernel.operation.value for kernel in program.kernels]
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from npuc.backend import Context
 from npuc.ir import Function
-from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch import Architecture
+from npuc_ethosu.ir.printer import format_program
 from npuc_ethosu.ir.program import Program
+from npuc_ethosu.ir.verifier import verify
 from npuc_ethosu.lower import lower
 from npuc_ethosu.transforms.alternatives import choose_alternatives
 from npuc_ethosu.transforms.columns import as_columns, has_large_rows
@@ -16,18 +18,29 @@ from npuc_ethosu.transforms.simplify import simplify
 __all__ = ["has_large_rows", "simplified", "tuned"]
 
 
-def simplified(region: Function, npu: Accelerator, context: Context, *, for_size: bool) -> Program:
+def simplified(region: Function, npu: Architecture, context: Context, *, for_size: bool) -> Program:
     """Lowers the region, and applies the transforms that always pay."""
     program = lower(region, npu, for_size=for_size)
-    kernels = settle_shapes(simplify(program.kernels, for_size=for_size))
-    program.kernels = [quickest_elementwise(kernel) for kernel in kernels]
+    checkpoint(program, "lowered", context, for_size)
+    kernels = settle_shapes(simplify(program.kernels, for_size=for_size), npu.limits)
+    program.kernels = [quickest_elementwise(kernel, npu.limits) for kernel in kernels]
+    checkpoint(program, "simplified", context, for_size)
     return program
 
 
 def tuned(
-    program: Program, npu: Accelerator, context: Context, *, for_size: bool, columns: bool = False
+    program: Program, npu: Architecture, context: Context, *, for_size: bool, columns: bool = False
 ) -> Program:
     """Applies the transforms that depend on costs. `columns` uses the given program up."""
     if columns:
-        program = as_columns(program)
-    return choose_alternatives(program, context.target, npu, for_size)
+        program = as_columns(program, npu.limits)
+    program = choose_alternatives(program, context.target, npu, for_size)
+    checkpoint(program, "tuned-columns" if columns else "tuned", context, for_size)
+    return program
+
+
+def checkpoint(program: Program, stage: str, context: Context, for_size: bool) -> None:
+    """For `--dump-ir`. The dump comes first, so that a broken program can be read."""
+    if context.dump:
+        context.dump(f"{'size' if for_size else 'speed'}-{stage}", lambda: format_program(program))
+        verify(program, stage)

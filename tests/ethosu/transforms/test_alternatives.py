@@ -23,11 +23,11 @@ def test_thin_convolutions(monkeypatch, dtype, shape, kernel, stride, padding, c
     streams = set()
     for number in range(count):
 
-        def forced(program, *_, number=number):
+        def forced(program, target, npu, for_size, number=number):
             (original,) = program.kernels
-            program.kernels = list(thin_convolutions.thin_convolution_alternatives(original))[
-                number
-            ]
+            program.kernels = list(
+                thin_convolutions.thin_convolution_alternatives(original, npu.limits)
+            )[number]
             return program
 
         monkeypatch.setattr("npuc_ethosu.pipeline.choose_alternatives", forced)
@@ -39,7 +39,7 @@ def test_a_thin_first_layer_is_quicker_for_it(monkeypatch):
     net = Net()
     model = net.module(net.conv(net.input((1, 64, 64, 3)), 16, 3, stride=2))
     chosen = cycles(scheduled(model))
-    monkeypatch.setattr(alternatives, "thin_convolution_alternatives", lambda kernel: ())
+    monkeypatch.setattr(alternatives, "thin_convolution_alternatives", lambda *_: ())
     assert chosen < 0.85 * cycles(scheduled(model))
 
 

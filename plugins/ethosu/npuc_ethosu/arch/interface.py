@@ -31,6 +31,7 @@ class Limits(NamedTuple):
     max_weight: int  # as a magnitude, with the zero point subtracted
     max_weight_sum: int  # of the magnitudes of one output channel, lest the accumulator overflow
     max_bias: int  # a magnitude must be below this
+    multiplier_bits: int  # of an output scale
     input_lanes: int  # the input channels that the MAC unit takes at a time
     output_lanes: int  # the channels that the output unit takes at a time
 

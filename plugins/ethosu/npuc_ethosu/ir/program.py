@@ -83,9 +83,9 @@ class Scalar(NamedTuple):
 class Upscale(Enum):
     """Doubles the input's height and width, by repeating pixels or by inserting zeros."""
 
-    NONE = 0
-    NEAREST = 1
-    ZEROS = 2
+    NONE = "none"
+    NEAREST = "nearest"
+    ZEROS = "zeros"
 
 
 class Window(NamedTuple):
@@ -139,8 +139,8 @@ class Rounding(Enum):
     Truncation is left out: how the hardware does it is only assumed.
     """
 
-    DOUBLE = 0
-    NATURAL = 2
+    DOUBLE = "double"
+    NATURAL = "natural"
 
 
 class OperandScales(NamedTuple):

@@ -1,4 +1,4 @@
-"""The arithmetic of a kernel's output stage, which is the same in every generation."""
+"""The arithmetic of a kernel's output stage."""
 
 from __future__ import annotations
 
@@ -11,13 +11,15 @@ UNIT = Scale()
 HALF = Scale(2**30, 31)
 
 
-def divisor_scale(divisor: int) -> Scale:
-    """With natural rounding, divides a sum below 2^30 and rounds halves away from zero.
+def divisor_scale(divisor: int, multiplier_bits: int) -> Scale:
+    """With natural rounding, divides a sum and rounds halves away from zero.
 
-    The multiplier is a shade too large, which moves exact halves outwards and nothing else.
+    The sum must be below 2^(multiplier_bits - 2). The multiplier is a shade too large, which moves
+    exact halves outwards and nothing else.
     """
     bits = (divisor - 1).bit_length()
-    return Scale((2 ** (31 + bits) + 2**bits) // divisor, 31 + bits) if divisor > 1 else UNIT
+    shift = multiplier_bits - 1 + bits
+    return Scale((2**shift + 2**bits) // divisor, shift) if divisor > 1 else UNIT
 
 
 def apply_scale(values: Array, scale: Scale, rounding: Rounding) -> Array:

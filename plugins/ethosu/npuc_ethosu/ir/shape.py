@@ -36,10 +36,6 @@ class KernelShape(NamedTuple):
     weight_bytes: int = 0
     scale_bytes: int = 0
 
-    @property
-    def accumulator_bytes(self) -> int:
-        return accumulator_bytes(self.operation, self.ifm_access.element_bytes)
-
 
 class Ports(NamedTuple):
     """The memory that holds each operand. `ifm2` defaults to `ifm`, and `scales` to `weights`."""
@@ -49,12 +45,6 @@ class Ports(NamedTuple):
     weights: Memory
     ifm2: Memory | None = None
     scales: Memory | None = None
-
-
-def accumulator_bytes(operation: Operation, ifm_element_bytes: int) -> int:
-    """Sums of 16-bit products need 40 bits. Pools do with 32, and so must sums of int32."""
-    is_pool = operation is Operation.MAX_POOL or operation is Operation.AVERAGE_POOL
-    return 5 if ifm_element_bytes == 2 and not is_pool else 4
 
 
 def input_length(outputs: int, stride: int, span: int, padding: int, upscale: Upscale) -> int:

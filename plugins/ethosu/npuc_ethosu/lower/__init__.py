@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from npuc.backend import LateRefusalError
 from npuc.ir import Function
-from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch import Architecture
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import lower_operator
@@ -13,7 +13,7 @@ from npuc_ethosu.lower.rules import UnsupportedError
 __all__ = ["lower"]
 
 
-def lower(region: Function, npu: Accelerator, *, for_size: bool = False) -> Program:
+def lower(region: Function, npu: Architecture, *, for_size: bool = False) -> Program:
     """The kernels of a region whose operators were all claimed.
 
     With `for_size`, kernels that need less memory or can run in stripes go before the fastest. An

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from npuc.ir import Array, Value
-from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch import Architecture
 from npuc_ethosu.ir.program import (
     Tensor,
 )
@@ -48,7 +48,7 @@ class Builder(Emitter):
     """
 
     def __init__(
-        self, npu: Accelerator, exposed: Container[Value] = (), *, for_size: bool = False
+        self, npu: Architecture, exposed: Container[Value] = (), *, for_size: bool = False
     ) -> None:
         super().__init__(npu, for_size=for_size)
         self.padded: dict[Value, Padded] = {}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from npuc.ir import Array, DType, Shape, SourceOp
-from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch import Architecture
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
@@ -38,8 +38,9 @@ _FEW_PIXELS = 4
 class Emitter:
     """Writes `program`. With `for_size`, kernels that need less memory go before the fastest."""
 
-    def __init__(self, npu: Accelerator, *, for_size: bool) -> None:
+    def __init__(self, npu: Architecture, *, for_size: bool) -> None:
         self.npu = npu
+        self.limits = npu.limits
         self.for_size = for_size
         self.program = Program()
         self._name = ""
@@ -94,12 +95,12 @@ class Emitter:
         operation: Operation = Operation.AVERAGE_POOL,
     ) -> None:
         """Scales `source`, which is broadcast. A 1x1 average pool does nothing else."""
-        for ofm, ifm in boxes((target, source.broadcast(target.shape)), self.npu.max_extent):
+        for ofm, ifm in boxes((target, source.broadcast(target.shape)), self.limits.max_extent):
             self.emit(operation, ifm, ofm, clamp, scale=scale, rounding=rounding)
 
     def copy(self, source: Strided, target: Strided) -> None:
         source = source.broadcast(target.shape)
-        if source.dtype.size_bytes > 2:  # pools take at most 16 bits
+        if source.dtype.size_bytes > self.limits.max_pool_bytes:
             source, target = source.parts(DType.INT16), target.parts(DType.INT16)
             if source.strides[-2:] == target.strides[-2:] == (2, 1):
                 shape = (*target.shape[:-2], 2 * target.shape[-2])
@@ -117,7 +118,7 @@ class Emitter:
         """Multiplies each [planes, depth] of `source` by `matrix`, whose rows are the outputs."""
         planes, depth = source.shape[-2:]
         weights = uniform_weights(matrix.reshape(-1, 1, planes, depth), bias=bias)
-        for ifm, ofm in pixel_boxes(source, target, self.npu.max_extent):
+        for ifm, ofm in pixel_boxes(source, target, self.limits.max_extent):
             self.emit(Operation.CONV, ifm, ofm, None, window=Window(width=planes), weights=weights)
 
     def fill(self, targets: Sequence[Strided], stored: int) -> None:
@@ -148,14 +149,14 @@ class Emitter:
             (self.constant(each, dtype) if isinstance(each, int) else each).broadcast(target.shape)
             for each in (left, right)
         ]
-        for ofm, *inputs in boxes((target, *operands), self.npu.max_extent):
+        for ofm, *inputs in boxes((target, *operands), self.limits.max_extent):
             swap = _broadcast_rank(inputs[1]) > _broadcast_rank(inputs[0])
             self.emit(
                 operation,
                 inputs[swap],
                 ofm,
                 clamp,
-                ifm2=_second_operand(inputs[not swap]),
+                ifm2=_second_operand(inputs[not swap], self.limits.max_scalar_bytes),
                 swap=swap,
                 scale=scale if operation in _SCALED else None,
                 operand_scales=operand_scales or OperandScales(),
@@ -203,9 +204,9 @@ def _broadcast_rank(view: View) -> tuple[int, int, bool]:
     return depth, height * width, view.tensor.data is None
 
 
-def _second_operand(view: View) -> View | Scalar:
+def _second_operand(view: View, max_scalar_bytes: int) -> View | Scalar:
     shape = Size(*_unrepeated(view))
     data = view.tensor.data
-    if data is not None and shape == (1, 1, 1) and view.dtype.size_bytes <= 2:
+    if data is not None and shape == (1, 1, 1) and view.dtype.size_bytes <= max_scalar_bytes:
         return Scalar(int(data.flat[view.offset]), view.dtype, view.zero_point)
     return make_view(view, shape, view.offset, view.stride_y, view.stride_x)

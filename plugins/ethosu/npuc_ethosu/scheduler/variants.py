@@ -38,7 +38,7 @@ class Variants:
     @cached_property
     def for_size(self) -> list[Variant]:
         """Those that are meant for little SRAM, and differ."""
-        if has_large_rows(self._simplified_for_size):
+        if has_large_rows(self._simplified_for_size, self._npu.limits):
             return [Variant.FOR_SIZE, Variant.COLUMNS]
         return [Variant.FOR_SIZE]
 

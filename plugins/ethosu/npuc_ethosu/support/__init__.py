@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from npuc.backend import Claim, Context, Refusal
 from npuc.ir import Function, Op
-from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch import architecture
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import FLOAT, lower_operator
 from npuc_ethosu.lower.ops import float_islands
@@ -17,7 +17,7 @@ __all__ = ["annotate"]
 
 
 def annotate(function: Function, context: Context) -> Iterator[Claim | Refusal]:
-    npu = accelerator(context.options.accelerator)
+    npu = architecture(context.options.accelerator)
     exposed = {*function.params, *function.results}
     position = {op: index for index, op in enumerate(function.ops)}
     island_from = {island[0]: island for island in float_islands.find(function)}

@@ -10,9 +10,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from npuc.target import Memory
-from npuc_ethosu.arch.u55.blocks import best_blocking
-from npuc_ethosu.arch.u55.costs import Ports, kernel_shape
-from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch import Architecture
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
@@ -23,6 +21,7 @@ from npuc_ethosu.ir.program import (
     Tensor,
     View,
 )
+from npuc_ethosu.ir.shape import Ports, kernel_shape
 from npuc_ethosu.ir.views import whole_view
 
 _WORTH_COPYING = 1.25  # the least that a copy must save, as a multiple of its own cycles
@@ -42,7 +41,7 @@ def copy_rows(source: View, target: View, like: Kernel, clamp: Activation | None
     )
 
 
-def through_cache(program: Program, arena: Memory, cache: Memory, npu: Accelerator) -> Program:
+def through_cache(program: Program, arena: Memory, cache: Memory, npu: Architecture) -> Program:
     outside = set(program.tensors.values())
     users: dict[Tensor, list[Kernel]] = {}
     for kernel in program.kernels:
@@ -55,7 +54,8 @@ def through_cache(program: Program, arena: Memory, cache: Memory, npu: Accelerat
             arena if view.tensor in slow else cache
             for view in (kernel.ifm, kernel.reads[-1], kernel.ofm)
         )
-        return best_blocking(kernel_shape(kernel), Ports(ifm, ofm, cache, ifm2), npu)[1].cycles
+        _, cost = npu.best_block_config(kernel_shape(kernel), Ports(ifm, ofm, cache, ifm2))
+        return cost.cycles
 
     twins: dict[Tensor, Tensor] = {}
     before: dict[int, list[Kernel]] = {}
@@ -87,12 +87,12 @@ def through_cache(program: Program, arena: Memory, cache: Memory, npu: Accelerat
     return Program(kernels, program.tensors)
 
 
-def _can_copy(tensor: Tensor, npu: Accelerator) -> bool:
+def _can_copy(tensor: Tensor, npu: Architecture) -> bool:
     height, width, depth = tensor.shape
     return (
         tensor.data is None
         and not (tensor.value and tensor.value.is_variable)
         and tensor.dtype.size_bytes <= 2
         and tensor.dtype.numpy.kind in "iu"
-        and max(height, width * depth) <= npu.max_extent
+        and max(height, width * depth) <= npu.limits.max_extent
     )

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from npuc_ethosu.arch.u55.hardware import TALLEST_WINDOW
+from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Kernel, Program, Size, Upscale, View, Weights, Window
 from npuc_ethosu.ir.views import make_view
 
@@ -17,13 +17,13 @@ _SHORTEST_ROW = 8  # pixels
 _LARGE_SHARE = 1 / 3  # of the largest kernel's operands
 
 
-def has_large_rows(program: Program) -> bool:
-    return bool(_large_rows(program))
+def has_large_rows(program: Program, limits: Limits) -> bool:
+    return bool(_large_rows(program, limits))
 
 
-def as_columns(program: Program) -> Program:
+def as_columns(program: Program, limits: Limits) -> Program:
     """Changes the shapes of the program's tensors, so the program itself is used up."""
-    turned = _large_rows(program)
+    turned = _large_rows(program, limits)
     for index in turned:
         kernel = program.kernels[index]
         for view in *kernel.reads, kernel.ofm:
@@ -52,13 +52,13 @@ def as_columns(program: Program) -> Program:
     return Program(kernels, program.tensors)
 
 
-def _large_rows(program: Program) -> list[int]:
+def _large_rows(program: Program, limits: Limits) -> list[int]:
     sizes = [_operand_bytes(kernel) for kernel in program.kernels]
     least_bytes = _LARGE_SHARE * max(sizes, default=0)
     return [
         index
         for index, kernel in enumerate(program.kernels)
-        if sizes[index] >= least_bytes and _is_row(kernel)
+        if sizes[index] >= least_bytes and _is_row(kernel, limits)
     ]
 
 
@@ -67,13 +67,13 @@ def _operand_bytes(kernel: Kernel) -> int:
     return sum(math.prod(tensor.shape) * tensor.dtype.size_bytes for tensor in tensors)
 
 
-def _is_row(kernel: Kernel) -> bool:
+def _is_row(kernel: Kernel, limits: Limits) -> bool:
     """Whether it walks along one row, of tensors that have no other."""
     window = kernel.window
     return (
         kernel.ofm.shape.width >= _SHORTEST_ROW
         and (window.height, window.pad_top, window.upscale) == (1, 0, Upscale.NONE)
-        and window.span_x <= TALLEST_WINDOW
+        and window.span_x <= limits.max_window_height
         and all(
             view.shape.height == 1 and view.stride_x > 0 and 1 in view.tensor.shape[:2]
             for view in (*kernel.reads, kernel.ofm)

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
+from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Kernel, Operation, Scalar, Size, Tensor, View, Window
 from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.ir.views import make_view
 
-_LANES = 8  # the channels that the output unit takes at once
 _LONGEST_ROW = 4096  # of a constant that is repeated along it
 
 
-def quickest_elementwise(kernel: Kernel) -> Kernel:
+def quickest_elementwise(kernel: Kernel, limits: Limits) -> Kernel:
     is_1x1 = kernel.operation is Operation.AVERAGE_POOL and kernel.window == Window()
     if is_1x1 and kernel.activation.builtin is None:
         kernel = _as_elementwise(kernel)
-    return _rows_as_channels(kernel) if kernel.operation.is_elementwise else kernel
+    is_thin = kernel.operation.is_elementwise and kernel.ofm.shape.depth < limits.output_lanes
+    return _rows_as_channels(kernel) if is_thin else kernel
 
 
 def _as_elementwise(pool: Kernel) -> Kernel:
@@ -36,7 +37,7 @@ def _as_elementwise(pool: Kernel) -> Kernel:
 def _rows_as_channels(kernel: Kernel) -> Kernel:
     """A few channels leave most lanes idle, so each whole row becomes one deep pixel."""
     shape, ifm2 = kernel.ofm.shape, kernel.ifm2
-    if shape.width == 1 or shape.depth >= _LANES or shape.width * shape.depth > _LONGEST_ROW:
+    if shape.width == 1 or shape.width * shape.depth > _LONGEST_ROW:
         return kernel
     ifm, ofm = _as_one_pixel(kernel.ifm, shape), _as_one_pixel(kernel.ofm, shape)
     if isinstance(ifm2, View) and ifm2.shape[1:] != (1, 1):

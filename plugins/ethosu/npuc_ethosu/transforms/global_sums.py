@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from npuc.ir import DType
-from npuc_ethosu.arch.u55.hardware import TALLEST_WINDOW
+from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
@@ -39,14 +39,15 @@ def is_global_sum(kernel: Kernel) -> bool:
     )
 
 
-def columns_first(kernel: Kernel) -> list[Kernel]:
+def columns_first(kernel: Kernel, limits: Limits) -> list[Kernel]:
     """Quicker: all columns are summed side by side, four rows a step."""
     height, width, depth = kernel.ifm.shape
-    starts = range(0, height, TALLEST_WINDOW)
+    band_rows = min(limits.max_window_height, _LONGEST_SUM)
+    starts = range(0, height, band_rows)
     sums = _partial_sums(kernel, Size(len(starts), width, depth))
     steps = []
     for band, start in enumerate(starts):
-        rows = min(TALLEST_WINDOW, height - start)
+        rows = min(band_rows, height - start)
         ifm = kernel.ifm._replace(
             shape=Size(rows, width, depth), offset=kernel.ifm.offset + start * kernel.ifm.stride_y
         )

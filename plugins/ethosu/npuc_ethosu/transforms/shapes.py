@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
+from npuc_ethosu.arch import BRICK_DEPTH, Limits
 from npuc_ethosu.ir.program import Kernel, Operation, Size, Tensor, View, Window
 from npuc_ethosu.ir.views import make_view
 
 
-def settle_shapes(kernels: list[Kernel]) -> list[Kernel]:
+def settle_shapes(kernels: list[Kernel], limits: Limits) -> list[Kernel]:
     """A tensor takes the shape of the first kernel that walks all of it in order."""
     settled: set[Tensor] = set()
     result = []
     for kernel in kernels:
-        if shape := _inherited_shape(kernel, settled):
+        if shape := _inherited_shape(kernel, settled, limits.max_extent):
             kernel = _with_views(kernel, lambda view, shape=shape: _reshaped(view, shape))  # type: ignore[misc]
         for view in *kernel.reads, kernel.ofm:
             if view.tensor not in settled and _is_whole(view):
@@ -25,7 +25,7 @@ def settle_shapes(kernels: list[Kernel]) -> list[Kernel]:
     return result
 
 
-def _inherited_shape(kernel: Kernel, settled: set[Tensor]) -> Size | None:
+def _inherited_shape(kernel: Kernel, settled: set[Tensor], max_extent: int) -> Size | None:
     """An elementwise kernel over contiguous elements may as well walk them as their writer did."""
     is_pool = kernel.operation is Operation.AVERAGE_POOL and kernel.window == Window()
     if not (kernel.operation.is_elementwise or is_pool):
@@ -36,7 +36,7 @@ def _inherited_shape(kernel: Kernel, settled: set[Tensor]) -> Size | None:
         return None
     for view in kernel.reads:
         if view.tensor in settled and view.tensor.shape != shape and _is_whole(view):
-            fits = max(view.tensor.shape) <= 65536
+            fits = max(view.tensor.shape) <= max_extent
             if fits and view.tensor.shape.depth >= min(shape.depth, BRICK_DEPTH):
                 return view.tensor.shape
     return None

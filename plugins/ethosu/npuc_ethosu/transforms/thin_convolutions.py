@@ -1,6 +1,6 @@
 """Alternatives to a convolution over few channels, such as the first layer of an image model.
 
-The MAC unit takes eight input channels at a time, so three leave most of it idle. Neighbouring
+The MAC unit takes several input channels at a time, so three leave most of it idle. Neighbouring
 pixels of a dense row are neighbouring bytes, and can be read as further channels of one pixel.
 """
 
@@ -11,20 +11,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Activation, Kernel, Operation, Size, Tensor, Upscale, View
 from npuc_ethosu.ir.views import whole_view
 from npuc_ethosu.transforms.cache_copies import copy_rows
 
-_THIN = 8  # channels
 _MOST_EDGE_COLUMNS = 4
 _LONGEST_COPIED_ROW = 256  # elements
 
 
-def thin_convolution_alternatives(kernel: Kernel) -> Iterator[list[Kernel]]:
+def thin_convolution_alternatives(kernel: Kernel, limits: Limits) -> Iterator[list[Kernel]]:
     window, ifm = kernel.window, kernel.ifm
     if (
         kernel.operation is not Operation.CONV
-        or not ifm.stride_x == ifm.shape.depth < _THIN
+        or not ifm.stride_x == ifm.shape.depth < limits.input_lanes
         or window.width == 1
         or (window.dilation_x, window.upscale) != (1, Upscale.NONE)
     ):

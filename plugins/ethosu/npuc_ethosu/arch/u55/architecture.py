@@ -22,6 +22,7 @@ from npuc_ethosu.arch.u55.commands import unpack
 from npuc_ethosu.arch.u55.costs.kernel import kernel_cost
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
+from npuc_ethosu.arch.u55.stream.fields import MULTIPLIER_BITS
 from npuc_ethosu.ir.program import Kernel, Operation
 from npuc_ethosu.ir.shape import KernelShape, Ports, kernel_shape
 
@@ -45,6 +46,7 @@ class EthosU55(Accelerator):
         max_weight=255,
         max_weight_sum=127 * 65536,  # times an input of 255, this still fits 32 bits
         max_bias=2**39,
+        multiplier_bits=MULTIPLIER_BITS,
         input_lanes=8,
         output_lanes=8,
     )

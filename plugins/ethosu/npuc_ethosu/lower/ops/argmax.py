@@ -36,7 +36,7 @@ def reduce_max(b: Builder, rows: Strided, target: Strided) -> None:
     rows, target = rows.raw, target.raw
     outer, count, inner = rows.shape
     longest = _SHORT_ROW if outer >= MANY_ROWS else 2 * _SHORT_ROW
-    if rows.strides[1] == inner and count > (longest if inner == 1 else b.npu.max_extent):
+    if rows.strides[1] == inner and count > (longest if inner == 1 else b.limits.max_extent):
         rows = _folded(b, rows)
     if not _runs_along_depth(rows):
         reduce_rows(b, _GREATEST, rows, target)

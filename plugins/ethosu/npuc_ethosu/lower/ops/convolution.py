@@ -8,7 +8,7 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op, Value, attrs
 from npuc.ir.windows import padding, sliding
-from npuc_ethosu.arch.u55.hardware import BRICK_DEPTH
+from npuc_ethosu.arch import BRICK_DEPTH, Limits
 from npuc_ethosu.ir.program import Operation, Upscale, Weights, Window
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import weights as parameters
@@ -25,8 +25,6 @@ from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, re
 from npuc_ethosu.lower.scaling import fused_clamp
 from npuc_ethosu.lower.strided import Strided
 
-_MAX_UPSCALED_SIZE = 8
-
 SYMMETRIC = Rule(
     "int16-zero-point",
     "the pair of int16 zero points",
@@ -35,7 +33,7 @@ SYMMETRIC = Rule(
 )
 
 
-def _filter(op: Op, source: Value, values: Array, bias: Value | None) -> Filter:
+def _filter(op: Op, limits: Limits, source: Value, values: Array, bias: Value | None) -> Filter:
     """The arithmetic of a convolution whose weights, input 1, are `values`."""
     require_one_type(source, op.output)
     channels = len(values)
@@ -45,7 +43,9 @@ def _filter(op: Op, source: Value, values: Array, bias: Value | None) -> Filter:
     SYMMETRIC.require(source.dtype is not DType.INT16 or not any(zero_points), zero_points)
     declared = op.attrs_as(attrs.Conv2DOptions).quantized_bias_type if op.kind == "CONV_2D" else ""
     wide = parameters.sums_in_64_bits(source, bias, declared)
-    weights, rounding = parameters.build_weights(values, bias, reals / op.output.scale, wide=wide)
+    weights, rounding = parameters.build_weights(
+        limits, values, bias, reals / op.output.scale, wide=wide
+    )
     return Filter(Operation.CONV, fused_clamp(op), weights, rounding=rounding)
 
 
@@ -60,7 +60,7 @@ def _convolution(op: Op, b: Builder) -> None:
     windows = operator_windows(op, height, width)
     groups, leftover = divmod(value.shape[3], group_depth)
     SHAPES.require(not leftover and channels % groups == 0, list(value.shape))
-    action = _filter(op, value, values, op.optional(2))
+    action = _filter(op, b.limits, value, values, op.optional(2))
     source, windows = read_through_padding(b, value, windows, value.zero_point)
     target = b.write(op.output)
     if group_depth == 1 and groups == channels:
@@ -104,7 +104,7 @@ def _transposed(op: Op, b: Builder) -> None:
     values = parameters.centered_weights(op.input(1), value, symmetric=True)
     consistent = value.shape[::3] == (op.output.shape[0], values.shape[3]) and min(strides) > 0
     SHAPES.require(consistent, list(value.shape))
-    action = _filter(op, value, values, op.optional(3))
+    action = _filter(op, b.limits, value, values, op.optional(3))
     pads = [
         padding(mode, *axis)[0]
         for axis in zip(op.output.shape[1:3], values.shape[1:3], strides, strict=True)
@@ -112,8 +112,14 @@ def _transposed(op: Op, b: Builder) -> None:
     source, target = b.read(value), b.write(op.output)
     doubles = strides == (2, 2) and target.shape[1:3] == (2 * value.shape[1], 2 * value.shape[2])
     sizes = values.shape[1:3]
-    fits = max(*source.shape[1:], *target.shape[1:]) <= b.npu.max_extent
-    if b.for_size and doubles and fits and min(sizes) > 1 and max(sizes) <= _MAX_UPSCALED_SIZE:
+    fits = max(*source.shape[1:], *target.shape[1:]) <= b.limits.max_extent
+    if (
+        b.for_size
+        and doubles
+        and fits
+        and min(sizes) > 1
+        and max(sizes) <= b.limits.max_upscaled_window
+    ):
         _transposed_by_upscaling(b, action, source, target, pads)
     else:
         _transposed_by_phases(b, action, source, target, pads, strides)

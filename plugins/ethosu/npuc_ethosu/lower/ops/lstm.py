@@ -52,11 +52,17 @@ def require_state(op: Op, index: int, *dtypes: DType) -> None:
     STATE.require(value.dtype in dtypes and value.scale > 0 and symmetric, found)
 
 
-def _gates(op: Op, source: int, matrices: tuple[int, ...], biases: tuple[int, ...]) -> Filter:
+def _gates(
+    op: Op, b: Builder, source: int, matrices: tuple[int, ...], biases: tuple[int, ...]
+) -> Filter:
     """All four gates' products as one."""
     gates = [
         matrix_filter(
-            op.input(source), op.input(matrix), op.inputs[bias] if bias else None, 2.0**_GATE_POWER
+            b.limits,
+            op.input(source),
+            op.input(matrix),
+            op.inputs[bias] if bias else None,
+            2.0**_GATE_POWER,
         )
         for matrix, bias in zip(matrices, biases, strict=True)
     ]
@@ -73,12 +79,12 @@ def _lstm(op: Op, b: Builder) -> None:
     require_state(op, _CELL, DType.INT16)
     source, target = b.place(op.input(0)), b.write(op.output)
     units = target.shape[2]
-    lstm = _Lstm(op, _gates(op, _HIDDEN, _RECURRENT_WEIGHTS, (0, 0, 0, 0)), units)
+    lstm = _Lstm(op, _gates(op, b, _HIDDEN, _RECURRENT_WEIGHTS, (0, 0, 0, 0)), units)
 
     time = 0 if op.attrs_as(attrs.UnidirectionalSequenceLSTMOptions).time_major else 1
     states = [b.place(op.input(at)) for at in (_HIDDEN, _CELL)]
     hidden, cell = states = [state.reshaped(source.shape[1 - time], units) for state in states]
-    shares = _input_shares(b, _gates(op, 0, _INPUT_WEIGHTS, _BIASES), source, time, 4 * units)
+    shares = _input_shares(b, _gates(op, b, 0, _INPUT_WEIGHTS, _BIASES), source, time, 4 * units)
     for step, share in enumerate(shares):
         output = target.pick(time, step).centered(hidden.zero_point)
         hidden, cell = output, _lstm_step(b, lstm, share, hidden, cell, output)

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from npuc.ir import DType, Op, Value, attrs
+from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights
 from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
@@ -60,7 +61,12 @@ def multiply_rows(b: Builder, action: Filter, source: Strided, target: Strided) 
 
 
 def matrix_filter(
-    source: Value, matrix: Value, bias: Value | None, output_scale: float, declared_bias: str = ""
+    limits: Limits,
+    source: Value,
+    matrix: Value,
+    bias: Value | None,
+    output_scale: float,
+    declared_bias: str = "",
 ) -> Filter:
     """The arithmetic of TFLite's fully connected kernel, whose `matrix` is [output, input]."""
     require_rank(2, matrix)
@@ -69,14 +75,14 @@ def matrix_filter(
     reals = parameters.product_scales(source, matrix, len(values))
     wide = parameters.sums_in_64_bits(source, bias, declared_bias)
     weights, rounding = parameters.build_weights(
-        values[:, None, None], bias, reals / output_scale, wide=wide
+        limits, values[:, None, None], bias, reals / output_scale, wide=wide
     )
     if source.dtype is DType.UINT8:
-        return _rounded_once(weights, float(reals[0]) / output_scale)
+        return _rounded_once(weights, float(reals[0]) / output_scale, limits.multiplier_bits)
     return Filter(Operation.CONV, weights=weights, rounding=rounding)
 
 
-def _rounded_once(weights: Weights, real: float) -> Filter:
+def _rounded_once(weights: Weights, real: float, bits: int) -> Filter:
     """TFLite's uint8 kernel rounds the sum times `real`. Finds a scale that always agrees.
 
     Both results rise with the sum, so they need comparing only around each step.
@@ -86,9 +92,9 @@ def _rounded_once(weights: Weights, real: float) -> Filter:
     sums = (steps[:, None] + np.arange(-1, 3)).clip(-(2**30), 2**30)
     expected = np.trunc(sums * real + np.copysign(0.5, sums))
     fraction, exponent = math.frexp(real)
-    nearest = round(fraction * 2**32)
+    nearest = round(fraction * 2**bits)
     for multiplier in nearest, nearest + 1, nearest - 1:
-        scale = Scale(min(multiplier, 2**32 - 1), 32 - exponent)
+        scale = Scale(min(multiplier, 2**bits - 1), bits - exponent)
         if np.array_equal(apply_scale(sums, scale, Rounding.NATURAL), expected):
             scaled = parameters.uniform_weights(weights.values, scale, weights.biases)
             return Filter(Operation.CONV, weights=scaled, rounding=Rounding.NATURAL)
@@ -102,7 +108,9 @@ def _fully_connected(op: Op, b: Builder) -> None:
     WEIGHTS_FORMAT.require(options.weights_format == "DEFAULT", options.weights_format)
     clamp = fused_clamp(op)
     if matrix.data is not None:
-        action = matrix_filter(source, matrix, bias, op.output.scale, options.quantized_bias_type)
+        action = matrix_filter(
+            b.limits, source, matrix, bias, op.output.scale, options.quantized_bias_type
+        )
         multiply_rows(b, action._replace(clamp=clamp), b.place(source), b.write(op.output))
         return
     require_rank(2, matrix)
@@ -167,7 +175,7 @@ def _multiply_by_constants(op: Op, b: Builder, left: Strided, target: Strided) -
     actions = []
     for matrix in values.reshape(-1, channels, 1, 1, depth):
         weights, rounding = parameters.build_weights(
-            matrix, None, reals, wide=source.dtype is DType.INT16
+            b.limits, matrix, None, reals, wide=source.dtype is DType.INT16
         )
         actions.append(Filter(Operation.CONV, weights=weights, rounding=rounding))
     if len(actions) == 1:
@@ -193,7 +201,7 @@ def _multiply_computed(
     """[rows, depth] times [channels, depth]. Weights cannot be computed, so this uses MUL."""
     (rows, depth), channels = left.shape, right.shape[0]
     COMPUTED_WEIGHTS.require(depth <= 2**15, f"{depth} terms long")
-    EXTENT.require(channels <= b.npu.max_extent, channels)
+    EXTENT.require(channels <= b.limits.max_extent, channels)
     budget_bytes = _PRODUCTS_BYTES // (4 if b.for_size else 1)
     step = max(-(-rows * batches // _MOST_STEPS), budget_bytes // (4 * channels * depth))
     for first in range(0, rows, step):

@@ -15,12 +15,10 @@ from npuc_ethosu.lower.rules import BYTES, SHAPES, Lowering, Rule, require_one_t
 from npuc_ethosu.lower.scaling import fused_clamp
 from npuc_ethosu.lower.strided import Strided
 
-_MAX_PADDED_AVERAGE = 8  # along each axis of a padded window that the hardware divides by itself
-
 AVERAGE_SIZE = Rule(
     "average-size",
     "the area of the window",
-    "few enough to divide exactly: 32768 for int16, and with padding 4096, or 2048 for int16",
+    "small enough to divide exactly: 32768 for int16, and with padding 4096, or 2048 for int16",
     "split the pool into two with smaller windows",
 )
 
@@ -50,18 +48,19 @@ def _average_pool(op: Op, b: Builder) -> None:
     windows, clamp = _windows(op), fused_clamp(op)
     value, target = op.input(0), b.write(op.output).raw
     area = windows[0].size * windows[1].size
-    WINDOW_SIZE.require(area <= b.npu.max_extent, area)
+    WINDOW_SIZE.require(area <= b.limits.max_pool_area, area)
     counts = [_real_inputs(windows[a - 1], value.shape[a], target.shape[a]) for a in (1, 2)]
+    side, bits = b.limits.max_padded_average, b.limits.multiplier_bits
     is_inside = counts[0].min() * counts[1].min() == area
-    if is_inside and value in b.padded and value.dtype in BYTES and area <= _MAX_PADDED_AVERAGE**2:
+    if is_inside and value in b.padded and value.dtype in BYTES and area <= side**2:
         _average_through_padding(b, value, target, windows, clamp)
         return
     source = b.read(value).raw
     average = Filter(Operation.AVERAGE_POOL, clamp, rounding=Rounding.NATURAL)
     if is_inside:
-        AVERAGE_SIZE.require(source.dtype is not DType.INT16 or area <= 2**15, area)
-        slide(b, average._replace(scale=divisor_scale(area)), source, target, windows)
-    elif all(s.size <= _MAX_PADDED_AVERAGE and s.stride <= b.npu.max_stride for s in windows):
+        AVERAGE_SIZE.require(source.dtype is not DType.INT16 or area << 17 <= 2**bits, area)
+        slide(b, average._replace(scale=divisor_scale(area, bits)), source, target, windows)
+    elif all(s.size <= side and s.stride <= b.limits.max_stride for s in windows):
         slide(b, average, source, target, windows)
     else:
         AVERAGE_SIZE.require(area * source.dtype.size_bytes <= 4096, area)
@@ -77,7 +76,8 @@ def _average_through_padding(
         np.ones((value.shape[3], windows[0].size, windows[1].size, 1)),
     )
     source, windows = read_through_padding(b, value, windows, fill)
-    weights = uniform_weights(ones, divisor_scale(ones[0].size), bias=fill * ones[0].size)
+    scale = divisor_scale(ones[0].size, b.limits.multiplier_bits)
+    weights = uniform_weights(ones, scale, bias=fill * ones[0].size)
     action = Filter(Operation.DEPTHWISE, clamp, weights, rounding=Rounding.NATURAL)
     slide(b, action, source, target, windows)
 

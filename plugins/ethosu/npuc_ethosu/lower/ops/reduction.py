@@ -24,7 +24,6 @@ from npuc_ethosu.lower.rules import (
 from npuc_ethosu.lower.scaling import magnitude, require_headroom
 from npuc_ethosu.lower.strided import Strided
 
-_MAX_POOL_HEIGHT = 256
 _DEEP = 8  # channels
 _PARTIAL_TERMS = 4096
 
@@ -56,7 +55,7 @@ def is_global_pool(b: Builder, source: Strided, axes: list[int]) -> bool:
     if len(source.shape) != 4 or axes != [1, 2] or not source.has_dense_depth:
         return False
     _, height, width, _ = source.shape
-    return height <= _MAX_POOL_HEIGHT and height * width <= b.npu.max_extent
+    return height <= b.limits.max_pool_height and height * width <= b.limits.max_pool_area
 
 
 def pool_globally(b: Builder, action: Filter, source: Strided, target: Strided) -> None:
@@ -93,7 +92,7 @@ def _mean_or_sum(op: Op, b: Builder) -> None:
     rows = as_rows(b, source, axes)
     outer, _, inner = rows.shape
     target = target.reshaped(outer, inner)
-    if count > b.npu.max_extent:
+    if count > b.limits.max_extent:
         _sum_depth(b, _partial_sums(b, rows), target, scale)
     elif inner == 1 and rows.strides[1] == 1:
         _sum_depth(b, rows.transposed((0, 2, 1)), target, scale)
@@ -116,7 +115,7 @@ def _sum_depth(b: Builder, terms: Strided, target: Strided, scale: Scale) -> Non
         slide(b, Filter(Operation.CONV, weights=ones), ifm_map, ofm_map, (Window1D(), Window1D()))
         return
     height, width, _ = target.shape
-    limit = b.npu.max_extent
+    limit = b.limits.max_extent
     for y, x in itertools.product(range(0, height, limit), range(0, width, limit)):
         ifm, ofm = (
             each.cut(0, y, min(height - y, limit)).cut(1, x, min(width - x, limit)).view()

@@ -21,7 +21,6 @@ from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, re
 from npuc_ethosu.lower.strided import Strided
 
 _WHOLE = 1024  # TFLite's integer kernel holds positions in units of 1/1024
-_MAX_WEIGHT = 255
 _MAX_DIRECT_KERNELS = 16
 _EXACT_IN_FLOAT = 256  # two such denominators and 8 bits of data fill a float32's 24 bits
 
@@ -58,7 +57,7 @@ def _operands(op: Op, b: Builder) -> Strided:
     require_rank(4, value, op.output)
     SHAPES.require(value.shape[::3] == op.output.shape[::3], list(op.output.shape))
     longest = max(op.output.shape[1:])
-    EXTENT.require(longest <= b.npu.max_extent, longest)
+    EXTENT.require(longest <= b.limits.max_extent, longest)
     return b.read(value).raw
 
 
@@ -118,13 +117,13 @@ def _bilinear(op: Op, b: Builder) -> None:
         _blend_upscaled(b, source, target, weights, extends=extends)
     elif target.dtype is DType.INT16:
         WIDE_FRACTIONS.require(whole <= 2**15, whole)
-        if whole <= _MAX_WEIGHT:
+        if whole <= b.limits.max_weight:
             _filter(b, source, target, down, across, whole)
         else:
             _blend_in_32_bits(b, source, target, down, across)
-    elif max(down.whole, across.whole) > _MAX_WEIGHT:
+    elif max(down.whole, across.whole) > b.limits.max_weight:
         _blend_in_32_bits(b, source, target, down, across)
-    elif whole <= _MAX_WEIGHT and len(rows) * len(columns) <= _MAX_DIRECT_KERNELS:
+    elif whole <= b.limits.max_weight and len(rows) * len(columns) <= _MAX_DIRECT_KERNELS:
         _filter(b, source, target, down, across, whole)
     else:
         wide = b.temporary((*source.shape[:2], *target.shape[2:]), DType.INT16)

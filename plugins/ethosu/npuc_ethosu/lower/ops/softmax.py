@@ -45,7 +45,7 @@ def _softmax(op: Op, b: Builder) -> None:
     widens = (value.dtype, result.dtype) == (DType.INT8, DType.INT16)
     MATCHING_TYPES.require(widens or value.dtype is result.dtype, f"{value.dtype}, {result.dtype}")
     size, step = size_of(value.shape), op.attrs_as(attrs.SoftmaxOptions).beta * value.scale
-    EXTENT.require(size.depth <= b.npu.max_extent, size.depth)
+    EXTENT.require(size.depth <= b.limits.max_extent, size.depth)
     source = b.reshape_for_kernel(b.place(value), *size).raw
     target = b.write(result).reshaped(*size)
     if value.dtype is DType.INT16:
@@ -67,7 +67,7 @@ def _bands(b: Builder, source: Strided, target: Strided) -> Iterator[tuple[Strid
     height, width, depth = source.shape
     rows = height * width
     bands = max(1, min(rows * depth // _BAND_ELEMENTS, rows // MANY_ROWS, _MOST_BANDS))
-    step = min(-(-rows // bands), b.npu.max_extent)
+    step = min(-(-rows // bands), b.limits.max_extent)
     if step >= rows:
         yield source, target
         return

@@ -44,12 +44,12 @@ def _svdf(op: Op, b: Builder) -> None:
     history = b.temporary(stored.shape, state.dtype, state.zero_point)
     if memory > 1:
         b.copy(stored.cut(1, 1, memory - 1), history.cut(1, 0, memory - 1))
-    multiply_rows(b, _features(op), b.place(op.input(0)), history.pick(1, memory - 1).raw)
+    multiply_rows(b, _features(op, b), b.place(op.input(0)), history.pick(1, memory - 1).raw)
     b.copy(history, stored)
 
     values = constant(time).reshape(units, -1, memory).swapaxes(1, 2).reshape(units, 1, -1, 1)
     history = history.reshaped(batches, values.shape[2], units)
-    biases = parameters.biases(bias, units, DType.INT32)
+    biases = parameters.biases(b.limits, bias, units, DType.INT32)
     largest = values.shape[2] * magnitude(state) * magnitude(time) + int(abs(biases).max())
     scale = scale_of(state.scale * time.scale / op.output.scale, largest)
     target = b.write(op.output)
@@ -59,13 +59,13 @@ def _svdf(op: Op, b: Builder) -> None:
         b.rescale(_wide_sums(b, history, values, biases), target, scale)
 
 
-def _features(op: Op) -> Filter:
+def _features(op: Op, b: Builder) -> Filter:
     value, features, state = op.input(0), op.input(1), op.input(4)
     values = parameters.centered_weights(features, value, symmetric=True)
     filters, depth = values.shape
     values = values.reshape(op.output.shape[1], -1, depth).swapaxes(0, 1).reshape(-1, 1, 1, depth)
     reals = parameters.product_scales(value, features, 1).repeat(filters) / state.scale
-    weights, _ = parameters.build_weights(values, None, reals, wide=False)
+    weights, _ = parameters.build_weights(b.limits, values, None, reals, wide=False)
     # TFLite Micro clamps first and adds the zero point afterwards, wrapping round.
     clamp = full_range(state.dtype)
     if state.zero_point:

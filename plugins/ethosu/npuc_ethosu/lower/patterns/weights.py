@@ -7,14 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from npuc.ir import Array, DType, Value
+from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Rounding, Scale, Weights
 from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.rules import SHAPES, Rule, constant
 from npuc_ethosu.lower.scaling import channel_scales, require_headroom
-
-_MAX_WEIGHT = 255
-_MAX_WEIGHT_SUM = 127 * 65536  # times an input of 255, this still fits a 32-bit accumulator
-_MAX_BIAS = 2**39
 
 WEIGHT_TYPE = Rule(
     "weight-type",
@@ -31,7 +28,7 @@ WEIGHT_SCALES = Rule(
 WEIGHT_SUM = Rule(
     "weight-sum",
     "the sum of the magnitudes of one output's weights",
-    f"at most {_MAX_WEIGHT_SUM}, so that the accumulator cannot overflow",
+    "at most 8323072, so that the accumulator cannot overflow",
     "split the operator along its input channels",
 )
 BIAS = Rule(
@@ -75,14 +72,14 @@ def sums_in_64_bits(source: Value, bias: Value | None, declared: str = "") -> bo
 
 
 def build_weights(
-    values: Array, bias: Value | None, reals: Array, *, wide: bool
+    limits: Limits, values: Array, bias: Value | None, reals: Array, *, wide: bool
 ) -> tuple[Weights, Rounding]:
     """`values` is [output, y, x, input]; `reals` scales each channel's sum to the output."""
     channels = len(values)
-    if values[0].size * _MAX_WEIGHT > _MAX_WEIGHT_SUM:
+    if values[0].size * limits.max_weight > limits.max_weight_sum:
         largest = np.abs(values).sum(axis=(1, 2, 3), dtype=np.int64).max()
-        WEIGHT_SUM.require(largest <= _MAX_WEIGHT_SUM, largest)
-    added = biases(bias, channels, DType.INT64 if wide else DType.INT32)
+        WEIGHT_SUM.require(largest <= limits.max_weight_sum, largest)
+    added = biases(limits, bias, channels, DType.INT64 if wide else DType.INT32)
     for channel in () if wide else np.flatnonzero(reals >= 1):
         largest = 255 * int(np.abs(values[channel]).sum()) + abs(int(added[channel]))
         require_headroom(float(reals[channel]), max(largest, 1))
@@ -90,14 +87,14 @@ def build_weights(
     return weights, Rounding.NATURAL if wide else Rounding.DOUBLE
 
 
-def biases(bias: Value | None, channels: int, dtype: DType) -> Array:
+def biases(limits: Limits, bias: Value | None, channels: int, dtype: DType) -> Array:
     if bias is None:
         return np.zeros(channels, np.int64)
     BIAS.require(bias.dtype is dtype, bias.dtype)
     SHAPES.require(bias.type.elements == channels, list(bias.shape))
     values = constant(bias).astype(np.int64).reshape(channels)
     extreme = max(int(values.min()), int(values.max()), key=abs)
-    BIAS.require(abs(extreme) < _MAX_BIAS, extreme)
+    BIAS.require(abs(extreme) < limits.max_bias, extreme)
     return values
 
 

@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 from npuc.ir import Op
 from npuc.ir.windows import dilated, output_size, padding, sliding
-from npuc_ethosu.arch.u55.hardware import Accelerator
+from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Window
 from npuc_ethosu.lower.rules import SHAPES, require_rank
 from npuc_ethosu.lower.strided import Strided
-
-_MAX_PAD = 127
 
 
 class Window1D(NamedTuple):
@@ -64,7 +62,7 @@ def every(place: Strided, axis: int, start: int, step: int) -> Strided:
     return place.cut(axis, start, len(range(start, place.shape[axis], step)), step)
 
 
-def hardware_parts(npu: Accelerator, window: Window1D, inputs: int, outputs: int) -> list[Part]:
+def hardware_parts(limits: Limits, window: Window1D, inputs: int, outputs: int) -> list[Part]:
     """The hardware's windows that make up this one, or none if it has no such.
 
     With a dilation of d, windows that start a multiple of d apart read only every d-th input,
@@ -73,10 +71,10 @@ def hardware_parts(npu: Accelerator, window: Window1D, inputs: int, outputs: int
     stride = window.stride if outputs > 1 else 1
     dilation = window.dilation if window.size > 1 else 1
     step = 1
-    if dilation > npu.max_dilation:
-        step = dilation if dilation % npu.max_dilation else dilation // npu.max_dilation
+    if dilation > limits.max_dilation:
+        step = dilation if dilation % limits.max_dilation else dilation // limits.max_dilation
     common = math.gcd(stride, step)
-    if stride // common > npu.max_stride:
+    if stride // common > limits.max_stride:
         return []
     parts, phases = [], step // common
     for phase in range(min(phases, outputs)):
@@ -87,7 +85,7 @@ def hardware_parts(npu: Accelerator, window: Window1D, inputs: int, outputs: int
         real = len(range(first, inputs, step))
         after = part.reach(len(range(phase, outputs, phases))) - before - real
         # Every window has to reach the input, or a stripe might be left with nothing to read.
-        if not real or max(before, after) > min(_MAX_PAD, part.span - 1):
+        if not real or max(before, after) > min(limits.max_pad, part.span - 1):
             return []
         parts.append(Part(part, first, step, phase, phases))
     return parts

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import DType, Value
-from npuc_ethosu.arch.u55.hardware import TALLEST_WINDOW
+from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights, Window
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.padding import pad
@@ -21,9 +21,6 @@ from npuc_ethosu.lower.strided import Strided
 _LONG_COLUMN = 8
 _DEEP = 8  # channels, enough to be read quickly at any stride
 _LONGEST_16_BIT_SUM = 128
-# The largest windows that Arm documents: their height, and their area.
-_WEIGHTED_LIMITS = (TALLEST_WINDOW, 4096)
-_POOL_LIMITS = (256, 65536)
 
 WINDOW_SIZE = Rule(
     "window-size",
@@ -67,21 +64,25 @@ def slide(
     b: Builder, action: Filter, source: Strided, target: Strided, windows: Sequence[Window1D]
 ) -> None:
     """Computes `target` from `source`; both are [batch, height, width, depth]."""
-    if max(*source.shape[1:], *target.shape[1:]) > b.npu.max_extent:
-        for piece in _pieces(b.npu.max_extent, action, source, target, windows):
+    if max(*source.shape[1:], *target.shape[1:]) > b.limits.max_extent:
+        for piece in _pieces(b.limits.max_extent, action, source, target, windows):
             slide(b, *piece)
         return
-    if not b.for_size and _is_quicker_across(source, target) and _fits(action, *windows[::-1]):
+    if (
+        not b.for_size
+        and _is_quicker_across(source, target)
+        and _fits(b.limits, action, *windows[::-1])
+    ):
         source, target = (each.transposed((0, 2, 1, 3)) for each in (source, target))
         weights = action.weights and with_values(
             action.weights, action.weights.values.swapaxes(1, 2)
         )
         action, windows = action._replace(weights=weights), windows[::-1]
     down, across = (
-        hardware_parts(b.npu, window, source.shape[axis], target.shape[axis])
+        hardware_parts(b.limits, window, source.shape[axis], target.shape[axis])
         for axis, window in enumerate(windows, 1)
     )
-    if not (down and across and _fits(action, down[0].window, across[0].window)):
+    if not (down and across and _fits(b.limits, action, down[0].window, across[0].window)):
         _slide_in_steps(b, action, source, target, windows)
         return
     if windows[0] == Window1D() and source.shape[1] == target.shape[1]:
@@ -121,7 +122,7 @@ def apply_filter(
 def reduce_rows(b: Builder, action: Filter, source: Strided, target: Strided) -> None:
     """Reduces [rows, reduced, depth] to [rows, depth], with one window for each row."""
     rows, count, _ = source.shape
-    WINDOW_SIZE.require(_fits(action, Window1D(), Window1D(count)), count)
+    WINDOW_SIZE.require(_fits(b.limits, action, Window1D(), Window1D(count)), count)
     source, target = source.reshaped(1, *source.shape), target.reshaped(1, rows, 1, target.shape[1])
     slide(b, action, source, target, (Window1D(), Window1D(count)))
 
@@ -152,8 +153,10 @@ def _pieces(
         yield action._replace(weights=weights), ifm, target.cut(3, first, count), windows
 
 
-def _fits(action: Filter, y: Window1D, x: Window1D) -> bool:
-    height, area = _WEIGHTED_LIMITS if action.weights else _POOL_LIMITS
+def _fits(limits: Limits, action: Filter, y: Window1D, x: Window1D) -> bool:
+    height, area = limits.max_pool_height, limits.max_pool_area
+    if action.weights:
+        height, area = limits.max_window_height, limits.max_window_area
     return y.span <= height and y.span * x.span <= area
 
 
@@ -162,7 +165,7 @@ def _stack_batches(b: Builder, source: Strided, target: Strided) -> tuple[Stride
     rows = source.shape[0] * source.shape[1]
     tall_source = source.try_reshape((1, rows, *source.shape[2:]))
     tall_target = target.try_reshape((1, rows, *target.shape[2:]))
-    if rows <= b.npu.max_extent and tall_source and tall_target:
+    if rows <= b.limits.max_extent and tall_source and tall_target:
         return tall_source, tall_target
     return source, target
 
@@ -239,7 +242,7 @@ def _slide_gathered(
         offset=source.offset - y.pad * stride_y - x.pad * stride_x,
     )
     if action.weights and action.operation is Operation.CONV:
-        WINDOW_SIZE.require(count * depth <= b.npu.max_extent, count * depth)
+        WINDOW_SIZE.require(count * depth <= b.limits.max_extent, count * depth)
         flat = action._replace(weights=_rearranged(action.weights, 1, count * depth))
         patches = b.reshape_for_kernel(unfolded, batches, height, width, count * depth)
         slide(b, flat, patches, target, (Window1D(), Window1D()))

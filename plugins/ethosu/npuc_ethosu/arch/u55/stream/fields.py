@@ -11,6 +11,7 @@ BRICKS_BIT = 1 << 6  # of the three precision registers
 PART_KERNEL_FIRST_BIT = 1 << 2  # of KERNEL_STRIDE
 SCALAR_BIT = 1 << 7  # of IFM2_BROADCAST
 FIRST_TABLE = 16  # as a value of ACTIVATION
+MULTIPLIER_BITS = 32  # of OFM_SCALE, and of each channel's scale
 UPSCALES = (Upscale.NONE, Upscale.NEAREST, Upscale.ZEROS)  # by their values in IFM_UPSCALE
 
 ACTIONS = {

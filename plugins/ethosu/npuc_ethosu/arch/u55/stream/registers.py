@@ -11,6 +11,7 @@ from npuc_ethosu.arch.u55.shram import Buffers, has_wide_accumulators
 from npuc_ethosu.arch.u55.stream.fields import (
     BRICKS_BIT,
     FIRST_TABLE,
+    MULTIPLIER_BITS,
     PART_KERNEL_FIRST_BIT,
     SCALAR_BIT,
     UPSCALES,
@@ -141,7 +142,8 @@ def _output_scale(job: KernelJob) -> tuple[Scale, Rounding]:
     kernel = job.kernel
     if kernel.scale is None and kernel.operation is Operation.AVERAGE_POOL and not any(job.padding):
         # The hardware divides only where there is padding, and this stripe has none.
-        return divisor_scale(kernel.window.height * kernel.window.width), Rounding.NATURAL
+        area = kernel.window.height * kernel.window.width
+        return divisor_scale(area, MULTIPLIER_BITS), Rounding.NATURAL
     return kernel.scale or Scale(), kernel.rounding
 
 
