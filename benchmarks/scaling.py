@@ -28,8 +28,7 @@ from npuc.ir import DType, Function, Module, Op, Quantization, TensorType, Value
 from npuc.ir.rewriter import constant, link
 from npuc.partition import Partitioner
 from npuc.partition.pins import apply_pins
-from npuc.target import Target, load_target
-from npuc.target.model import Pin
+from npuc.target import Pin, Target, load_target
 from npuc.tflite import read_model, write_model
 
 SIZES = (1_000, 10_000)

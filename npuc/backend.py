@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from npuc.config.target import Target
 from npuc.ir import Array, Function, Module, Op, SourceOp, SourceTensor, Value
 from npuc.memory.problem import Buffer
-from npuc.target.model import Target
 
 if TYPE_CHECKING:
     from npuc.compilation import Compilation

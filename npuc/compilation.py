@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from npuc import registry
 from npuc.backend import Artifact, Goal, Refusal
+from npuc.config.target import Target
 from npuc.errors import InputError
 from npuc.ir import Function, Module, Op, Value
 from npuc.memory.problem import Buffer, Plan
-from npuc.target.model import Target
 
 __all__ = ["Compilation", "Pack", "Placement", "Region"]
 

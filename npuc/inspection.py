@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from npuc import registry
 from npuc.backend import Backend, Inspection
+from npuc.config.target import SRAM
 from npuc.errors import InputError, NpucError
 from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
@@ -17,7 +18,6 @@ from npuc.memory.problem import Buffer, whole
 from npuc.partition.state import unplanned_state_bytes
 from npuc.target import Layout, Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
-from npuc.target.model import SRAM
 from npuc.tflite import load
 from npuc.wording import memory_title
 

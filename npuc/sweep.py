@@ -9,13 +9,13 @@ from functools import cache, partial
 from typing import Any
 
 from npuc.backend import Goal
+from npuc.config.target import SRAM
 from npuc.driver.compiler import compile
 from npuc.errors import InputError, JobError
 from npuc.importers.files import Model, as_module
 from npuc.ir import Shape
 from npuc.target import Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
-from npuc.target.model import SRAM
 
 __all__ = ["sweep"]
 

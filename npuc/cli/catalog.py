@@ -49,8 +49,8 @@ def targets(
     """
     from npuc.target import describe, load_target
     from npuc.target.schema import json_schema
-    from npuc.target.vela_ini import import_vela_ini
     from npuc.target.writing import target_yaml
+    from npuc_ethosu.vela.ini import import_vela_ini
 
     if (system_config or memory_mode) and not vela_ini:
         raise click.UsageError("--system-config and --memory-mode need --vela-ini.")

@@ -71,7 +71,7 @@ def compile(
     from npuc import registry
     from npuc.cli import summary
     from npuc.cli.outputs import write_files
-    from npuc.target.document import choose
+    from npuc.config.document import choose
 
     kinds = [choose(k, "kind", registry.emitters(), "--emit") for k in options.split_commas(emit)]
     if not kinds:

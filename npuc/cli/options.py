@@ -43,7 +43,7 @@ def split_commas(values: Iterable[str]) -> list[str]:
 
 
 def read_sram(text: str) -> int:
-    from npuc.target.units import parse_size
+    from npuc.config.units import parse_size
 
     try:
         return parse_size(text)

@@ -23,7 +23,7 @@ _COLUMNS = ("Budget", "SRAM used", "Flash", "Cycles", "Time", "Change", "On the 
 def _read_deadline(context: click.Context, _: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    from npuc.target.units import parse_number
+    from npuc.config.units import parse_number
 
     if not (milliseconds := parse_number(text.lower().removesuffix("ms"))):
         raise click.BadParameter(f"{text!r} is not a time in milliseconds, such as 5 or 0.5ms.")

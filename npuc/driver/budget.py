@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 
 from npuc.backend import Goal
 from npuc.compilation import Compilation
+from npuc.config.target import SRAM, Target
 from npuc.driver.choice import Choice, Chooser, Slack
 from npuc.errors import JobError
 from npuc.memory.footprints import peak
 from npuc.partition import Partition
 from npuc.report.shortfall import explain, overflows
-from npuc.target.model import SRAM, Target
 
 # Each round makes room for the constants of the one before, which differ little between schedules.
 _ROUNDS = 4

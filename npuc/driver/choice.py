@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from npuc import limits
 from npuc.backend import Candidate, Goal, LateRefusalError, Request
-from npuc.driver.lifetimes import Timeline, timeline
+from npuc.config.target import SRAM
+from npuc.driver.live_ranges import Timeline, timeline
 from npuc.errors import InputError
 from npuc.ir import Op
 from npuc.memory.checker import violations
@@ -18,8 +19,7 @@ from npuc.memory.planner import plan
 from npuc.memory.problem import Plan
 from npuc.partition import Partition
 from npuc.partition.outlining import Outlined
-from npuc.registry.stages import ContractError
-from npuc.target.model import SRAM
+from npuc.registry.calling import ContractError
 
 # TFLite Micro rounds each tensor up to this, so a plan really ends on a multiple of it.
 _GRAIN_BYTES = 16

@@ -11,6 +11,8 @@ from typing import get_args
 from npuc import registry
 from npuc.backend import Goal
 from npuc.compilation import Compilation
+from npuc.config.target import SRAM
+from npuc.config.units import parse_size
 from npuc.driver.budget import within_budget
 from npuc.driver.choice import Choice, WithdrawnError
 from npuc.driver.dumps import Dumper
@@ -27,8 +29,6 @@ from npuc.partition.pins import apply_pins, settle_pins
 from npuc.partition.state import unplanned_state_bytes
 from npuc.passes.pipeline import check, run_pipeline, with_input_shapes
 from npuc.target import Target, load_target
-from npuc.target.model import SRAM
-from npuc.target.units import parse_size
 from npuc.tflite import write_model
 
 

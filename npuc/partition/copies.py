@@ -10,7 +10,7 @@ from npuc.ir.operators import COPY
 from npuc.ir.rewriter import Rewriter
 from npuc.partition.pins import Pins
 from npuc.partition.placement import Unit
-from npuc.registry.stages import Stages
+from npuc.registry.calling import BoundBackend
 from npuc.wording import operator_title
 
 
@@ -29,7 +29,7 @@ def check_memory_pins(units: Iterable[Unit], pins: Pins, arena: str) -> None:
                 )
 
 
-def insert_copies(region: Function, backend: Stages) -> None:
+def insert_copies(region: Function, backend: BoundBackend) -> None:
     """The region's caller counts as a reader that reaches the arena alone."""
     arena = backend.context.target.layout.arena
     if not backend.backend.copies:
@@ -64,6 +64,6 @@ def _copy(value: Value, name: str, device: Device) -> Op:
     )
 
 
-def _writable(backend: Stages) -> list[str]:
+def _writable(backend: BoundBackend) -> list[str]:
     layout = backend.context.target.layout
     return [name for name in backend.reaches if name == layout.arena or name != layout.constants]

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from npuc.backend import Refusal
+from npuc.config.target import Layout
 from npuc.ir import Device, Function, Op, Value
 from npuc.ir.analyses import free_values
 from npuc.ir.attrs import RegionOptions
@@ -14,8 +15,7 @@ from npuc.ir.rewriter import clone_function
 from npuc.partition.naming import RegionNames
 from npuc.partition.placement import Placer
 from npuc.partition.proposal import Part
-from npuc.registry.stages import Stages
-from npuc.target.model import Layout
+from npuc.registry.calling import BoundBackend
 
 
 class Outlined(NamedTuple):
@@ -23,7 +23,7 @@ class Outlined(NamedTuple):
 
     function: Function
     call: Op
-    backend: Stages
+    backend: BoundBackend
     originals: dict[Op, Op]
     placer: Placer
 
@@ -50,7 +50,7 @@ def outline(
     function = placer.function
     results = set(function.results)
     ops: list[Op] = []
-    backends: list[Stages | None] = []
+    backends: list[BoundBackend | None] = []
     regions: dict[int, dict[Op, Op]] = {}
     for part in parts:
         members: Sequence[Op] = part.ops
@@ -84,7 +84,7 @@ def _settle(value: Value, layout: Layout) -> None:
 
 
 def _call(
-    name: str, ops: Sequence[Op], backend: Stages, results: Collection[Value], layout: Layout
+    name: str, ops: Sequence[Op], backend: BoundBackend, results: Collection[Value], layout: Layout
 ) -> Op:
     """A value used twice enters once, and one read twice afterwards leaves once."""
     inside = set(ops)

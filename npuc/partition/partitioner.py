@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from npuc.compilation import Placement
+from npuc.config.target import Target
 from npuc.ir import Device, Module
 from npuc.partition.copies import check_memory_pins, insert_copies
 from npuc.partition.naming import RegionNames
@@ -15,8 +16,7 @@ from npuc.partition.pins import Pins
 from npuc.partition.placement import Placer, Unit
 from npuc.partition.proposal import propose
 from npuc.partition.state import guard_variables
-from npuc.registry.stages import Dump, Stages
-from npuc.target.model import Target
+from npuc.registry.calling import BoundBackend, Dump
 
 
 class Partition(NamedTuple):
@@ -37,7 +37,9 @@ class Partitioner:
         pins: Pins,
         dump_for: Callable[[str], Dump | None] = lambda backend: None,
     ) -> None:
-        backends = [Stages(use, target, module, dump_for(use.name)) for use in target.backends]
+        backends = [
+            BoundBackend(use, target, module, dump_for(use.name)) for use in target.backends
+        ]
         self._module = module
         self._cpu = Device(next((b.name for b in backends if not b.is_accelerator), None))
         self._layout = target.layout

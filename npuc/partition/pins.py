@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
+from npuc.config.target import Pin
 from npuc.errors import InputError
 from npuc.ir import Device, DeviceRewriter, Module, Op, SourceOp, callees, rewrite
 from npuc.ir.operators import CALLING_KINDS
-from npuc.target.model import Pin
 
 
 class Pins(NamedTuple):

@@ -10,7 +10,7 @@ from npuc.errors import InputError
 from npuc.ir import Function, Op
 from npuc.ir.analyses import is_dynamic
 from npuc.partition.pins import Pins
-from npuc.registry.stages import Stages
+from npuc.registry.calling import BoundBackend
 from npuc.wording import operator_title
 
 
@@ -18,14 +18,14 @@ class Unit(NamedTuple):
     """Operators that go to one backend together. With no backend, the interpreter gets one."""
 
     ops: tuple[Op, ...]
-    backend: Stages | None
+    backend: BoundBackend | None
     pattern: str = ""
 
 
 class Placer:
     """Places the operators of one function, and does so again as backends change their minds."""
 
-    def __init__(self, function: Function, backends: Sequence[Stages], pins: Pins) -> None:
+    def __init__(self, function: Function, backends: Sequence[BoundBackend], pins: Pins) -> None:
         self.function = function
         self._backends = backends
         self._pins = pins
@@ -50,7 +50,7 @@ class Placer:
                 unit_of[op] = Unit((op,), None)
         return list({unit_of[op].ops[0]: unit_of[op] for op in self.function.ops}.values())
 
-    def withdraw(self, backend: Stages, refusals: Iterable[Refusal]) -> None:
+    def withdraw(self, backend: BoundBackend, refusals: Iterable[Refusal]) -> None:
         """Note that a backend no longer takes operators that it claimed."""
         for refusal in refusals:
             self._refusals[backend.name, refusal.op] = refusal
@@ -64,14 +64,14 @@ class Placer:
         reason = f"running the pattern {unit.pattern!r} as one operator would form a cycle"
         self._refusals.update({(name, op): Refusal(op, "pattern-cycle", reason) for op in unit.ops})
 
-    def refusals(self, op: Op, chosen: Stages | None) -> tuple[tuple[str, Refusal], ...]:
+    def refusals(self, op: Op, chosen: BoundBackend | None) -> tuple[tuple[str, Refusal], ...]:
         """Why each backend that the target prefers to the chosen one does not run `op`."""
         stop = self._backends.index(chosen) if chosen else len(self._backends)
         return tuple(
             (backend.name, self._refusal(backend, op)) for backend in self._backends[:stop]
         )
 
-    def _claims_of(self, backend: Stages) -> list[Claim]:
+    def _claims_of(self, backend: BoundBackend) -> list[Claim]:
         """The largest come first, so that a pattern wins over its own operators."""
         if backend.name not in self._claims:
             claims, refusals = backend.annotate(self.function)
@@ -82,11 +82,11 @@ class Placer:
                 self.withdraw(backend, map(_dynamic, filter(is_dynamic, self.function.ops)))
         return self._claims[backend.name]
 
-    def _may_take(self, backend: Stages, op: Op) -> bool:
+    def _may_take(self, backend: BoundBackend, op: Op) -> bool:
         is_free = op.device.backend in (None, backend.name)
         return is_free and (backend.name, op) not in self._withdrawn
 
-    def _refusal(self, backend: Stages, op: Op) -> Refusal:
+    def _refusal(self, backend: BoundBackend, op: Op) -> Refusal:
         if op.device.backend not in (None, backend.name):
             reason = f"the target pins it to {op.device.backend}"
             return Refusal(op, "pinned", reason, remedy="remove the pin from `placement`")

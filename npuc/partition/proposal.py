@@ -10,7 +10,7 @@ from npuc.ir import Function, Op
 from npuc.ir.analyses import bound_values, dependencies
 from npuc.partition.grouping import Edges, contract, group, topological
 from npuc.partition.placement import Placer, Unit
-from npuc.registry.stages import Stages
+from npuc.registry.calling import BoundBackend
 from npuc.schedule.order import Task, lean_task_order
 
 
@@ -18,7 +18,7 @@ class Part(NamedTuple):
     """A region, if `backend` is an accelerator; otherwise operators that stay in place."""
 
     ops: tuple[Op, ...]
-    backend: Stages | None
+    backend: BoundBackend | None
 
 
 class Proposal(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from npuc import registry
+from npuc.config.target import PassUse, Target
 from npuc.ir import Module, Shape
 from npuc.ir.verifier import InvalidGraphError, verify
-from npuc.registry.stages import ContractError
-from npuc.target.model import PassUse, Target
+from npuc.registry.calling import ContractError
 
 _BIND_SHAPES = "bind-shapes"
 

@@ -14,8 +14,8 @@ import pluggy
 
 from npuc import hookspecs
 from npuc.backend import API_VERSION, Backend, Emitter, Executor, Pass
+from npuc.config.records import options_fault
 from npuc.target.loading import shipped_targets
-from npuc.target.records import options_fault
 
 _T = TypeVar("_T")
 

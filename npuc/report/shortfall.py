@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from npuc.compilation import Compilation
+from npuc.config.target import SRAM
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer
-from npuc.target.model import SRAM
 from npuc.wording import short_name
 
 _TENSORS_NAMED = 8

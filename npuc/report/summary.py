@@ -9,6 +9,7 @@ from typing import Any
 from npuc import registry
 from npuc.backend import Cost
 from npuc.compilation import Compilation, Placement, Region
+from npuc.config.target import SRAM
 from npuc.emit.tflm.arena import arena_bytes as tflm_arena_bytes
 from npuc.ir import Op, SourceOp, Value
 from npuc.memory.footprints import peak
@@ -16,7 +17,6 @@ from npuc.partition.fallbacks import Cause, fallbacks
 from npuc.report.json_text import json_text
 from npuc.report.shortfall import alive_at
 from npuc.target import describe
-from npuc.target.model import SRAM
 
 SCHEMA_VERSION = 1
 

@@ -13,7 +13,7 @@ import numpy as np
 from npuc.backend import Executor, Invocation
 from npuc.ir import Array, Function, Op, Value
 from npuc.ir.operators import OPERATORS, callees, has_effect
-from npuc.runtime.execution import execute
+from npuc.registry.execution import execute
 
 
 def outlasts(

@@ -14,8 +14,8 @@ from npuc import limits, registry
 from npuc.backend import Invocation
 from npuc.errors import InputError, JobError
 from npuc.ir import Array, Function, Module, Op, Value
+from npuc.registry.execution import execute, executor_for
 from npuc.runtime.arrays import conform
-from npuc.runtime.execution import execute, executor_for
 from npuc.runtime.loops import outlasts
 from npuc.runtime.storage import Storage, initial_state
 

@@ -1,7 +1,7 @@
 """Targets: the board, its backends, and how to steer a compile."""
 
+from npuc.config.target import BackendUse, Layout, Memory, PassUse, Pin, Target
 from npuc.target.loading import bundled_targets, load_target
-from npuc.target.model import BackendUse, Layout, Memory, PassUse, Pin, Target
 from npuc.target.writing import describe
 
 __all__ = [

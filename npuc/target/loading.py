@@ -8,10 +8,10 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+from npuc.config.document import Node, choose, from_json, parse, read_text
+from npuc.config.records import FORMAT_VERSION, KEYS, read_value
+from npuc.config.target import SRAM, Target
 from npuc.errors import InputError
-from npuc.target.document import Node, choose, from_json, parse, read_text
-from npuc.target.model import SRAM, Target
-from npuc.target.records import FORMAT_VERSION, KEYS, read_value
 from npuc.target.resolving import named_entry, resolve
 
 MAX_EXTENDS = 32

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from npuc.target.document import Node, choose
-from npuc.target.model import BackendUse, Layout, Memory, PassUse, Pin, Target
-from npuc.target.records import (
+from npuc.config.document import Node, choose
+from npuc.config.records import (
     Frequency,
     LayoutEntry,
     MemoryEntry,
@@ -15,6 +14,7 @@ from npuc.target.records import (
     read_record,
     read_value,
 )
+from npuc.config.target import BackendUse, Layout, Memory, PassUse, Pin, Target
 
 MEMORY_MODES = ("shared-sram", "sram-only", "dedicated-sram")
 

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from npuc import registry
+from npuc.config.records import FORMAT_VERSION, Frequency, LayoutEntry, MemoryEntry, PinEntry
 from npuc.target.loading import bundled_targets
-from npuc.target.records import FORMAT_VERSION, Frequency, LayoutEntry, MemoryEntry, PinEntry
 from npuc.target.resolving import MEMORY_MODES
 
 _Schema = dict[str, Any]

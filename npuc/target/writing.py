@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import yaml
 
-from npuc.target.model import BackendUse, PassUse, Target
-from npuc.target.records import FORMAT_VERSION
-from npuc.target.units import format_frequency
+from npuc.config.records import FORMAT_VERSION
+from npuc.config.target import BackendUse, PassUse, Target
+from npuc.config.units import format_frequency
 
 
 def describe(target: Target) -> dict[str, Any]:

@@ -14,11 +14,11 @@ import npuc
 from npuc import registry
 from npuc.backend import Goal
 from npuc.compilation import Compilation
+from npuc.config.target import Pin
 from npuc.ir import Module
 from npuc.ir.printer import format_module
-from npuc.registry.stages import Stages
+from npuc.registry.calling import BoundBackend
 from npuc.target import Target, load_target
-from npuc.target.model import Pin
 from npuc.testing.samples import SAMPLES, sample
 
 _TIGHTER_BUDGETS = 4
@@ -64,7 +64,7 @@ class BackendConformance:
         use = next(use for use in target.backends if use.name == self.backend)
         before = format_module(model)
         for function in model.functions:
-            claims, refusals = Stages(use, target, model).annotate(function)
+            claims, refusals = BoundBackend(use, target, model).annotate(function)
             answered = {op for claim in claims for op in claim.ops} | {r.op for r in refusals}
             assert [op for op in function.ops if op not in answered] == []
             assert all(refusal.rule and refusal.reason for refusal in refusals)

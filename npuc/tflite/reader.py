@@ -9,13 +9,13 @@ import numpy as np
 
 from npuc import limits
 from npuc.errors import InputError
-from npuc.importers.lookalikes import describe_lookalike
 from npuc.ir.graph import Function, Module, Op, Signature, SourceOp, SourceTensor, Value
 from npuc.ir.operators import CUSTOM_PREFIX, OPERATORS
 from npuc.ir.rewriter import link
 from npuc.tflite import schema
 from npuc.tflite.faults import DamagedError, UnsupportedError
 from npuc.tflite.flatbuffer import Source, Table
+from npuc.tflite.lookalikes import describe_lookalike
 from npuc.tflite.options import has_unknown_options, read_attrs
 from npuc.tflite.tensors import read_tensor
 from npuc.tflite.validation import validate

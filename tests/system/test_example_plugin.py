@@ -7,8 +7,7 @@ import pytest
 import npuc
 from npuc.cli import summary
 from npuc.inspection import inspect
-from npuc.target import load_target
-from npuc.target.model import Pin
+from npuc.target import Pin, load_target
 from npuc.tflite import read_model
 from support.backends import assert_exact, backends_of, kinds, matrix_engine
 from support.builder import Net

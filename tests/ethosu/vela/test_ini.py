@@ -7,7 +7,7 @@ from ethosu.vela.tensor import BandwidthDirection
 
 from npuc.errors import InputError
 from npuc.target import Layout, Memory, load_target
-from npuc.target.vela_ini import import_vela_ini
+from npuc_ethosu.vela.ini import import_vela_ini
 from support.settings import BOARD_INI, SAVED_AS
 
 ARMS_INI = Path(str(files("ethosu") / "config_files" / "Arm" / "vela.ini"))

@@ -7,7 +7,7 @@ import npuc
 from npuc.backend import Artifact
 from npuc.hookspecs import hookimpl
 from npuc.memory.problem import Span
-from npuc.registry.stages import ContractError
+from npuc.registry.calling import ContractError
 from npuc.runtime import sample_inputs
 from support.backends import Accelerator, assert_exact, installed, kinds
 from support.builder import Net

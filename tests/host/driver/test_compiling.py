@@ -11,7 +11,7 @@ from npuc.emit import provenance
 from npuc.hookspecs import hookimpl
 from npuc.ir.printer import format_module
 from npuc.ir.rewriter import Rewriter
-from npuc.registry.stages import ContractError
+from npuc.registry.calling import ContractError
 from npuc.tflite import read_model
 from support.backends import Accelerator, installed, matrix_engine, target
 from support.builder import Net

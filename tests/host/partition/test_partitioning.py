@@ -6,7 +6,7 @@ import npuc
 from npuc.backend import Claim, LateRefusalError, Refusal
 from npuc.hookspecs import hookimpl
 from npuc.ir.rewriter import Rewriter
-from npuc.registry.stages import ContractError
+from npuc.registry.calling import ContractError
 from support.backends import Accelerator, assert_exact, backends_of, installed, kinds
 from support.builder import Net
 

@@ -7,8 +7,8 @@ import pytest
 
 from npuc.errors import InputError
 from npuc.target import describe
-from npuc.target.vela_ini import import_vela_ini
 from npuc.target.writing import target_yaml
+from npuc_ethosu.vela.ini import import_vela_ini
 from support.damage import attempt, memory_cap
 from support.settings import BOARD_INI, BOARD_YAML
 

@@ -2,8 +2,8 @@ import jsonschema
 import pytest
 import yaml
 
+from npuc.config.records import KEYS
 from npuc.target import bundled_targets, describe, load_target
-from npuc.target.records import KEYS
 from npuc.target.schema import json_schema
 from support.settings import BOARD_YAML
 

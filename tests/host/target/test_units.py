@@ -1,7 +1,7 @@
 import pytest
 
+from npuc.config.units import format_frequency, parse_frequency, parse_size
 from npuc.errors import InputError
-from npuc.target.units import format_frequency, parse_frequency, parse_size
 
 
 @pytest.mark.parametrize(

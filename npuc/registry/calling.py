@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from npuc import registry
 from npuc.backend import Artifact, Candidate, Claim, ConstantPool, Context, Refusal, Request
+from npuc.config.target import BackendUse, Target
 from npuc.ir import Function, Module, Op
-from npuc.target.model import BackendUse, Target
 
 Dump = Callable[[str, Callable[[], str]], None]
 
@@ -16,7 +16,7 @@ class ContractError(Exception):
     """A backend or pass broke the plugin contract. That is its author's to mend, not the user's."""
 
 
-class Stages:
+class BoundBackend:
     """One backend, as one compile uses it."""
 
     def __init__(

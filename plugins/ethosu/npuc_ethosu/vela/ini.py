@@ -9,10 +9,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from npuc.errors import InputError
-from npuc.target.document import Node, choose, read_text
-from npuc.target.loading import MAX_EXTENDS, load_target, parse_target
-from npuc.target.records import (
+from npuc.config.document import Node, choose, read_text
+from npuc.config.records import (
     FORMAT_VERSION,
     Frequency,
     MemoryEntry,
@@ -20,7 +18,9 @@ from npuc.target.records import (
     field_types,
     read_value,
 )
-from npuc.target.units import format_frequency
+from npuc.config.units import format_frequency
+from npuc.errors import InputError
+from npuc.target.loading import MAX_EXTENDS, load_target, parse_target
 from npuc.target.writing import dump
 
 _Section = dict[str, Node]

@@ -23,9 +23,9 @@ from typing import (
 import msgspec
 from msgspec import Meta, Struct
 
+from npuc.config.document import Node, choose
+from npuc.config.units import parse_frequency, parse_number, parse_size
 from npuc.errors import InputError
-from npuc.target.document import Node, choose
-from npuc.target.units import parse_frequency, parse_number, parse_size
 
 FORMAT_VERSION = 1
 KEYS = (
