@@ -6,22 +6,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from npuc.errors import InputError, JobError, NpucError
+from npuc.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
     from npuc.driver.compiler import compile
+    from npuc.importers import load
     from npuc.runtime import run
-    from npuc.tflite import load
     from npuc.verification import verify
 
-__version__ = "0.1.0"
 __all__ = ["Compilation", "InputError", "JobError", "NpucError", "compile", "load", "run", "verify"]
 
 # These load on first use, so that `npuc --help` does not wait for numpy.
 _HOMES = {
     "Compilation": "npuc.compilation",
     "compile": "npuc.driver.compiler",
-    "load": "npuc.tflite",
+    "load": "npuc.importers",
     "run": "npuc.runtime",
     "verify": "npuc.verification",
 }

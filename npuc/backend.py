@@ -10,16 +10,21 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from npuc.config.target import Target
-from npuc.ir import Array, Function, Module, Op, SourceOp, SourceTensor, Value
+from npuc.ir import Array, Function, Module, Op, Shape, SourceOp, SourceTensor, Value
 from npuc.memory.problem import Buffer
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    import click
+
     from npuc.compilation import Compilation
 
 __all__ = [
     "API_VERSION",
     "Artifact",
     "Backend",
+    "CallingConvention",
     "Candidate",
     "Claim",
     "Command",
@@ -29,18 +34,25 @@ __all__ = [
     "Emitter",
     "Executor",
     "Goal",
+    "Importer",
     "Inspection",
     "Invocation",
     "LateRefusalError",
+    "ModelFile",
+    "Operand",
     "Pass",
     "Probe",
     "Refusal",
     "Request",
+    "Subcommand",
+    "TargetImporter",
 ]
 
+# A plugin written for any version from 1 to this one loads. New hooks and fields are optional.
 API_VERSION = 1
 
 Goal = Literal["speed", "size"]
+Operand = Literal["payload", "constants", "arena", "cache"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,9 +189,9 @@ class Command(NamedTuple):
 class Artifact:
     """A compiled region, and how to call it.
 
-    In a .tflite it is the backend's custom operator. Its inputs are `payload`, the backend's
-    constant pool, the arena, the cache (the arena again if there is none), then the region's own.
-    `commands` is called only when a description is written.
+    In a .tflite it is the backend's custom operator. Its inputs are those of the backend's
+    `CallingConvention`, then the region's own. `commands` is called only when a description is
+    written.
     """
 
     payload: bytes
@@ -215,6 +227,81 @@ class Emitter(NamedTuple):
     emit: Callable[[Compilation], Mapping[str, bytes]]
 
 
+class ModelFile(NamedTuple):
+    """A model's file, for an `Importer` to read.
+
+    `name` is what messages call it. `path` is None for bytes from memory; otherwise external data
+    is found from it. `input_shapes` are the shapes that the user gave inputs, by name, if any.
+    `warn(text)` shows the user one line, after the file's name.
+    """
+
+    data: bytes
+    name: str
+    path: Path | None
+    input_shapes: Mapping[str, Shape]
+    warn: Callable[[str], None]
+
+
+class Importer(NamedTuple):
+    """A format of model files. `read` raises `InputError` for a file that it cannot use.
+
+    `recognizes(data)` tells from the content whether a file is in this format; it sees every file,
+    so must be quick and import nothing heavy. It is None if only `suffixes`, such as ".onnx", tell.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    read: Callable[[ModelFile], Module]
+    recognizes: Callable[[bytes], bool] | None = None
+
+
+class TargetImporter(NamedTuple):
+    """Makes a target file from another `tool`'s settings: `npuc targets NAME <flag> FILE`.
+
+    `options` gives the help of further flags, each of which takes a name. `convert(file, name,
+    values)` gets their values by flag, None where not given, and returns the target file's text.
+    A file with one of `suffixes` that is given as a target gets advice to convert it. `example` is
+    a NAME that would do, for messages.
+    """
+
+    flag: str
+    tool: str
+    help: str
+    convert: Callable[[Path, str, Mapping[str, str | None]], str]
+    options: Mapping[str, str] = {}
+    suffixes: tuple[str, ...] = ()
+    example: str = ""
+
+
+class Subcommand(NamedTuple):
+    """A command, `npuc <name>`. `load` imports and gives it, and is called only if it is used."""
+
+    name: str
+    load: Callable[[], click.Command]
+
+
+class CallingConvention(NamedTuple):
+    """How firmware calls a backend's custom operator.
+
+    `operands` come before the region's own inputs, in this order. Any may be left out:
+
+    - "payload" is `Artifact.payload`, and "constants" the backend's `ConstantPool`.
+    - "arena" spans the arena from its start to the last byte that the backend uses. It keeps the
+      runtime's own buffers out, so without it a schedule may hold there only inputs and outputs.
+    - "cache" does the same for the target's cache; it is the arena again if there is none, so
+      it needs "arena" too.
+
+    If TFLite Micro has a kernel for the operator, `tflm_method` is the resolver's method that adds
+    it. `tflm_kernel_bytes` is what that kernel keeps in the arena for each operator, if known.
+    `c_prefixes` are the first words of the driver's C names, which a model's names then avoid.
+    """
+
+    operands: tuple[Operand, ...] = ("payload", "constants", "arena", "cache")
+    tflm_method: str | None = None
+    tflm_kernel_bytes: int | None = None
+    c_prefixes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Backend:
     """Something that runs operators.
@@ -231,6 +318,10 @@ class Backend:
     `reaches` gives the memories that its operators can address; None is the arena and the
     constants. A backend that `copies` keeps each value of a region in the memory of its device, and
     compiles the COPY operators that the host puts between memories. Any other must reach the arena.
+
+    `evaluates` lists the kinds of operator that it runs on the host while compiling, through
+    `npuc.runtime.evaluate`, as to fill a lookup table. Some plugin must give their executors: the
+    host warns of each that a model has and none gives.
     """
 
     name: str
@@ -242,6 +333,8 @@ class Backend:
     reaches: Callable[[Target], Sequence[str]] | None = None
     inspect: Callable[[Op, Target | None], Inspection] | None = None
     copies: bool = False
+    convention: CallingConvention = CallingConvention()  # noqa: RUF009
+    evaluates: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

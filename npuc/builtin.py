@@ -1,14 +1,16 @@
-"""What the host itself offers, through the same hooks as any plugin."""
+"""What the host itself offers, through an entry point and the same hooks as any plugin.
+
+Each emitter is imported when it is used, to keep start-up short.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from npuc.backend import API_VERSION, Emitter, Pass
+from npuc.backend import API_VERSION, Emitter, Importer, Pass
 from npuc.hookspecs import hookimpl
+from npuc.importers import tflite
 from npuc.passes import BUILTIN
 
 if TYPE_CHECKING:
@@ -23,10 +25,39 @@ def npuc_passes() -> Iterable[Pass]:
 
 
 @hookimpl
+def npuc_importers() -> Iterable[Importer]:
+    return [tflite.IMPORTER]
+
+
+@hookimpl
 def npuc_emitters() -> Iterable[Emitter]:
-    return [Emitter(name, partial(_emit, name)) for name in ("tflite", "c", "tflm", "html")]
+    return [
+        Emitter("tflite", _tflite),
+        Emitter("c", _c),
+        Emitter("tflm", _tflm),
+        Emitter("html", _html),
+    ]
 
 
-def _emit(name: str, compilation: Compilation) -> Mapping[str, bytes]:
-    files: Mapping[str, bytes] = import_module(f"npuc.emit.{name}").emit(compilation)
-    return files
+def _tflite(compilation: Compilation) -> Mapping[str, bytes]:
+    from npuc.emit.tflite import emit
+
+    return emit(compilation)
+
+
+def _c(compilation: Compilation) -> Mapping[str, bytes]:
+    from npuc.emit.c import emit
+
+    return emit(compilation)
+
+
+def _tflm(compilation: Compilation) -> Mapping[str, bytes]:
+    from npuc.emit.tflm import emit
+
+    return emit(compilation)
+
+
+def _html(compilation: Compilation) -> Mapping[str, bytes]:
+    from npuc.report.html.emitter import emit
+
+    return emit(compilation)

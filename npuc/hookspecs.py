@@ -4,6 +4,10 @@ A plugin is a module, named by an entry point in the group `npuc`, that sets `NP
 `npuc.backend.API_VERSION` it was written for and marks functions with `@hookimpl`. It has at most
 one backend. The host calls the four compile stages on one backend at a time. No hook may edit the
 graph: rewrites are passes. Plugins load on every start, so import heavy things inside the hooks.
+
+A hook with no arguments registers things. It is called once, as the plugin loads, unless it says
+otherwise. The host checks the type of each answer and that no other plugin has its name, and leaves
+out a plugin that fails. In the compile stages, a failed check is a bug and ends the compile.
 """
 
 # mypy: disable-error-code="empty-body"
@@ -12,7 +16,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import pluggy
 
@@ -26,9 +30,12 @@ if TYPE_CHECKING:
         Context,
         Emitter,
         Executor,
+        Importer,
         Pass,
         Refusal,
         Request,
+        Subcommand,
+        TargetImporter,
     )
     from npuc.c import Code
     from npuc.compilation import Region
@@ -42,12 +49,20 @@ hookimpl = pluggy.HookimplMarker("npuc")
 
 @hookspec(firstresult=True)
 def npuc_annotate(function: Function, context: Context) -> Iterable[Claim | Refusal]:
-    """Claim the operators of `function` that the backend can run, and say why not for the rest."""
+    """Claim the operators of `function` that the backend can run, and say why not for the rest.
+
+    Called at most once a compile for each function, after the passes. The host checks that every
+    answer is about operators of `function`.
+    """
 
 
 @hookspec(firstresult=True)
 def npuc_partition(ops: Sequence[Op], context: Context) -> Iterable[Claim | Refusal] | None:
-    """Optionally split a proposed region into several claims, or refuse some of it."""
+    """Optionally split a proposed region into several claims, or refuse some of it.
+
+    Called for each region that the host proposes, with its `ops` in the order in which they run.
+    The host checks that the answers are about those, and that none is in two claims.
+    """
 
 
 @hookspec(firstresult=True)
@@ -55,7 +70,10 @@ def npuc_optimize(region: Function, request: Request, context: Context) -> Itera
     """Offer schedules of `region`, the one that best meets the request first.
 
     The host takes the next only if the plan does not fit, so a generator need not work out the rest
-    in advance. The last should be the one that needs least memory.
+    in advance. The last should be the one that needs least memory. A region may be asked again with
+    another `request`. The host checks that each buffer is in a memory that the backend reaches and
+    is used within the schedule's steps, that each parameter and result lies whole in the arena, and
+    that no result shares bytes with a preserved parameter.
     """
 
 
@@ -67,7 +85,12 @@ def npuc_codegen(
     constants: ConstantPool,
     context: Context,
 ) -> Artifact:
-    """Compile the chosen schedule, given the offset of each of its buffers in that one's memory."""
+    """Compile the chosen schedule, given the offset of each of its buffers in that one's memory.
+
+    Called for each region once a plan is made, and again if that plan is dropped. `constants` is
+    shared by the backend's regions. The host checks that the answer is an `Artifact`, and that the
+    calling convention has an operand for the payload, constants and scratch that are used.
+    """
 
 
 @hookspec
@@ -81,7 +104,11 @@ def npuc_codegen_c(op: Op, region: Region | None, code: Code) -> None:
 
 @hookspec
 def npuc_backend() -> Backend:
-    """Describe the plugin's backend."""
+    """Describe the plugin's backend.
+
+    The host checks that a target file can give its options, that the plugin has the compile stages
+    that it needs, and that its calling convention names each operand at most once.
+    """
 
 
 @hookspec
@@ -91,7 +118,10 @@ def npuc_passes() -> Iterable[Pass]:
 
 @hookspec
 def npuc_targets() -> Iterable[Path]:
-    """Give target files, each of which becomes a bundled target under its stem."""
+    """Give target files, each of which becomes a bundled target under its stem.
+
+    The host checks that they exist, and reads one when it is used. They are listed in this order.
+    """
 
 
 @hookspec
@@ -101,4 +131,46 @@ def npuc_emitters() -> Iterable[Emitter]:
 
 @hookspec
 def npuc_executors() -> Mapping[str, Executor]:
-    """Give host executors by operator kind, such as `CONV_2D` or `CUSTOM:ethos-u`."""
+    """Give host executors by operator kind, such as `CONV_2D` or `CUSTOM:my-npu`.
+
+    Called whenever operators are about to be run. An outside plugin's executor replaces a bundled
+    one. The host checks the number, types and sizes of an executor's results.
+    """
+
+
+@hookspec
+def npuc_importers() -> Iterable[Importer]:
+    """Name formats of model files, which every command and function that takes a model then reads.
+
+    A file goes to the importer that recognizes its content, and its suffix decides between several.
+    If none does, it goes by its suffix, unless it is plainly something else, such as an archive.
+    The host checks the module as it checks a .tflite, limits included, and numbers its tensors and
+    operators in order if the importer gave them no sources.
+    """
+
+
+@hookspec
+def npuc_target_importers() -> Iterable[TargetImporter]:
+    """Name other tools' settings files that `npuc targets` converts, each under a flag of its own.
+
+    The host checks that the flags are long options that no one else has, and that what `convert`
+    gives loads as a target.
+    """
+
+
+@hookspec
+def npuc_commands() -> Iterable[Subcommand]:
+    """Name commands to add to `npuc`. They end with its exit statuses, by raising its errors.
+
+    `npuc plugins` lists them; `npuc --help` does not, as it loads no plugin. A command of the
+    host's own wins over one of the same name.
+    """
+
+
+@hookspec(firstresult=True)
+def npuc_hint(kind: Literal["option", "target"], word: str) -> str | None:
+    """Explain a `word` that the user typed and npuc does not know, such as another tool's flag.
+
+    Called before the host reports an unknown option or target name. The first line that a plugin
+    gives replaces the host's message; the exit status stays 2.
+    """

@@ -1,4 +1,4 @@
-"""What a .tflite holds and needs, measured from the file alone, whichever compiler wrote it."""
+"""What a model holds and needs, measured from its file alone, whichever compiler wrote it."""
 
 from __future__ import annotations
 
@@ -12,21 +12,18 @@ from npuc import registry
 from npuc.backend import Backend, Inspection
 from npuc.config.target import SRAM
 from npuc.errors import InputError, NpucError
+from npuc.importers import load
 from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
 from npuc.partition.state import unplanned_state_bytes
 from npuc.target import Layout, Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
-from npuc.tflite import load
 from npuc.wording import memory_title
 
 __all__ = ["inspect"]
 
 SCHEMA_VERSION = 1
-
-# A region's operator starts with these operands; see `npuc.backend.Artifact`.
-_ARENA_OPERAND, _CACHE_OPERAND = 2, 3
 
 
 class _Region(NamedTuple):
@@ -40,9 +37,10 @@ class _Region(NamedTuple):
 
     @property
     def cache(self) -> Value | None:
-        """The fast scratch tensor, unless it is the arena again."""
-        cache = self.op.optional(_CACHE_OPERAND)
-        return None if cache is self.op.optional(_ARENA_OPERAND) else cache
+        """The operand that spans the cache, unless there is none or it is the arena again."""
+        operands = dict(zip(self.backend.convention.operands, self.op.inputs, strict=False))
+        cache = operands.get("cache")
+        return None if cache is operands.get("arena") else cache
 
 
 def inspect(
@@ -168,12 +166,12 @@ def _overflows(memory: Mapping[str, int], target: Target) -> Iterator[str]:
 
 def _peak_bytes(function: Function, placed: Container[Value]) -> int:
     """The most bytes alive at once among the tensors that are left to the interpreter to place."""
-    lifetimes: dict[Value, tuple[int, int]] = {}
+    live_ranges: dict[Value, tuple[int, int]] = {}
     for value, step in _uses(function):
         if value.data is None and not value.is_variable and value not in placed:
-            lifetimes[value] = lifetimes.get(value, (step, step))[0], step + 1
-    sizes = {value: _aligned(value.type.size_bytes) for value in lifetimes}
-    buffers = [Buffer(v.name, size, "", whole(size, *lifetimes[v])) for v, size in sizes.items()]
+            live_ranges[value] = live_ranges.get(value, (step, step))[0], step + 1
+    sizes = {value: _aligned(value.type.size_bytes) for value in live_ranges}
+    buffers = [Buffer(v.name, size, "", whole(size, *live_ranges[v])) for v, size in sizes.items()]
     return peak(buffers, "")[1]
 
 

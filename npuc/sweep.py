@@ -12,7 +12,7 @@ from npuc.backend import Goal
 from npuc.config.target import SRAM
 from npuc.driver.compiler import compile
 from npuc.errors import InputError, JobError
-from npuc.importers.files import Model, as_module
+from npuc.importers import Model, as_module
 from npuc.ir import Shape
 from npuc.target import Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
@@ -42,7 +42,7 @@ def sweep(
     that will do, the SRAM that `speed` uses when free to, and round sizes between the two.
     """
     loaded = [load_target(target) for target in targets] or _accelerators()
-    module = as_module(model)
+    module = as_module(model, input_shapes)
 
     def measure(number: int, target: Target, optimize: Goal, budget: int | None) -> _Point:
         job = f"for {optimize}" if budget is None else f"in {budget:,} bytes"

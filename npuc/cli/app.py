@@ -6,24 +6,25 @@ from collections.abc import Sequence
 
 import click
 
-from npuc import __version__
 from npuc.cli import catalog, compiling, inspecting, running, sweeping
 from npuc.cli.options import quiet_option
 from npuc.cli.terminal import complain
 from npuc.errors import InputError, NpucError
+from npuc.version import __version__
 
 _FAILED, _BAD_INPUT = 1, 2
 
-_IMPORT_INI = "a target file, which 'npuc targets --vela-ini' writes"
-_VELA_OPTIONS = {
-    "--accelerator-config": "-t",
-    "--arena-cache-size": "--sram",
-    "--config": _IMPORT_INI,
-    "--memory-mode": f"a name from 'npuc targets', or {_IMPORT_INI}",
-    "--optimise": "--optimize speed or --optimize size",
-    "--output-dir": "-o",
-    "--system-config": _IMPORT_INI,
-}
+
+class _Group(click.Group):
+    """Asks the plugins only for a name that is not the host's, so that `--help` loads none."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        from npuc import registry
+
+        added = registry.commands().get(cmd_name)
+        return added.load() if added else None
 
 
 def _print_completion(context: click.Context, _: click.Parameter, shell: str | None) -> None:
@@ -34,6 +35,7 @@ def _print_completion(context: click.Context, _: click.Parameter, shell: str | N
 
 
 @click.group(
+    cls=_Group,
     commands=[
         compiling.compile,
         running.run,
@@ -43,6 +45,7 @@ def _print_completion(context: click.Context, _: click.Parameter, shell: str | N
         catalog.targets,
         catalog.plugins,
     ],
+    epilog="Plugins may add commands, which 'npuc plugins' lists.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="npuc %(version)s")
@@ -89,8 +92,11 @@ def execute(arguments: Sequence[str] | None = None) -> int:
 
 
 def _usage_message(error: click.UsageError) -> str:
-    if isinstance(error, click.NoSuchOption) and error.option_name in _VELA_OPTIONS:
-        return f"{error.option_name} is Vela's option; use {_VELA_OPTIONS[error.option_name]}"
+    if isinstance(error, click.NoSuchOption):
+        from npuc import registry
+
+        if hint := registry.hint("option", error.option_name):
+            return hint
     message = " ".join(error.format_message().split())
     stop = "" if message.rstrip(")").endswith((".", "?")) else "."
     return f"{message}{stop} See '{error.ctx.command_path if error.ctx else 'npuc'} --help'."

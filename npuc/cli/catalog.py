@@ -2,70 +2,96 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from npuc.cli import options
+from npuc.cli import examples, options
 from npuc.cli.terminal import complain, heading, show, show_json, table
 from npuc.errors import InputError
 from npuc.wording import frequency, printable
 
 if TYPE_CHECKING:
+    from npuc.backend import TargetImporter
     from npuc.target import Target
 
 
-@click.command()
+class _WithImporters(click.Command):
+    """Gains the flags of the plugins' target importers, but only once its flags are asked for."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        from npuc import registry
+
+        params = super().get_params(ctx)
+        added = [option for each in registry.target_importers() for option in _options(each)]
+        return [*self.params, *added, *params[len(self.params) :]]
+
+
+def _options(importer: TargetImporter) -> list[click.Option]:
+    file = click.Option([importer.flag], type=options.FILE, metavar="FILE", help=importer.help)
+    further = importer.options.items()
+    return [file, *(click.Option([flag], metavar="NAME", help=text) for flag, text in further)]
+
+
+@click.command(cls=_WithImporters, epilog=examples.TARGETS)
 @click.argument("name", required=False, shell_complete=options.complete_target)
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of target files.")
-@click.option(
-    "--vela-ini",
-    type=options.FILE,
-    metavar="FILE",
-    help="Print a target file for the accelerator NAME on the board that FILE describes.",
-)
-@click.option("--system-config", metavar="NAME", help="The System_Config section to import.")
-@click.option("--memory-mode", metavar="NAME", help="The Memory_Mode section to import.")
 @options.json_option
-def targets(
-    name: str | None,
-    schema: bool,
-    vela_ini: Path | None,
-    system_config: str | None,
-    memory_mode: str | None,
-    as_json: bool,
-) -> None:
+def targets(name: str | None, schema: bool, as_json: bool, **added: Any) -> None:
     """List the bundled targets, or print one resolved.
 
     NAME is a bundled target or a YAML file. Sizes are printed in bytes.
-
-    \b
-    Examples:
-      npuc targets
-      npuc targets board.yaml
-      npuc targets --schema > target.schema.json
-      npuc targets ethos-u55-256 --vela-ini vela.ini --system-config Fast > board.yaml
     """
     from npuc.target import describe, load_target
     from npuc.target.schema import json_schema
     from npuc.target.writing import target_yaml
-    from npuc_ethosu.vela.ini import import_vela_ini
 
-    if (system_config or memory_mode) and not vela_ini:
-        raise click.UsageError("--system-config and --memory-mode need --vela-ini.")
+    chosen = _chosen_importer(added)
     if schema:
         show_json(json_schema())
-    elif vela_ini:
-        if name is None or as_json:
-            raise click.UsageError("--vela-ini needs a NAME such as ethos-u55-128, and no --json.")
-        show(import_vela_ini(vela_ini, name, system_config, memory_mode).rstrip())
+    elif chosen:
+        show(_imported(chosen, name, as_json, added).rstrip())
     elif name is None:
         _list_targets(as_json)
     elif as_json:
         show_json(describe(load_target(name)))
     else:
         show(target_yaml(load_target(name)).rstrip())
+
+
+def _given(added: Mapping[str, Any], flag: str) -> Any:
+    return added[flag.removeprefix("--").replace("-", "_")]
+
+
+def _chosen_importer(added: Mapping[str, Any]) -> TargetImporter | None:
+    from npuc import registry
+
+    chosen = []
+    for importer in registry.target_importers():
+        if _given(added, importer.flag):
+            chosen.append(importer)
+        elif any(_given(added, flag) for flag in importer.options):
+            verb = "needs" if len(importer.options) == 1 else "need"
+            raise click.UsageError(f"{' and '.join(importer.options)} {verb} {importer.flag}.")
+    if len(chosen) > 1:
+        raise click.UsageError(f"Give only one of {' and '.join(each.flag for each in chosen)}.")
+    return chosen[0] if chosen else None
+
+
+def _imported(
+    importer: TargetImporter, name: str | None, as_json: bool, added: Mapping[str, Any]
+) -> str:
+    from npuc.target.loading import parse_target
+
+    if name is None or as_json:
+        example = importer.example and f" such as {importer.example}"
+        raise click.UsageError(f"{importer.flag} needs a NAME{example}, and no --json.")
+    path: Path = _given(added, importer.flag)
+    text = importer.convert(path, name, {flag: _given(added, flag) for flag in importer.options})
+    parse_target(text, path.with_name(f"{path.name} (imported)"))
+    return text
 
 
 def _list_targets(as_json: bool) -> None:
@@ -113,6 +139,9 @@ def plugins() -> None:
             "passes": plugin.passes,
             "emitters": plugin.emitters,
             "targets": plugin.targets,
+            "model formats": plugin.importers,
+            "target importers": plugin.target_importers,
+            "commands": plugin.commands,
         }
         rows = [(kind, ", ".join(names)) for kind, names in offers.items() if names]
         if error := plugin.executors()[1]:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import click
 
 import npuc
-from npuc.cli import options
+from npuc.cli import examples, options
 from npuc.cli.terminal import say, status_line
 
 if TYPE_CHECKING:
     from npuc.backend import Goal
 
 
-@click.command()
+@click.command(epilog=examples.COMPILE)
 @click.argument("model", type=options.FILE)
 @click.option(
     "-t",
@@ -60,14 +60,7 @@ def compile(
     require_npu: bool,
     dump_ir: Path | None,
 ) -> None:
-    """Compile a model for a target.
-
-    \b
-    Examples:
-      npuc compile model.tflite -t ethos-u55-128 -o build
-      npuc compile model.tflite -t ethos-u55-128 --sram 256KiB --require-npu
-      npuc compile model.tflite -t board.yaml --optimize size --emit tflite,html
-    """
+    """Compile a model for a target."""
     from npuc import registry
     from npuc.cli import summary
     from npuc.cli.outputs import write_files

@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
-from npuc.cli import options, summary
+from npuc.cli import examples, options, summary
 from npuc.cli.terminal import complain, heading, show, show_json, status_line, table
 from npuc.wording import count, duration, exact_size, printable, tally
 
 
-@click.command()
+@click.command(epilog=examples.INSPECT)
 @click.argument("model", type=options.FILE)
 @click.option(
     "-t",
@@ -29,14 +29,7 @@ from npuc.wording import count, duration, exact_size, printable, tally
 def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> None:
     """Show what a model holds and needs.
 
-    MODEL may be a source model, or one compiled by npuc or by Vela.
-
-    \b
-    Examples:
-      npuc inspect model.tflite
-      npuc inspect model.tflite -t ethos-u55-128
-      npuc inspect build/model_npuc.tflite --listing
-      npuc inspect build/model_npuc.tflite -t ethos-u55-128 --json
+    MODEL may be a source model, or one compiled by npuc or by the NPU vendor's own compiler.
     """
     from npuc import inspection
 
@@ -53,7 +46,7 @@ def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> No
             show("", heading(f"Signature {signature['key']!r}"), *table(_ports(signature)))
         if facts["if_compiled"]:
             title = f"If compiled for {facts['target']}"
-            show("", heading(title), *table(_forecast(facts["if_compiled"])))
+            show("", heading(title), *table(_if_compiled(facts["if_compiled"])))
         for number, region in enumerate(facts["regions"] if listing else ()):
             show("", heading(f"Region {number}"), *map(printable, region["listing"]))
     for warning in facts["warnings"]:
@@ -82,7 +75,7 @@ def _rows(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "NPU cycles", f"{facts['cycles']:,} estimated, {time} {board}"
 
 
-def _forecast(figures: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _if_compiled(figures: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Operators", summary.operators(figures)
     yield "SRAM", exact_size(figures["sram_bytes"])
     yield "Flash", exact_size(figures["flash_bytes"])

@@ -6,7 +6,7 @@ import sys
 import warnings
 from types import TracebackType
 
-from npuc import __version__
+from npuc.version import __version__
 
 _BUG, _INTERRUPTED = 70, 130
 

@@ -59,7 +59,7 @@ def run(
 ) -> None:
     """Run a model on this computer, simulating any NPU.
 
-    MODEL may be a source model, or one compiled by npuc or by Vela.
+    MODEL may be a source model, or one compiled by npuc or by the NPU vendor's own compiler.
 
     \b
     Examples:

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from npuc.cli import options, summary
+from npuc.cli import examples, options, summary
 from npuc.cli.terminal import heading, say, show, status_line, table
 from npuc.errors import InputError, JobError
 from npuc.wording import duration, exact_size, frequency, memory_title, rounded_size
@@ -30,7 +30,7 @@ def _read_deadline(context: click.Context, _: click.Parameter, text: str | None)
     return milliseconds
 
 
-@click.command()
+@click.command(epilog=examples.SWEEP)
 @click.argument("model", type=options.FILE)
 @click.option(
     "-t",
@@ -70,11 +70,6 @@ def sweep(
     """Compare accelerators and SRAM budgets for one model.
 
     Prints a table, and writes it as JSON and as a plot.
-
-    \b
-    Examples:
-      npuc sweep model.tflite --deadline 5
-      npuc sweep model.tflite -t ethos-u55-64,ethos-u55-128 --sram 48KiB,64KiB,80KiB
     """
     from npuc import sweep as sweeping
     from npuc.cli.outputs import write_files

@@ -51,8 +51,8 @@ def within_budget(partition: Partition, target: Target, goal: Goal, build: Build
         too_little = smallest.sizes.get(SRAM, 0)
         for _ in range(_BISECTIONS if SRAM in found.sizes else 0):
             middle = (too_little + found.sizes[SRAM]) // 2
-            if leaner := first_fit("speed", middle):
-                found = leaner
+            if smaller := first_fit("speed", middle):
+                found = smaller
             else:
                 too_little = middle
         return found

@@ -18,17 +18,13 @@ from npuc.memory.footprints import peak
 from npuc.memory.planner import plan
 from npuc.memory.problem import Plan
 from npuc.partition import Partition
-from npuc.partition.outlining import Outlined
+from npuc.partition.outlining import Outlined, RegionsRefusedError
 from npuc.registry.calling import ContractError
 
 # TFLite Micro rounds each tensor up to this, so a plan really ends on a multiple of it.
 _GRAIN_BYTES = 16
 # Later schedules save SRAM with more commands, so flash soon stops falling.
 _FLASH_TRIES = 4
-
-
-class WithdrawnError(Exception):
-    """A backend has refused operators late, so the module must be partitioned again."""
 
 
 class Slack(Enum):
@@ -51,8 +47,8 @@ class Choice(NamedTuple):
     plan: Plan
 
 
-class _Offers:
-    """One region's schedules. `current` is the last drawn: the rest may not be worked out yet."""
+class _Candidates:
+    """One region's schedules. `current` is the latest: the rest may not be worked out yet."""
 
     def __init__(self, region: Outlined, request: Request) -> None:
         self.region = region
@@ -78,7 +74,7 @@ class _Offers:
 
 
 class Chooser:
-    """Draws each region's best schedule, and further ones only while the plan does not fit.
+    """Takes each region's best schedule, and further ones only while the plan does not fit.
 
     `room` is the bytes for buffers in each of the target's memories.
     """
@@ -95,19 +91,19 @@ class Chooser:
         self._limits = {name: n and n - n % _GRAIN_BYTES for name, n in room.items()}
         self._arena = arena
         self._slack = slack
-        self._offers: list[_Offers] = []
+        self._candidates: list[_Candidates] = []
         self._cpu_bytes = self._ask(partition.regions, goal)
 
     def fit(self) -> Choice | None:
         """The first choice from the current one on that fits; None if there is none."""
         if self._exceeds(self._arena, self._cpu_bytes):
             return None
-        while all(offers.has_room() for offers in self._offers):
+        while all(each.has_room() for each in self._candidates):
             choice = self._plan()
             if not any(self._exceeds(name, size) for name, size in choice.plan.sizes.items()):
                 return choice
-            crowded = [offers for offers in self._offers if self._sticks_out(offers, choice)]
-            if not (self._advance(crowded) or self._advance(self._offers)):
+            overflowing = [each for each in self._candidates if self._overflows(each, choice)]
+            if not (self._advance(overflowing) or self._advance(self._candidates)):
                 break
         return None
 
@@ -115,12 +111,12 @@ class Chooser:
         """Move on to schedules with less flash, if one of the next few has less."""
         before = self._flash_bytes()
         for _ in range(_FLASH_TRIES):
-            if self._advance(self._offers) and self._flash_bytes() < before:
+            if self._advance(self._candidates) and self._flash_bytes() < before:
                 return True
         return False
 
     def _ask(self, regions: Sequence[Outlined], goal: Goal) -> int:
-        """Ask the hungriest region first: what it takes, the others may use at no cost.
+        """Ask the region with the largest tensors first: the others may use its SRAM at no cost.
 
         Gives the most bytes that are alive outside regions.
         """
@@ -130,18 +126,19 @@ class Chooser:
         in_region = {line.steps[call][0] for call in across}
         cpu_bytes = max((n for step, n in enumerate(live) if step not in in_region), default=0)
         floor_bytes = cpu_bytes if self._arena == SRAM else 0
-        for region in sorted(regions, key=lambda r: -(_appetite(r) + across[r.call])):
+        refused = []
+        for region in sorted(regions, key=lambda r: -(_largest_operator_bytes(r) + across[r.call])):
             taken = {self._arena: across[region.call]}
             request = self._request(region, goal, line, taken, floor_bytes)
             try:
-                self._offers.append(_Offers(region, request))
+                self._candidates.append(_Candidates(region, request))
             except LateRefusalError as late:
-                region.withdraw(late.refusals)
+                refused.append((region, late.refusals))
             else:
-                needed = peak(self._offers[-1].current.buffers, SRAM)[1] + taken.get(SRAM, 0)
+                needed = peak(self._candidates[-1].current.buffers, SRAM)[1] + taken.get(SRAM, 0)
                 floor_bytes = max(floor_bytes, needed)
-        if len(self._offers) < len(regions):
-            raise WithdrawnError
+        if refused:
+            raise RegionsRefusedError(refused)
         return cpu_bytes
 
     def _request(
@@ -161,7 +158,7 @@ class Chooser:
         return Request(goal, free_bytes, frozenset(preserved), spare_bytes, constants)
 
     def _plan(self) -> Choice:
-        schedules = {offers.region.call: offers.current for offers in self._offers}
+        schedules = {each.region.call: each.current for each in self._candidates}
         line = timeline(self._module, schedules, self._arena)
         found = plan(line.buffers)
         for violation in violations(line.buffers, found):
@@ -178,25 +175,24 @@ class Chooser:
         limit = self._limits[memory]
         return limit is not None and size_bytes > limit
 
-    def _sticks_out(self, offers: _Offers, choice: Choice) -> bool:
+    def _overflows(self, each: _Candidates, choice: Choice) -> bool:
         buffers, offsets = choice.timeline.buffers, choice.plan.offsets
         return any(
             self._exceeds(buffers[slot].memory, offsets[slot] + buffers[slot].size_bytes)
-            for slot in choice.timeline.slots[offers.region.call]
+            for slot in choice.timeline.slots[each.region.call]
         )
 
-    def _advance(self, which: Iterable[_Offers]) -> bool:
+    def _advance(self, which: Iterable[_Candidates]) -> bool:
         moved = False
-        for offers in which:
+        for each in which:
             try:
-                moved |= offers.advance()
+                moved |= each.advance()
             except LateRefusalError as late:
-                offers.region.withdraw(late.refusals)
-                raise WithdrawnError from late
+                raise RegionsRefusedError([(each.region, late.refusals)]) from late
         return moved
 
     def _flash_bytes(self) -> int:
-        return sum(offers.current.flash_bytes for offers in self._offers)
+        return sum(each.current.flash_bytes for each in self._candidates)
 
 
 def _live_bytes(line: Timeline) -> list[int]:
@@ -213,7 +209,7 @@ def _own_bytes(call: Op, line: Timeline) -> int:
     return sum(v.type.size_bytes for v in (*call.operands, *call.outputs) if v in line.tensors)
 
 
-def _appetite(region: Outlined) -> int:
+def _largest_operator_bytes(region: Outlined) -> int:
     """The bytes of the tensors of the region's largest operator."""
     return max(
         (

@@ -14,20 +14,21 @@ from npuc.compilation import Compilation
 from npuc.config.target import SRAM
 from npuc.config.units import parse_size
 from npuc.driver.budget import within_budget
-from npuc.driver.choice import Choice, WithdrawnError
+from npuc.driver.choice import Choice
 from npuc.driver.dumps import Dumper
 from npuc.driver.linking import link
 from npuc.emit import provenance
 from npuc.errors import InputError
-from npuc.importers.files import Model, as_module
+from npuc.importers import Model, as_module
 from npuc.ir import Module, Shape
 from npuc.ir.analyses import is_compiled
 from npuc.ir.rewriter import clone
 from npuc.partition import Partition, Partitioner
+from npuc.partition.outlining import RegionsRefusedError
 from npuc.partition.packing import with_packs
 from npuc.partition.pins import apply_pins, settle_pins
 from npuc.partition.state import unplanned_state_bytes
-from npuc.passes.pipeline import check, run_pipeline, with_input_shapes
+from npuc.passes.pipeline import bound_shapes, check, run_pipeline, with_input_shapes
 from npuc.target import Target, load_target
 from npuc.tflite import write_model
 
@@ -53,7 +54,7 @@ def compile(
         raise InputError(f"cannot optimize for {optimize!r}: choose from speed, size")
     target = _with_sram(target if isinstance(target, Target) else load_target(target), sram)
     target = with_input_shapes(target, input_shapes or {})
-    source = as_module(model)
+    source = as_module(model, bound_shapes(target))
     _refuse_compiled(source)
     dumper = Dumper(dump_ir)
     show = dumper.module
@@ -77,7 +78,9 @@ def compile(
         build = partial(_build, source, target, optimize, partition)
         try:
             compilation = within_budget(partition, target, optimize, build)
-        except WithdrawnError:
+        except RegionsRefusedError as late:
+            for region, refusals in late.refused:
+                partitioner.withdraw(region, refusals)
             continue
         if dump_ir:
             show("pack-io", with_packs(compilation.module, compilation.regions))

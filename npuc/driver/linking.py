@@ -4,32 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from npuc.backend import Artifact, ConstantPool, LateRefusalError
-from npuc.compilation import Region
-from npuc.driver.choice import Choice, WithdrawnError
+from npuc.backend import Artifact, ConstantPool, LateRefusalError, Operand
+from npuc.driver.choice import Choice
 from npuc.ir import DType, Module, Op, TensorType, Value
 from npuc.ir.attrs import CustomOptions
 from npuc.ir.operators import CUSTOM_PREFIX
 from npuc.ir.rewriter import clone_function, constant
 from npuc.partition import Partition
-from npuc.partition.outlining import Outlined
+from npuc.partition.outlining import Outlined, RegionsRefusedError
 from npuc.partition.packing import packs
+from npuc.partition.records import Region
 
 # A runtime gives an empty tensor no address, and a driver wants one for each.
 _LEAST_BYTES = 16
-_CALL_OPERANDS = 4
-
-
-class _Shared(NamedTuple):
-    """The three tensors that follow the payload in all of one backend's operators."""
-
-    constants: Value
-    scratch: Value
-    fast_scratch: Value
 
 
 def link(partition: Partition, choice: Choice) -> tuple[Module, list[Region]]:
@@ -40,7 +30,7 @@ def link(partition: Partition, choice: Choice) -> tuple[Module, list[Region]]:
         for name, pool in pools.items()
     }
     offsets = {value: choice.plan.offsets[slot] for value, slot in choice.timeline.tensors.items()}
-    offsets |= {value: 0 for tensors in shared.values() for value in tensors[1:]}
+    offsets |= {v: 0 for operands in shared.values() for v in operands.values() if v.data is None}
     outlined = {region.call: region for region in partition.regions}
     calls = {
         call: _custom(region, artifacts[call], shared[region.backend.name])
@@ -64,7 +54,7 @@ def link(partition: Partition, choice: Choice) -> tuple[Module, list[Region]]:
 def _generate(
     regions: Sequence[Outlined], choice: Choice
 ) -> tuple[dict[Op, Artifact], dict[str, ConstantPool]]:
-    artifacts = {}
+    artifacts, refused = {}, []
     pools = {region.backend.name: ConstantPool() for region in regions}
     for region in regions:
         function, call, backend = region.function, region.call, region.backend
@@ -73,18 +63,21 @@ def _generate(
             schedule = choice.schedules[call]
             artifacts[call] = backend.codegen(function, schedule, offsets, pools[backend.name])
         except LateRefusalError as late:
-            region.withdraw(late.refusals)
-    if len(artifacts) < len(regions):
-        raise WithdrawnError
+            refused.append((region, late.refusals))
+    if refused:
+        raise RegionsRefusedError(refused)
     return artifacts, pools
 
 
-def _shared(regions: Sequence[Outlined], pool: ConstantPool, choice: Choice) -> _Shared:
-    """The scratch spans all that the backend touches, which keeps the runtime's own buffers out."""
+def _shared(
+    regions: Sequence[Outlined], pool: ConstantPool, choice: Choice
+) -> dict[Operand, Value]:
+    """The operands that are the same in all of one backend's operators."""
     backend = regions[0].backend
     layout = backend.context.target.layout
 
     def scratch(name: str, memory: str) -> Value:
+        """It spans all that the backend touches, which keeps the runtime's own buffers out."""
         buffers, offsets = choice.timeline.buffers, choice.plan.offsets
         slots = (slot for region in regions for slot in choice.timeline.slots[region.call])
         ends = [offsets[s] + buffers[s].size_bytes for s in slots if buffers[s].memory == memory]
@@ -93,22 +86,23 @@ def _shared(regions: Sequence[Outlined], pool: ConstantPool, choice: Choice) -> 
         )
 
     constants = _blob(f"{backend.name}_constants", bytes(pool).ljust(_LEAST_BYTES, b"\0"))
-    arena = scratch("scratch", layout.arena)
+    arena = cache = scratch("scratch", layout.arena)
     if layout.cache is not None and layout.cache in backend.reaches:
-        return _Shared(constants, arena, scratch("scratch_fast", layout.cache))
-    return _Shared(constants, arena, arena)
+        cache = scratch("scratch_fast", layout.cache)
+    return {"constants": constants, "arena": arena, "cache": cache}
 
 
 def _blob(name: str, data: bytes) -> Value:
     return constant(name, np.frombuffer(data, np.uint8), DType.UINT8)
 
 
-def _custom(region: Outlined, artifact: Artifact, shared: _Shared) -> Op:
-    payload = _blob(region.function.name, artifact.payload)
+def _custom(region: Outlined, artifact: Artifact, shared: Mapping[Operand, Value]) -> Op:
+    backend = region.backend.backend
+    operands = {**shared, "payload": _blob(region.function.name, artifact.payload)}
     return replace(
         region.call,
-        kind=f"{CUSTOM_PREFIX}{region.backend.backend.custom_code}",
-        inputs=(payload, *shared, *region.call.inputs),
+        kind=f"{CUSTOM_PREFIX}{backend.custom_code}",
+        inputs=(*(operands[name] for name in backend.convention.operands), *region.call.inputs),
         attrs=CustomOptions(artifact.custom_options),
     )
 
@@ -116,7 +110,7 @@ def _custom(region: Outlined, artifact: Artifact, shared: _Shared) -> Op:
 def _region(
     region: Outlined, call: Op, artifact: Artifact, offsets: Mapping[Value, int], choice: Choice
 ) -> Region:
-    inputs = tuple(call.operands[_CALL_OPERANDS:])
+    inputs = tuple(call.operands[len(region.backend.backend.convention.operands) :])
     return Region(
         region.function.name,
         region.backend.name,

@@ -1,4 +1,4 @@
-"""Lays a whole module on one line of steps, and says when each byte of each tensor is in use.
+"""Live ranges: lays a module on one line of steps, and says when each tensor's bytes are in use.
 
 Each function has steps of its own: one on entry, when its caller writes all its parameters, then
 its operators', then one on exit, when its caller reads all its results. A CPU operator takes one
@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from npuc.backend import Candidate
 from npuc.ir import Function, Module, Op, Value
+from npuc.ir.attrs import RegionOptions
 from npuc.ir.operators import REGION, callees
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, Span
@@ -40,7 +41,7 @@ class Timeline:
     preserved: set[tuple[Op, Value]] = field(default_factory=set)
 
 
-class _Life(NamedTuple):
+class _LiveRange(NamedTuple):
     """Positions among a function's operators: -1 is its entry, and their number its exit."""
 
     first: int
@@ -90,14 +91,14 @@ def _calls(function: Function, module: Module, ranges: list[Steps]) -> dict[int,
     return calls
 
 
-def _lives(function: Function) -> dict[Value, _Life]:
-    lives = dict.fromkeys(function.params, _Life(-1, -1))
+def _live_ranges(function: Function) -> dict[Value, _LiveRange]:
+    live = dict.fromkeys(function.params, _LiveRange(-1, -1))
     for position, op in enumerate(function.ops):
-        lives.update({v: _Life(lives[v].first, position) for v in op.operands if v in lives})
-        lives.update(dict.fromkeys(op.outputs, _Life(position, position)))
+        live.update({v: _LiveRange(live[v].first, position) for v in op.operands if v in live})
+        live.update(dict.fromkeys(op.outputs, _LiveRange(position, position)))
     end = len(function.ops)
-    lives.update({v: _Life(lives[v].first, end) for v in function.results if v in lives})
-    return {value: life for value, life in lives.items() if not value.is_variable}
+    live.update({v: _LiveRange(live[v].first, end) for v in function.results if v in live})
+    return {value: span for value, span in live.items() if not value.is_variable}
 
 
 def _add_tensors(
@@ -110,7 +111,7 @@ def _add_tensors(
 ) -> None:
     """A tensor is whole but in the regions that write it and last read it, whose schedules say."""
     ops, callers = function.ops, list(calls)
-    for value, (first, last) in _lives(function).items():
+    for value, (first, last) in _live_ranges(function).items():
         start, end = own
         if first >= 0:
             start = line.steps[ops[first]][ops[first] in schedules]
@@ -137,7 +138,7 @@ def _add(line: Timeline, value: Value, arena: str, times: Iterable[Steps]) -> No
 
 def _splice(call: Op, schedule: Candidate, line: Timeline, spans: list[list[Span]]) -> None:
     """Add a schedule's buffers, merging those of its parameters and results with the caller's."""
-    region: Function = call.attrs.function
+    region = call.attrs_as(RegionOptions).function
     owners: dict[int, Value] = {}
     for inner, outer in zip(
         region.params + region.results, (*call.operands, *call.outputs), strict=True

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from npuc import registry
 from npuc.ir import Array
 
 # A model's header would hide these from anything that is built with its folder on the path.
@@ -17,8 +18,8 @@ _TAKEN_HEADERS = """alloca arm_mve assert complex ctype endian errno fcntl featu
     inttypes iso646 limits locale malloc math memory newlib pthread reent sched setjmp signal
     stdalign stdarg stdatomic stdbit stdbool stdckdint stddef stdint stdio stdlib stdnoreturn string
     strings tgmath threads time uchar unistd wchar wctype"""
-# The kernels' own names start with the first, and the NPU driver's with the second.
-_TAKEN_PREFIXES = ("npuc", "ethosu")
+# The kernels' own names start with this. Each backend gives the prefixes of its driver's.
+_KERNEL_PREFIX = "npuc"
 # The source of a model with such a name would replace another model's self-test.
 _TAKEN_SUFFIX = "_self_test"
 _LONGEST_NAME = 80
@@ -36,7 +37,9 @@ def model_name(stem: str) -> str:
     Otherwise a checksum is added, so that stems which differ only in the rest stay distinct.
     """
     name = _words(stem)
-    taken = name.lower() in _TAKEN_HEADERS.split() or name.lower().split("_")[0] in _TAKEN_PREFIXES
+    drivers = (p.lower() for b in registry.backends().values() for p in b.convention.c_prefixes)
+    prefixes = (_KERNEL_PREFIX, *drivers)
+    taken = name.lower() in _TAKEN_HEADERS.split() or name.lower().split("_")[0] in prefixes
     if taken or not name[:1].isalpha():
         name = f"model_{name}".rstrip("_")
     if name == stem and not name.lower().endswith(_TAKEN_SUFFIX):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from npuc.compilation import Compilation
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 
 def emit(compilation: Compilation) -> dict[str, bytes]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from npuc.compilation import Placement
 from npuc.ir import Module, Op, SourceOp, Value
 from npuc.ir.operators import has_effect
+from npuc.partition.records import Placement
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 _QUANTIZE = "quantize the model to int8, activations too, with a representative dataset"

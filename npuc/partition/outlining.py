@@ -13,27 +13,29 @@ from npuc.ir.attrs import RegionOptions
 from npuc.ir.operators import REGION
 from npuc.ir.rewriter import clone_function
 from npuc.partition.naming import RegionNames
-from npuc.partition.placement import Placer
 from npuc.partition.proposal import Part
 from npuc.registry.calling import BoundBackend
 
 
 class Outlined(NamedTuple):
-    """A region's function, the operator that calls it, and the operators that it was made from."""
+    """A region's function, the operator that calls it, and the operators that it was made from.
+
+    Those belong to `origin`, a function of the module before partitioning.
+    """
 
     function: Function
     call: Op
     backend: BoundBackend
     originals: dict[Op, Op]
-    placer: Placer
+    origin: Function
 
-    def withdraw(self, refusals: Iterable[Refusal]) -> None:
-        """Hand operators on to the next backend. A refusal that names none hands on them all."""
+    def original_refusals(self, refusals: Iterable[Refusal]) -> list[Refusal]:
+        """The refusals in terms of `origin`'s operators. One that names none refuses them all."""
         everything = list(self.originals.values())
         moved = [r._replace(op=op) for r in refusals for op in self._behind(r.op) or everything]
         if not moved:
             raise self.backend.broke("a late refusal", "names no operator")
-        self.placer.withdraw(self.backend, moved)
+        return moved
 
     def _behind(self, op: Op) -> list[Op]:
         """An operator that a region pass made is known by its sources."""
@@ -43,11 +45,18 @@ class Outlined(NamedTuple):
         return [old for old in self.originals.values() if not sources.isdisjoint(old.sources)]
 
 
+class RegionsRefusedError(Exception):
+    """Backends have refused operators of these regions late. The driver partitions again."""
+
+    def __init__(self, refused: Sequence[tuple[Outlined, Sequence[Refusal]]]) -> None:
+        super().__init__(*(region.function.name for region, _ in refused))
+        self.refused = refused
+
+
 def outline(
-    placer: Placer, parts: Sequence[Part], layout: Layout, names: RegionNames
+    function: Function, parts: Sequence[Part], layout: Layout, names: RegionNames
 ) -> tuple[Function, list[Outlined]]:
-    """A copy of the placer's function that calls its regions, and those. The original is kept."""
-    function = placer.function
+    """A copy of `function` that calls its regions, and those. The original is kept."""
     results = set(function.results)
     ops: list[Op] = []
     backends: list[BoundBackend | None] = []
@@ -57,7 +66,9 @@ def outline(
         if part.backend and part.backend.is_accelerator:
             name = names.next(part.backend.name, function.name)
             call = _call(name, part.ops, part.backend, results, layout)
-            regions[len(ops)] = dict(zip(call.attrs.function.ops, part.ops, strict=True))
+            regions[len(ops)] = dict(
+                zip(call.attrs_as(RegionOptions).function.ops, part.ops, strict=True)
+            )
             members = [call]
         ops += members
         backends += [part.backend] * len(members)
@@ -67,7 +78,7 @@ def outline(
     for value in twins.values():
         _settle(value, layout)
     outlined = [
-        Outlined(op.attrs.function, op, backend, regions[position], placer)
+        Outlined(op.attrs_as(RegionOptions).function, op, backend, regions[position], function)
         for position, (op, backend) in enumerate(zip(caller.ops, backends, strict=True))
         if backend and position in regions
     ]

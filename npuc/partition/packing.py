@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from npuc.compilation import Pack, Region
 from npuc.ir import DType, Function, Module, Op, TensorType, Value
 from npuc.ir.attrs import PackIoOptions, RegionOptions
 from npuc.ir.operators import PACK_IO, REGION, UNPACK_IO
 from npuc.ir.rewriter import clone_function
+from npuc.partition.records import Pack, Region
 
 
 def packs(

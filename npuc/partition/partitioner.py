@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from npuc.compilation import Placement
+from npuc.backend import Refusal
 from npuc.config.target import Target
 from npuc.ir import Device, Module
 from npuc.partition.copies import check_memory_pins, insert_copies
@@ -15,6 +15,7 @@ from npuc.partition.outlining import Outlined, outline
 from npuc.partition.pins import Pins
 from npuc.partition.placement import Placer, Unit
 from npuc.partition.proposal import propose
+from npuc.partition.records import Placement
 from npuc.partition.state import guard_variables
 from npuc.registry.calling import BoundBackend, Dump
 
@@ -28,7 +29,7 @@ class Partition(NamedTuple):
 
 
 class Partitioner:
-    """Never edits its module, so after `Outlined.withdraw` it can simply be asked again."""
+    """Never edits its module, so after `withdraw` it can simply be asked again."""
 
     def __init__(
         self,
@@ -40,20 +41,28 @@ class Partitioner:
         backends = [
             BoundBackend(use, target, module, dump_for(use.name)) for use in target.backends
         ]
+        for backend in backends:
+            backend.check_executors()
         self._module = module
         self._cpu = Device(next((b.name for b in backends if not b.is_accelerator), None))
         self._layout = target.layout
         self._pins = pins
-        self._placers = [Placer(function, backends, pins) for function in module.functions]
+        self._placers = {
+            function: Placer(function, backends, pins) for function in module.functions
+        }
+
+    def withdraw(self, region: Outlined, refusals: Iterable[Refusal]) -> None:
+        """From now on, hand the refused operators of `region` on to the next backend."""
+        self._placers[region.origin].withdraw(region.backend, region.original_refusals(refusals))
 
     def partition(self) -> Partition:
         module = replace(self._module, functions=[], regions=[])
         partition = Partition(module, [], [])
         names = RegionNames(module.name)
-        for placer in self._placers:
+        for placer in self._placers.values():
             parts, units = propose(placer)
             check_memory_pins(units, self._pins, self._layout.arena)
-            caller, regions = outline(placer, parts, self._layout, names)
+            caller, regions = outline(placer.function, parts, self._layout, names)
             module.functions.append(caller)
             partition.regions.extend(regions)
             partition.placements.extend(_placements(placer, units, regions))

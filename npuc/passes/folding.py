@@ -10,6 +10,7 @@ import numpy as np
 from npuc.errors import InputError
 from npuc.ir import Array, DeviceRewriter, Module, Op, has_effect, is_dynamic, rewrite
 from npuc.ir.analyses import free_values
+from npuc.registry.execution import evaluate
 
 # Folding moves a tensor from SRAM to flash. That pays for dequantized weights, which are four
 # times their source, but not for a FILL or TILE that makes much from little.
@@ -69,8 +70,6 @@ def constant_outputs(op: Op, room: FlashRoom) -> list[Array] | None:
 
 def try_evaluate(op: Op, inputs: Sequence[Array | None]) -> list[Array] | None:
     """The outputs of `op`, unless no plugin can compute them: then it is left to the board."""
-    from npuc.runtime import evaluate
-
     try:
         return evaluate(op, inputs)
     except InputError:

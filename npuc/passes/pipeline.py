@@ -29,6 +29,12 @@ def with_input_shapes(target: Target, input_shapes: Mapping[str, Shape]) -> Targ
     return replace(target, pipeline=tuple(uses))
 
 
+def bound_shapes(target: Target) -> dict[str, Shape]:
+    """The shapes that the target's pipeline gives to inputs, by name."""
+    uses = (use for use in target.pipeline if use.name == _BIND_SHAPES)
+    return {name: shape for use in uses for name, shape in use.options.input_shapes.items()}
+
+
 def run_pipeline(module: Module, target: Target, show: Callable[[str, Module], None]) -> None:
     """Edit `module` in place, and `show` it after each pass."""
     passes = registry.passes()

@@ -9,15 +9,17 @@ from contextvars import ContextVar
 from functools import cache, partial
 from importlib import import_module, metadata
 from pathlib import Path
+from typing import Literal
 
-from npuc import __version__
-from npuc.backend import Backend, Emitter, Executor, Pass
+from npuc.backend import Backend, Emitter, Executor, Importer, Pass, Subcommand, TargetImporter
 from npuc.ir.operators import CUSTOM_PREFIX
 from npuc.registry.plugin import Plugin, load_plugin
+from npuc.version import __version__
 
 __all__ = ["using"]
 
 _ENTRY_POINT_GROUP = "npuc"
+_HOST = "npuc"  # the plugin with the host's own passes, emitters and importers
 
 _added: ContextVar[tuple[Plugin, ...]] = ContextVar("added_plugins", default=())
 
@@ -57,6 +59,33 @@ def targets() -> dict[str, Path]:
     return {name: path for plugin in plugins() for name, path in plugin.targets.items()}
 
 
+def importers() -> dict[str, Importer]:
+    """The formats of model files, by name."""
+    return {name: item for plugin in plugins() for name, item in plugin.importers.items()}
+
+
+def target_importers() -> list[TargetImporter]:
+    """The converters of other tools' settings."""
+    return [item for plugin in plugins() for item in plugin.target_importers.values()]
+
+
+def commands() -> dict[str, Subcommand]:
+    """The commands that plugins add, by name."""
+    return {name: item for plugin in plugins() for name, item in plugin.commands.items()}
+
+
+def hint(kind: Literal["option", "target"], word: str) -> str | None:
+    """The first plugin's explanation of a word that npuc does not know."""
+    able = (plugin for plugin in plugins() if "npuc_hint" in plugin.hooks)
+    return next(filter(None, (each.call.npuc_hint(kind=kind, word=word) for each in able)), None)
+
+
+def failures_note() -> str:
+    """A clause for the end of a message about something missing, if a plugin may be the cause."""
+    failed = (plugin for plugin in plugins() if plugin.error)
+    return "".join(f" (the plugin {each.name!r} failed to load: {each.error})" for each in failed)
+
+
 def executors() -> dict[str, Executor]:
     """The host executors, by operator kind. An outside plugin's replaces a bundled one."""
     found: dict[str, Executor] = {}
@@ -87,13 +116,17 @@ def _itself(module: object) -> object:
 
 @cache
 def _installed() -> tuple[Plugin, ...]:
-    host = partial(_itself, import_module("npuc.builtin"))
-    found: tuple[Plugin, ...] = (load_plugin("npuc", __version__, host, ()),)
+    found: tuple[Plugin, ...] = ()
     entries = metadata.entry_points(group=_ENTRY_POINT_GROUP)
+    if _HOST not in entries.names:  # an editable install from before the host had an entry point
+        host = partial(import_module, "npuc.builtin")
+        found = (load_plugin(_HOST, __version__, host, ()),)
     about = {dist: dist.metadata for dist in {entry.dist for entry in entries} if dist}
     # Outside plugins load last, so that a clash of names is theirs.
     own = {dist for dist in about if about[dist]["Name"] == "npuc"}
-    for entry in sorted(entries, key=lambda entry: (entry.dist not in own, entry.name)):
+    for entry in sorted(
+        entries, key=lambda entry: (entry.dist not in own, entry.name != _HOST, entry.name)
+    ):
         version = about[entry.dist]["Version"] if entry.dist else ""
         found += (load_plugin(entry.name, version, entry.load, found),)
     return found

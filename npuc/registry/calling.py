@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from npuc import registry
@@ -38,6 +39,18 @@ class BoundBackend:
         answers = self._call.npuc_annotate(function=function, context=self.context)
         return self._sort(answers, set(function.ops), "npuc_annotate")
 
+    def check_executors(self) -> None:
+        """Warn if the backend would evaluate operators of this model that nothing can run."""
+        kinds = {op.kind for function in self.context.module.functions for op in function.ops}
+        wanted = kinds.intersection(self.backend.evaluates)
+        if wanted and (missing := wanted - registry.executors().keys()):
+            warnings.warn(
+                f"the backend {self.name} needs host executors to compile "
+                f"{', '.join(sorted(missing))}, and no plugin gives them, so it may refuse those "
+                f"operators; see 'npuc plugins'{registry.failures_note()}",
+                stacklevel=1,
+            )
+
     def partition(self, ops: Sequence[Op]) -> tuple[list[Claim], list[Refusal]]:
         answers = self._call.npuc_partition(ops=ops, context=self.context)
         claims, refusals = self._sort(answers, set(ops), "npuc_partition")
@@ -66,6 +79,19 @@ class BoundBackend:
         )
         if not isinstance(artifact, Artifact):
             raise self.broke("npuc_codegen", f"gave no Artifact for {region.name}")
+        operands = self.backend.convention.operands
+        layout, ports = self.context.target.layout, set(candidate.values.values())
+        scratch = {b.memory for i, b in enumerate(candidate.buffers) if i not in ports and b.spans}
+        used = {
+            "payload": bool(artifact.payload),
+            "constants": bool(pool.size_bytes),
+            "arena": layout.arena in scratch,
+            "cache": layout.cache in scratch,
+        }
+        for operand, is_used in used.items():
+            if is_used and operand not in operands:
+                fault = f"uses the {operand} in {region.name}, but its calling convention lacks it"
+                raise self.broke("npuc_codegen", fault)
         return artifact
 
     def broke(self, hook: str, fault: str) -> ContractError:

@@ -6,18 +6,30 @@ has a known author, and a plugin that fails to load leaves nothing behind in the
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import pluggy
 
 from npuc import hookspecs
-from npuc.backend import API_VERSION, Backend, Emitter, Executor, Pass
+from npuc.backend import (
+    API_VERSION,
+    Backend,
+    Emitter,
+    Executor,
+    Importer,
+    Operand,
+    Pass,
+    Subcommand,
+    TargetImporter,
+)
 from npuc.config.records import options_fault
-from npuc.target.loading import shipped_targets
 
 _T = TypeVar("_T")
+_FIRST_API_VERSION = 1
+_TARGETS_OWN_FLAGS = ("--help", "--json", "--schema")
 
 
 class Plugin(NamedTuple):
@@ -35,6 +47,9 @@ class Plugin(NamedTuple):
     passes: Mapping[str, Pass] = {}
     emitters: Mapping[str, Emitter] = {}
     targets: Mapping[str, Path] = {}
+    importers: Mapping[str, Importer] = {}
+    target_importers: Mapping[str, TargetImporter] = {}
+    commands: Mapping[str, Subcommand] = {}
 
     def executors(self) -> tuple[dict[str, Executor], str | None]:
         """Its executors, or none and the reason. They load late, as kernels are slow to import."""
@@ -79,6 +94,8 @@ def _register(name: str, version: str, module: object) -> Plugin:
             raise _UnusableError(f"its function {hook} is not marked with @hookimpl")
     backend = next(iter(_answers("npuc_backend", Backend, [call.npuc_backend()])), None)
     _check_stages(backend, hooks)
+    if backend:
+        _check_convention(backend)
     passes = _answers("npuc_passes", Pass, call.npuc_passes())
     for owner in [backend, *passes] if backend else passes:
         if owner.options is not None and (fault := options_fault(owner.options)):
@@ -88,6 +105,10 @@ def _register(name: str, version: str, module: object) -> Plugin:
         if not path.is_file():
             raise _UnusableError(f"its target file {path} is missing")
     emitters = _answers("npuc_emitters", Emitter, call.npuc_emitters())
+    importers = _answers("npuc_importers", Importer, call.npuc_importers())
+    converters = _answers("npuc_target_importers", TargetImporter, call.npuc_target_importers())
+    _check_flags(_flags(converters))
+    commands = _answers("npuc_commands", Subcommand, call.npuc_commands())
     return Plugin(
         name,
         version,
@@ -97,6 +118,9 @@ def _register(name: str, version: str, module: object) -> Plugin:
         passes={item.name: item for item in passes},
         emitters={item.name: item for item in emitters},
         targets={path.stem: path for path in targets},
+        importers={item.name: item for item in importers},
+        target_importers={item.flag: item for item in converters},
+        commands={item.name: item for item in commands},
     )
 
 
@@ -104,7 +128,7 @@ def _check_version(module: object) -> None:
     written_for = getattr(module, "NPUC_API", None)
     if written_for is None:
         raise _UnusableError(f"it does not set NPUC_API; this npuc has plugin API {API_VERSION}")
-    if written_for != API_VERSION:
+    if written_for not in range(_FIRST_API_VERSION, API_VERSION + 1):
         raise _UnusableError(
             f"it was written for plugin API {written_for!r}, and this npuc has {API_VERSION}"
         )
@@ -128,10 +152,29 @@ def _check_stages(backend: Backend | None, hooks: tuple[str, ...]) -> None:
             raise _UnusableError(f"its backend {backend.name} lacks the hook {hook}")
 
 
+def _check_convention(backend: Backend) -> None:
+    operands, known = backend.convention.operands, get_args(Operand)
+    if len(set(operands).intersection(known)) < len(operands):
+        raise _UnusableError(
+            f"its backend {backend.name} has the operands {operands!r}, "
+            f"but may have each of {', '.join(known)} at most once"
+        )
+    if "cache" in operands and "arena" not in operands:
+        raise _UnusableError(f"its backend {backend.name} has the operand cache without arena")
+
+
+def _flags(importers: Iterable[TargetImporter]) -> list[str]:
+    return [flag for importer in importers for flag in (importer.flag, *importer.options)]
+
+
+def _check_flags(flags: Sequence[str]) -> None:
+    for flag in flags:
+        is_taken = flag in _TARGETS_OWN_FLAGS or flags.count(flag) > 1
+        if is_taken or not re.fullmatch("--[a-z][a-z0-9-]*", flag):
+            raise _UnusableError(f"its flag {flag!r} is taken, or is not like --my-settings")
+
+
 def _distinct(plugin: Plugin, others: Sequence[Plugin]) -> Plugin:
-    for name in plugin.targets:
-        if name.lower() in shipped_targets():
-            raise _UnusableError(f"the target {name} already belongs to npuc")
     for other in others:
         if shared := _names(plugin) & _names(other):
             kind, name = min(shared)
@@ -145,6 +188,9 @@ def _names(plugin: Plugin) -> set[tuple[str, str]]:
     names |= {("pass", name.lower()) for name in plugin.passes}
     names |= {("emitter", name.lower()) for name in plugin.emitters}
     names |= {("target", name.lower()) for name in plugin.targets}
+    names |= {("model format", name.lower()) for name in plugin.importers}
+    names |= {("flag", flag) for flag in _flags(plugin.target_importers.values())}
+    names |= {("command", name.lower()) for name in plugin.commands}
     if plugin.backend:
         names.add(("backend", plugin.backend.name.lower()))
         if plugin.backend.custom_code:

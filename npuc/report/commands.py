@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from npuc.backend import Command
-from npuc.compilation import Compilation, Pack, Region
 from npuc.ir import SourceOp, Value
+from npuc.partition.records import Pack, Region
 from npuc.report.json_text import json_text
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 SCHEMA_VERSION = 1
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from npuc.compilation import Compilation
 from npuc.config.target import SRAM
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer
 from npuc.wording import short_name
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 _TENSORS_NAMED = 8
 

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from npuc import registry
 from npuc.backend import Cost
-from npuc.compilation import Compilation, Placement, Region
 from npuc.config.target import SRAM
 from npuc.emit.tflm.arena import arena_bytes as tflm_arena_bytes
 from npuc.ir import Op, SourceOp, Value
 from npuc.memory.footprints import peak
 from npuc.partition.fallbacks import Cause, fallbacks
+from npuc.partition.records import Placement, Region
 from npuc.report.json_text import json_text
 from npuc.report.shortfall import alive_at
 from npuc.target import describe
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 SCHEMA_VERSION = 1
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from npuc.importers.files import Model, as_module
+from npuc.importers import Model, as_module
 from npuc.ir import Array
 from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
 from npuc.runtime.samples import sample_inputs

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from npuc.ir import Array, DType, Function, Op, Shape, Value
+from npuc.ir.attrs import GatherOptions
 from npuc.runtime.storage import require_runnable
 
 _Random = np.random.Generator
@@ -101,7 +102,7 @@ def _bounds(op: Op, position: int) -> tuple[Array, Array] | None:
     if op.kind.startswith("RESIZE_") and position == 1:
         return result[1:3], result[1:3]
     if operand == ("GATHER", 1):
-        greatest = np.roll(source, -op.attrs.axis)[:1] - 1
+        greatest = np.roll(source, -op.attrs_as(GatherOptions).axis)[:1] - 1
     elif operand == ("GATHER_ND", 1):
         greatest = source[: sum(op.input(1).shape[-1:])] - 1
     elif operand == ("EMBEDDING_LOOKUP", 0):

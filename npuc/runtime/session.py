@@ -14,6 +14,7 @@ from npuc import limits, registry
 from npuc.backend import Invocation
 from npuc.errors import InputError, JobError
 from npuc.ir import Array, Function, Module, Op, Value
+from npuc.ir.attrs import CallOnceOptions, IfOptions, VarHandleOptions, WhileOptions
 from npuc.registry.execution import execute, executor_for
 from npuc.runtime.arrays import conform
 from npuc.runtime.loops import outlasts
@@ -59,7 +60,7 @@ class Session:
         self._last_uses = {function: _last_uses(function) for function in module.functions}
         self._storage = Storage(module, seed)
         self._states: dict[Op, dict[str, Any]] = defaultdict(dict)
-        self._handles: dict[tuple[str, str], int] = {}
+        self._handles: dict[VarHandleOptions, int] = {}
         self._resources: dict[int, Array] = {}
         self._called: set[Op] = set()
         self._iterations = 0
@@ -127,15 +128,17 @@ class Session:
 
     def _if(self, op: Op) -> None:
         taken = self._is_true(op.operands)
-        index = op.attrs.then_subgraph_index if taken else op.attrs.else_subgraph_index
+        attrs = op.attrs_as(IfOptions)
+        index = attrs.then_subgraph_index if taken else attrs.else_subgraph_index
         branch = self._module.functions[index]
         self._copy(op.operands[1:], branch.params)
         self._run(branch)
         self._copy(branch.results, op.outputs)
 
     def _while(self, op: Op) -> None:
-        condition = self._module.functions[op.attrs.cond_subgraph_index]
-        body = self._module.functions[op.attrs.body_subgraph_index]
+        attrs = op.attrs_as(WhileOptions)
+        condition = self._module.functions[attrs.cond_subgraph_index]
+        body = self._module.functions[attrs.body_subgraph_index]
         self._copy(op.operands, condition.params)
         self._copy(op.operands, op.outputs)
         self._run(condition)
@@ -158,10 +161,10 @@ class Session:
     def _call_once(self, op: Op) -> None:
         if op not in self._called:
             self._called.add(op)
-            self._run(self._module.functions[op.attrs.init_subgraph_index])
+            self._run(self._module.functions[op.attrs_as(CallOnceOptions).init_subgraph_index])
 
     def _var_handle(self, op: Op) -> None:
-        name = op.attrs.container, op.attrs.shared_name
+        name = op.attrs_as(VarHandleOptions)
         self._storage[op.output][...] = self._handles.setdefault(name, len(self._handles))
 
     def _handle(self, op: Op) -> int:

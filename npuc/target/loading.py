@@ -8,6 +8,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+from npuc import registry
 from npuc.config.document import Node, choose, from_json, parse, read_text
 from npuc.config.records import FORMAT_VERSION, KEYS, read_value
 from npuc.config.target import SRAM, Target
@@ -26,8 +27,6 @@ _HOMES = {
 
 def bundled_targets() -> dict[str, Path]:
     """The file of each target that can be asked for by name, the plugins' included."""
-    from npuc import registry
-
     return shipped_targets() | registry.targets()
 
 
@@ -81,18 +80,23 @@ def _locate(name: str, folder: Path, where: str) -> Path:
     prefix = where and f"{where}: "
     bundled = bundled_targets()
     path = folder / os.path.expanduser(name.replace("\\", "/"))
-    if name.lower().endswith(".ini"):
-        raise InputError(f"{prefix}{name} is for Vela; convert it with 'npuc targets --vela-ini'")
+    for importer in registry.target_importers():
+        if name.lower().endswith(importer.suffixes):
+            advice = f"convert it with 'npuc targets {importer.flag}'"
+            raise InputError(f"{prefix}{name} is for {importer.tool}; {advice}")
     if name.lower() not in bundled and os.path.exists(path) and not os.path.isdir(path):
         return path
-    if name.lower() not in bundled and name.lower().startswith("ethos-u85"):
-        raise InputError(f"{prefix}{name}: Ethos-U85 is not supported, only Ethos-U55 and U65")
+    if name.lower() not in bundled and (hint := registry.hint("target", name)):
+        raise InputError(f"{prefix}{hint}")
     if path.suffix.lower() in (".yaml", ".yml", ".json") or path.name != name:
-        hint = f"; did you mean the bundled target {path.stem!r}?" if path.stem in bundled else ""
-        raise InputError(f"{prefix}there is no target file {str(path)!r}{hint}")
+        guess = f"; did you mean the bundled target {path.stem!r}?" if path.stem in bundled else ""
+        raise InputError(f"{prefix}there is no target file {str(path)!r}{guess}")
     if name.lower() not in bundled and os.path.isfile(f"{path}.yaml"):
         raise InputError(f"{prefix}unknown target {name!r}; did you mean '{name}.yaml'?")
-    return bundled[choose(name, "target", bundled, where)]
+    try:
+        return bundled[choose(name, "target", bundled, where)]
+    except InputError as error:
+        raise InputError(f"{error}{registry.failures_note()}") from None
 
 
 def _read(path: Path) -> Node:

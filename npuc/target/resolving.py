@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from npuc import registry
 from npuc.config.document import Node, choose
 from npuc.config.records import (
     Frequency,
@@ -94,8 +95,6 @@ def _layout(node: Node, memories: Mapping[str, Memory]) -> Layout:
 
 
 def _backends(node: Node) -> tuple[BackendUse, ...]:
-    from npuc import registry
-
     known = registry.backends()
     broken = {plugin.name: plugin.error for plugin in registry.plugins() if plugin.error}
     uses: dict[str, BackendUse] = {}
@@ -113,8 +112,6 @@ def _backends(node: Node) -> tuple[BackendUse, ...]:
 
 
 def _pipeline(node: Node) -> tuple[PassUse, ...]:
-    from npuc import registry
-
     known = registry.passes()
     uses = []
     for entry in node.sequence():
@@ -150,8 +147,6 @@ def _pin(node: Node, backends: tuple[BackendUse, ...], memories: Mapping[str, Me
 
 
 def _pinned_backend(node: Node, backends: tuple[BackendUse, ...]) -> str:
-    from npuc import registry
-
     name = node.choice("backend", registry.backends())
     if name not in [use.name for use in backends]:
         raise node.error(f"this pin names {name!r}, so add that to 'backends'")

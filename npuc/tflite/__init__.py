@@ -1,6 +1,6 @@
 """Reading and writing .tflite files: the only package that knows the flatbuffer schema."""
 
-from npuc.importers.files import load
+from npuc.tflite.files import load
 from npuc.tflite.reader import read_model
 from npuc.tflite.writer import write_model
 

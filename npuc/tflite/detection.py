@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 
 from npuc.ir import DType, Op, Shape
+from npuc.ir.attrs import CustomOptions
 from npuc.ir.checks import check_size
 from npuc.ir.shapes import MalformedError, require
 
@@ -18,7 +19,7 @@ def detection_shapes(op: Op) -> list[Shape]:
     from flatbuffers import flexbuffers
 
     try:
-        options = flexbuffers.GetRoot(op.attrs.options).AsMap
+        options = flexbuffers.GetRoot(op.attrs_as(CustomOptions).options).AsMap
         count = options["max_detections"].AsInt * options["max_classes_per_detection"].AsInt
     except (AssertionError, LookupError, OverflowError, TypeError, ValueError, struct.error):
         # FlexBuffers has no error of its own.

@@ -50,6 +50,12 @@ _LOOKALIKES = (
 
 def describe_lookalike(data: bytes) -> str:
     """What to say of a file that does not start as a .tflite does, after its name."""
+    unknown = f"is not a TFLite model, as it lacks the TFL3 identifier: {_CONVERT}"
+    return known_lookalike(data) or unknown
+
+
+def known_lookalike(data: bytes) -> str | None:
+    """The same, but None for a file of no kind that is known here."""
     head = data[:_HEAD_BYTES]
     if head.startswith(codecs.BOM_UTF16_LE):  # as PowerShell's `>` saves anything
         head = head.decode("utf-16", errors="replace").encode("ascii", errors="replace")
@@ -58,4 +64,4 @@ def describe_lookalike(data: bytes) -> str:
     for pattern, description in _LOOKALIKES:
         if re.match(pattern, head, re.DOTALL):
             return description
-    return f"is not a TFLite model, as it lacks the TFL3 identifier: {_CONVERT}"
+    return None

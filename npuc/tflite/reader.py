@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -24,20 +25,31 @@ _T = TypeVar("_T")
 _MOST_FAULT_CHARACTERS = 400
 
 
+def is_tflite(data: bytes) -> bool:
+    return data[4:8] == schema.IDENTIFIER
+
+
 def read_model(data: bytes, name: str) -> Module:
     """Decode and check a model, or raise InputError. Its constants are views of `data`."""
     check_file_size(len(data), name)
-    if data[4:8] != schema.IDENTIFIER:
+    if not is_tflite(data):
         raise InputError(f"{name} {describe_lookalike(data)}")
-    try:
+    with refusing(name):
         module = _Reader(data).module(name)
         validate(module)
+    return module
+
+
+@contextmanager
+def refusing(name: str) -> Iterator[None]:
+    """Turn the faults found in the file of this name into the user's error."""
+    try:
+        yield
     except DamagedError as error:
         advice = "download or convert the model again"
         raise InputError(f"{name} is {error.state}: {_clipped(error)}; {advice}") from None
     except UnsupportedError as error:
         raise InputError(f"cannot use {name}: {_clipped(error)}") from None
-    return module
 
 
 def _clipped(error: Exception) -> str:

@@ -10,6 +10,7 @@ from graphlib import CycleError
 from npuc import limits
 from npuc.ir import Function, Module, Op, Rewriter, Value, callees
 from npuc.ir.analyses import is_compiled
+from npuc.ir.attrs import SoftmaxOptions
 from npuc.ir.checks import check_operands, fit_output, infer_shapes
 from npuc.ir.operators import OPERATORS
 from npuc.ir.shapes import MalformedError, require, sized
@@ -37,8 +38,8 @@ def validate(module: Module) -> None:
 class _FunctionChecker:
     """A `compiled` model is only ever run, so it may take the liberties that runtimes allow.
 
-    Vela lists state among a region's outputs, lets two regions write parts of one tensor, and drops
-    a reshape before a CPU operator without mending that operator's shapes.
+    Vendors' compilers list state among a region's outputs, let two regions write parts of one
+    tensor, and drop a reshape before a CPU operator without mending that operator's shapes.
     """
 
     def __init__(self, module: Module, rw: Rewriter, suffix: str, compiled: bool) -> None:
@@ -106,7 +107,8 @@ def _check_attrs(op: Op) -> None:
         if isinstance(value, float):
             require(math.isfinite(value), f"has the {field} {value}")
     if op.kind == "SOFTMAX":
-        require(op.attrs.beta >= 0, f"has the beta {op.attrs.beta}")
+        beta = op.attrs_as(SoftmaxOptions).beta
+        require(beta >= 0, f"has the beta {beta}")
 
 
 def _check_call(op: Op, functions: Sequence[Function]) -> None:

@@ -14,7 +14,7 @@ from npuc.tflite.flatbuffer import Builder
 from npuc.tflite.options import write_attrs
 from npuc.tflite.tensors import stored_bytes, write_tensor
 
-# The Ethos-U driver refuses a command stream or constants that are aligned less.
+# An NPU reads its commands and constants in place, and its driver may refuse less alignment.
 _BUFFER_ALIGNMENT = 16
 _GREATEST_BYTE_CODE = 127
 

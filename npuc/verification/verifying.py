@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from npuc.emit import provenance
 from npuc.errors import InputError, NpucError
-from npuc.importers.files import Model, as_module
+from npuc.importers import Model, as_module
 from npuc.ir import Array, Function, Module, Value
 from npuc.ir.analyses import is_compiled
 from npuc.ir.operators import has_effect
@@ -65,7 +65,8 @@ def verify(
     """
     if samples is not None and samples < 1:
         raise InputError(f"verify needs at least one sample, not {samples}")
-    source, compiled = as_module(source), as_module(compiled)
+    compiled = as_module(compiled)
+    source = as_module(source, {value.name: value.shape for value in compiled.main.params})
     entry_point(source, signature)
     keys = [each.key for each in source.signatures]
     if lost := [key for key in keys if key not in {each.key for each in compiled.signatures}]:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from npuc import __version__
-from npuc.compilation import Compilation
 from npuc.emit import tflm
 from npuc.emit.c.arena import ALIGNMENT
 from npuc.emit.c.functions import Translation
@@ -14,6 +12,10 @@ from npuc.emit.c.unit import Unit
 from npuc.emit.spelling import distinct_words, model_name, render
 from npuc.errors import JobError
 from npuc.ir import Value
+from npuc.version import __version__
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 __all__ = ["emit"]
 

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npuc.c import Argument, Failure, NoKernelError
-from npuc.compilation import Compilation
 from npuc.emit.c.arena import first_gap
 from npuc.emit.c.unit import Unit
 from npuc.emit.spelling import number
 from npuc.ir import Array, Value
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 # Scratch up to this size comes from the stack, so that most models need only the planned arena.
 _STACK_SCRATCH_BYTES = 512

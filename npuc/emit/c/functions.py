@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from npuc import registry
 from npuc.c import NoKernelError
-from npuc.compilation import Compilation
 from npuc.emit.c.arena import with_live_values
 from npuc.emit.c.body import Body
 from npuc.emit.c.unit import Unit
 from npuc.emit.spelling import comment
 from npuc.errors import InputError, JobError
 from npuc.ir import DType, Op, Value
+from npuc.ir.attrs import CallOnceOptions, VarHandleOptions, WhileOptions
 from npuc.ir.operators import CUSTOM_PREFIX, callees
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 
 class Translation:
@@ -106,21 +110,21 @@ class Translation:
         self._pass(body, op.operands, op.outputs)
         with body.block("for (;;)"):
             self._pass(body, op.outputs, test.params)
-            self._run(body, op.attrs.cond_subgraph_index)
+            self._run(body, op.attrs_as(WhileOptions).cond_subgraph_index)
             body.line(f"if (!{_is_true(body, test.results)}) break;")
             self._pass(body, op.outputs, step.params)
-            self._run(body, op.attrs.body_subgraph_index)
+            self._run(body, op.attrs_as(WhileOptions).body_subgraph_index)
             self._pass(body, step.results, op.outputs)
 
     def _call_once(self, op: Op, body: Body) -> None:
         flag = f"called[{self.once_count}]"
         self.once_count += 1
         with body.block(f"if (!{flag})"):
-            self._run(body, op.attrs.init_subgraph_index)
+            self._run(body, op.attrs_as(CallOnceOptions).init_subgraph_index)
             body.line(f"{flag} = 1;")
 
     def _var_handle(self, op: Op, _body: Body) -> None:
-        self._handles[op.output] = op.attrs
+        self._handles[op.output] = op.attrs_as(VarHandleOptions)
 
     def _key(self, handle: Value) -> object:
         if handle not in self._handles:

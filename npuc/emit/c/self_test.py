@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from npuc.compilation import Compilation
 from npuc.errors import JobError, NpucError
 from npuc.ir import Array, Module
 from npuc.ir.operators import has_effect
 from npuc.runtime import Session, sample_inputs
 from npuc.runtime.shapes import reshaped_for
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 _PATTERNS = ("smooth", "low amplitude", "noise")
 _STATEFUL_CALLS = 4

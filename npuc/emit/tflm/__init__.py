@@ -14,10 +14,10 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
     # Late, since every compile imports this package for the arena size.
     import numpy as np
 
-    from npuc import __version__
     from npuc.emit.spelling import model_name, render
     from npuc.emit.tflm.arena import arena_bytes, resource_count, unplannable
     from npuc.emit.tflm.resolver import resolver
+    from npuc.version import __version__
 
     name = model_name(compilation.name)
     files = "tflm.h", "tflm.c", "resolver.h"

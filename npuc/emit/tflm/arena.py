@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from npuc import registry
 from npuc.ir import DType, Function, Module, Op, Value
+from npuc.ir.attrs import BatchMatMulOptions, VarHandleOptions
 from npuc.ir.operators import CUSTOM_PREFIX, callees
 
 if TYPE_CHECKING:
@@ -27,7 +29,6 @@ _RESOURCE_BYTES = 40
 _USUAL_KERNEL_BYTES = 128
 _KERNEL_BYTES = {
     "BATCH_MATMUL": 320,
-    "CUSTOM:ethos-u": 16,
     "ELU": 288,
     "UNIDIRECTIONAL_SEQUENCE_LSTM": 768,
 }
@@ -55,12 +56,13 @@ def arena_bytes(compilation: Compilation) -> int:
     preparing = max((sum(map(_opened, (*op.operands, *op.outputs))) for op in ops), default=0)
     planning = _PLANNING_BYTES * (len(tensors) + requests) + _SUBGRAPH_BYTES * len(module.functions)
     front = max(running, max(preparing, planning) + _REQUESTS_BYTES + 16 * requests)
+    kernel_bytes = _kernel_bytes()
     back = (
         _INTERPRETER_BYTES
         + _SUBGRAPH_BYTES * len(module.functions)
         + _TENSOR_BYTES * len(tensors)
         + 8 * requests
-        + sum(map(_kept, ops))
+        + sum(_kept(op, kernel_bytes) for op in ops)
         + sum(_aligned(value.type.size_bytes) for value in unplanned)
         + _resources(ops)
         + sum(map(_opened, (*module.main.params, *module.main.results)))
@@ -71,7 +73,7 @@ def arena_bytes(compilation: Compilation) -> int:
 def resource_count(module: Module) -> int:
     """How many variables `MicroResourceVariables::Create` must make room for."""
     ops = (op for function in module.functions for op in function.ops)
-    return len({op.attrs for op in ops if op.kind == "VAR_HANDLE"})
+    return len({op.attrs_as(VarHandleOptions) for op in ops if op.kind == "VAR_HANDLE"})
 
 
 def unplannable(module: Module) -> list[Function]:
@@ -106,12 +108,19 @@ def _opened(value: Value) -> int:
     return _OPENED_TENSOR_BYTES + 4 * _channels(value)
 
 
-def _kept(op: Op) -> int:
-    size = _NODE_BYTES + _KERNEL_BYTES.get(op.kind, _USUAL_KERNEL_BYTES)
+def _kernel_bytes() -> dict[str, int]:
+    owners = registry.region_owners().items()
+    stated = {kind: backend.convention.tflm_kernel_bytes for kind, backend in owners}
+    return _KERNEL_BYTES | {kind: size for kind, size in stated.items() if size is not None}
+
+
+def _kept(op: Op, kernel_bytes: dict[str, int]) -> int:
+    size = _NODE_BYTES + kernel_bytes.get(op.kind, _USUAL_KERNEL_BYTES)
     if op.kind in _PER_CHANNEL and (op.kind != "FULLY_CONNECTED" or _channels(op.input(1)) > 1):
         size += 2 * _aligned(4 * sum(op.output.shape[-1:]))
     elif op.kind == "BATCH_MATMUL":
-        transposed = zip(op.operands, (op.attrs.adj_x, not op.attrs.adj_y), strict=True)
+        attrs = op.attrs_as(BatchMatMulOptions)
+        transposed = zip(op.operands, (attrs.adj_x, not attrs.adj_y), strict=True)
         size += sum(_aligned(value.type.size_bytes) for value, needed in transposed if needed)
     elif op.kind == "SOFTMAX" and op.input(0).dtype is DType.INT16:
         size += _INT16_SOFTMAX_TABLES_BYTES
@@ -124,7 +133,9 @@ def _resources(ops: list[Op]) -> int:
     for op in ops:
         if op.kind == "ASSIGN_VARIABLE":
             handle = op.input(0).producer
-            key = handle.attrs if handle and handle.kind == "VAR_HANDLE" else op
+            key = (
+                handle.attrs_as(VarHandleOptions) if handle and handle.kind == "VAR_HANDLE" else op
+            )
             sizes[key] = _aligned(op.input(1).type.size_bytes) + _RESOURCE_BYTES
     return sum(sizes.values()) + 32 * bool(sizes)
 

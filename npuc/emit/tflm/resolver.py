@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from npuc import registry
 from npuc.emit.spelling import distinct_words
 from npuc.ir import Module
 from npuc.ir.operators import CUSTOM_PREFIX
@@ -26,7 +27,6 @@ _BY_CUSTOM_CODE = {
     "CIRCULAR_BUFFER": "CircularBuffer",
     "TFLM_DECODE": "Decode",
     "TFLite_Detection_PostProcess": "DetectionPostprocess",
-    "ethos-u": "EthosU",
     **{f"Signal{method}": method for method in _SIGNAL.split()},
 }
 
@@ -41,11 +41,14 @@ class Resolver(NamedTuple):
 
 def resolver(module: Module) -> Resolver:
     methods, customs, missing = [], [], []
+    owners = registry.region_owners()
     for kind in sorted({op.kind for function in module.functions for op in function.ops}):
         code = kind.removeprefix(CUSTOM_PREFIX)
         is_custom = code != kind
         method = _BY_CUSTOM_CODE.get(code) if is_custom else _BY_BUILTIN.get(kind.replace("_", ""))
-        if method:
+        if kind in owners and (stated := owners[kind].convention.tflm_method):
+            methods.append(stated)
+        elif method:
             methods.append(f"Add{method}")
         elif is_custom:
             customs.append(code)

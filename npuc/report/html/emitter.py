@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from npuc.compilation import Compilation
+from typing import TYPE_CHECKING
+
 from npuc.report.html.page import page
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 
 def emit(compilation: Compilation) -> dict[str, bytes]:

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from npuc.backend import Command
-from npuc.compilation import Compilation, Region
 from npuc.ir import Function, Op, SourceOp, Value
+from npuc.partition.records import Region
 from npuc.report.html import graph_layout
 from npuc.report.html.arena_map import arena_maps
 from npuc.report.html.rendering import render
 from npuc.wording import memory_title
+
+if TYPE_CHECKING:
+    from npuc.compilation import Compilation
 
 _Data = Mapping[str, Any]
 

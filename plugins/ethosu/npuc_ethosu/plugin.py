@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from npuc.backend import (
     Artifact,
     Backend,
+    CallingConvention,
     Candidate,
     Claim,
     ConstantPool,
@@ -17,11 +21,13 @@ from npuc.backend import (
     Invocation,
     Refusal,
     Request,
+    TargetImporter,
 )
 from npuc.hookspecs import hookimpl
 from npuc.ir import Function, Op
 from npuc.target import Target
 from npuc_ethosu.options import Options
+from npuc_ethosu.vela.flags import INI_IMPORTER, option_hint
 
 if TYPE_CHECKING:
     from npuc.c import Code
@@ -29,6 +35,18 @@ if TYPE_CHECKING:
 
 NPUC_API = 1
 CUSTOM_CODE = "ethos-u"
+
+# As TFLite Micro's kernel and Arm's driver expect, and as Vela writes.
+_CONVENTION = CallingConvention(
+    operands=("payload", "constants", "arena", "cache"),
+    tflm_method="AddEthosU",
+    tflm_kernel_bytes=16,
+    c_prefixes=("ethosu",),
+)
+# Lookup tables are exact because the host's executors for these operators fill them.
+_TABULATED = """ABS ADD CAST CEIL COS DEQUANTIZE DIV ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG
+    LOGISTIC MAXIMUM MINIMUM MUL NEG PRELU QUANTIZE ROUND RSQRT SIGN SIN SQRT SQUARE
+    SQUARED_DIFFERENCE SUB TANH"""
 
 
 @hookimpl
@@ -39,7 +57,30 @@ def npuc_backend() -> Backend:
         custom_code=CUSTOM_CODE,
         reaches=lambda target: [memory for memory in target.layout if memory],
         inspect=_inspect,
+        convention=_CONVENTION,
+        evaluates=tuple(_TABULATED.split()),
     )
+
+
+@hookimpl
+def npuc_targets() -> Iterable[Path]:
+    """By generation, then by the number of MACs."""
+    paths = [Path(str(f)) for f in files("npuc_configs").iterdir() if f.name.startswith("ethos-")]
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(8), path.stem))
+
+
+@hookimpl
+def npuc_target_importers() -> Iterable[TargetImporter]:
+    return [INI_IMPORTER]
+
+
+@hookimpl
+def npuc_hint(kind: str, word: str) -> str | None:
+    if kind == "option":
+        return option_hint(word)
+    if word.lower().startswith("ethos-u85"):
+        return f"{word}: Ethos-U85 is not supported, only Ethos-U55 and U65"
+    return None
 
 
 @hookimpl

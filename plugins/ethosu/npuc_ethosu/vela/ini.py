@@ -4,27 +4,17 @@ from __future__ import annotations
 
 import configparser
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta
-
-from npuc.config.document import Node, choose, read_text
-from npuc.config.records import (
-    FORMAT_VERSION,
-    Frequency,
-    MemoryEntry,
-    Size,
-    field_types,
-    read_value,
-)
-from npuc.config.units import format_frequency
 from npuc.errors import InputError
-from npuc.target.loading import MAX_EXTENDS, load_target, parse_target
-from npuc.target.writing import dump
+from npuc.target import load_target
+from npuc.target.importing import Setting, parse_target, read_settings, target_text
 
-_Section = dict[str, Node]
+_Section = dict[str, Setting]
 
+_MOST_INHERITED = 32
 _PORT_BYTES = {"ethos-u55": 8, "ethos-u65": 16}  # the width of an AXI port
 _PORTS = ("Axi0", "Axi1")
 _MEMORIES = {"Sram": "sram", "Dram": "dram", "OnChipFlash": "flash", "OffChipFlash": "flash"}
@@ -73,17 +63,15 @@ def import_vela_ini(
         if constants == "Sram":
             # This size leaves the constants out, so they get a memory of their own, as in Vela.
             memories["flash"], layout["constants"] = dict(memories["sram"]), "flash"
-        memories["sram"] = {"size": int(read_value(size, Size))} | memories["sram"]
+        memories["sram"] = {"size": size.size_bytes()} | memories["sram"]
 
-    text = f"# Imported from {path.name!a}: {system_name!a} with {mode_name!a}.\n" + dump(
-        {
-            "version": FORMAT_VERSION,
-            "extends": accelerator,
-            "clock": format_frequency(read_value(system["core_clock"], Frequency)),
-            "memories": memories,
-            "memory_mode": layout,
-        }
-    )
+    entries = {
+        "extends": accelerator,
+        "clock": system["core_clock"].frequency_hz(),
+        "memories": memories,
+        "memory_mode": layout,
+    }
+    text = target_text(entries, f"Imported from {path.name!a}: {system_name!a} with {mode_name!a}.")
     parse_target(text, path.with_name(f"{path.name} (imported)"))
     return text
 
@@ -93,8 +81,8 @@ def _areas(system: _Section, mode: _Section, where: str) -> tuple[str, str, str]
 
     def area(key: str) -> str:
         port = mode[key].choice("port", _PORTS) if key in mode else _PORTS[0]
-        node = system.get(f"{port.lower()}_port")
-        return node.choice("memory", _MEMORIES) if node else "Sram"
+        setting = system.get(f"{port.lower()}_port")
+        return setting.choice("memory", _MEMORIES) if setting else "Sram"
 
     constants, arena, cache = area("const_mem_area"), area("arena_mem_area"), area("cache_mem_area")
     if cache != "Sram":
@@ -105,18 +93,17 @@ def _areas(system: _Section, mode: _Section, where: str) -> tuple[str, str, str]
 
 
 def _memory(system: _Section, area: str, port_bytes: int) -> dict[str, Any]:
-    def read(key: str, hint: Any, vela_default: int) -> Any:
-        node = system.get(f"{area.lower()}_{key}")
-        return read_value(node, hint) if node else vela_default
+    def read(key: str, parse: Callable[[Setting], Any], vela_default: int) -> Any:
+        setting = system.get(f"{area.lower()}_{key}")
+        return parse(setting) if setting else vela_default
 
-    hints = field_types(MemoryEntry)
-    scale = read("clock_scale", Annotated[float, Meta(ge=1e-4, le=16)], 1)
-    ports = max(1, read("ports_used", Annotated[int, Meta(ge=0, le=16)], 1))
+    scale = read("clock_scale", lambda s: s.real(1e-4, 16), 1)
+    ports = max(1, read("ports_used", lambda s: s.integer(0, 16), 1))
     return {
         "bytes_per_cycle": float(port_bytes * ports * scale),
-        "read_latency": read("read_latency", hints["read_latency"], 0),
-        "write_latency": read("write_latency", hints["write_latency"], 0),
-        "burst_bytes": read("burst_length", hints["burst_bytes"], 1),
+        "read_latency": read("read_latency", lambda s: s.memory_value("read_latency"), 0),
+        "write_latency": read("write_latency", lambda s: s.memory_value("write_latency"), 0),
+        "burst_bytes": read("burst_length", lambda s: s.memory_value("burst_bytes"), 1),
     }
 
 
@@ -125,7 +112,7 @@ class _Ini:
         self._path = path
         # To configparser an indented line continues a value, which no setting here has need of.
         # It also takes quadratic time over a long run of spaces.
-        self._lines = [" ".join(line.split()) for line in read_text(path).splitlines()]
+        self._lines = [" ".join(line.split()) for line in read_settings(path).splitlines()]
         self._numbers = _line_numbers(self._lines)
         self._parser = configparser.ConfigParser(
             interpolation=None, inline_comment_prefixes=(";", "#")
@@ -156,7 +143,7 @@ class _Ini:
         if name is None and len(names) > 1:
             raise InputError(f"{self._path}: choose a {kind} with {option}: {', '.join(names)}")
         short = (name or next(iter(names))).removeprefix(f"{kind}.")
-        chosen = names[choose(short, kind, names, str(self._path))]
+        chosen = names[Setting(short, option, str(self._path)).choice(kind, names)]
 
         entries = self._entries(chosen, kind)
         chain = [chosen]
@@ -164,8 +151,8 @@ class _Ini:
             parent = inherit.choice("section", self._parser.sections())
             if parent in chain:
                 raise inherit.error(f"'inherit' goes round: {' -> '.join([*chain, parent])}")
-            if len(chain) == MAX_EXTENDS:
-                raise inherit.error(f"more than {MAX_EXTENDS} sections inherit from each other")
+            if len(chain) == _MOST_INHERITED:
+                raise inherit.error(f"more than {_MOST_INHERITED} sections inherit from each other")
             chain.append(parent)
             entries = self._entries(parent, kind) | entries
         return chosen, entries
@@ -180,9 +167,9 @@ class _Ini:
         known = {key.lower(): key for key in (*_KEYS[kind], "inherit")}
         for key, value in self._parser.items(section, raw=True):
             if key in known:
-                entries[key] = Node(value.strip("\"'"), key, self.where(section, key))
+                entries[key] = Setting(value.strip("\"'"), key, self.where(section, key))
             elif key not in self._parser.defaults():
-                choose(key, "key", known.values(), self.where(section, key))
+                Setting(key, key, self.where(section, key)).choice("key", known.values())
         return entries
 
 
