@@ -92,6 +92,12 @@ class Accelerator:
         return results[: len(region.results)]
 
 
+def plugin(api=1, **hooks):
+    """A plugin with these functions as its hooks."""
+    members = {name: staticmethod(hookimpl(hook)) for name, hook in hooks.items()}
+    return type("Plugin", (), members | ({"NPUC_API": api} if api else {}))()
+
+
 def target(backends, extra="", mode="shared-sram", **memories):
     """A target with these backends and memories, given as YAML, and then the reference CPU."""
     listed = ", ".join(

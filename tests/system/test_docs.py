@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import click
 import numpy as np
 import pytest
 
@@ -67,7 +68,7 @@ def test_the_commands_on_a_page_work(page, readers_files):
 
 def test_the_examples_in_help_work(readers_files):
     for command in [[], *([name] for name in group.commands)]:
-        examples = re.search(r"Examples?:\n(.*?)\n\n", npuc(*command, "--help").out, re.S)
+        examples = re.search(r"Examples?:\n(.*?)\n(\n|\Z)", npuc(*command, "--help").out, re.S)
         follow_shell(examples[1])
 
 
@@ -82,8 +83,13 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in DOCS if f"(docs/{page.name})" not in readme] == []
 
 
+def _params(command):
+    """With those that plugins add, but without `--help`."""
+    return command.get_params(click.Context(command, help_option_names=["-h"]))[:-1]
+
+
 def test_every_option_is_documented():
     manual = (ROOT / "docs" / "cli.md").read_text()
-    parameters = [p for command in [group, *group.commands.values()] for p in command.params]
+    parameters = [p for command in [group, *group.commands.values()] for p in _params(command)]
     options = {name for p in parameters for name in p.opts if name.startswith("--")}
     assert {option for option in options if option not in manual} == set()

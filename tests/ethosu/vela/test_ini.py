@@ -8,6 +8,7 @@ from ethosu.vela.tensor import BandwidthDirection
 from npuc.errors import InputError
 from npuc.target import Layout, Memory, load_target
 from npuc_ethosu.vela.ini import import_vela_ini
+from support.damaged_settings import ROUNDS, count_refusals
 from support.settings import BOARD_INI, SAVED_AS
 
 ARMS_INI = Path(str(files("ethosu") / "config_files" / "Arm" / "vela.ini"))
@@ -139,3 +140,12 @@ def test_the_default_section_gives_keys_to_both_kinds_of_section():
     shared = "[DEFAULT]\narena_cache_size=131072\naxi1_port=OffChipFlash\nvendor=us\n"
     rest = BOARD_INI.replace("arena_cache_size=131072", "").replace("axi1_port=OffChipFlash", "")
     assert imported(shared + rest) == imported(BOARD_INI)
+
+
+@pytest.mark.parametrize("rounds", ROUNDS)
+def test_damaged_vela_ini_files(rounds):
+    def read(content):
+        Path("vela.ini").write_bytes(content)
+        import_vela_ini(Path("vela.ini"), "ethos-u55-128", "Fast")
+
+    assert rounds / 2 < count_refusals(read, BOARD_INI, rounds) < rounds

@@ -10,17 +10,11 @@ import pytest
 import npuc
 from npuc import registry
 from npuc.backend import Backend, Emitter, Pass
-from npuc.hookspecs import hookimpl
 from npuc.sweep import sweep
 from npuc.target import bundled_targets
 from support import commands
-from support.backends import Accelerator
+from support.backends import Accelerator, plugin
 from support.builder import Net
-
-
-def plugin(api=1, **hooks):
-    members = {name: staticmethod(hookimpl(hook)) for name, hook in hooks.items()}
-    return type("Plugin", (), members | ({"NPUC_API": api} if api else {}))()
 
 
 def with_options(options):
@@ -45,7 +39,7 @@ def with_options(options):
         (plugin(npuc_targets=lambda: [Path("absent.yaml")]), "absent.yaml is missing"),
         (
             plugin(npuc_targets=lambda: [bundled_targets()["ethos-u55-128"]]),
-            "target ethos-u55-128 already belongs to npuc",
+            "target ethos-u55-128 already belongs to the plugin ethosu",
         ),
         (with_options(dict), "the options of mine are not a dataclass"),
         (with_options(make_dataclass("Options", [("tools", list[Path])])), "give 'tools' a type"),
