@@ -3,7 +3,7 @@
 import numpy as np
 
 from npuc.ir import DType
-from npuc.target.model import Layout, Memory, Target
+from npuc.target import Layout, Memory, Target
 from npuc_ethosu.arch.jobs import ARENA, FeatureMap, KernelJob, Padding
 from npuc_ethosu.arch.u55.blocks import best_blocking
 from npuc_ethosu.arch.u55.costs import Ports, kernel_shape

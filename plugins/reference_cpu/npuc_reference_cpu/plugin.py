@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from npuc.backend import Backend, Claim, Executor
@@ -18,6 +20,11 @@ NPUC_API = 1
 @hookimpl
 def npuc_backend() -> Backend:
     return Backend(name="reference_cpu")
+
+
+@hookimpl
+def npuc_targets() -> Iterable[Path]:
+    return [Path(str(files("npuc_configs") / "reference-cpu.yaml"))]
 
 
 @hookimpl
