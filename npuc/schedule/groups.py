@@ -1,4 +1,4 @@
-"""Compute-at groups: stages that run interleaved, inside the loop of the last of them."""
+"""Compute-at groups, or cascades: stages that run interleaved, inside the loop of the last."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Chooses an order of work that keeps few bytes alive: of stages, or of regions and operators."""
+"""Chooses an order of work that keeps few bytes live: of stages, or of regions and operators."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Task(NamedTuple):
 
 
 def lean_order(stages: Sequence[Stage], sizes: Sequence[int], kept: Collection[int]) -> list[int]:
-    """The best of several topological orders, by the bytes alive at its fullest steps.
+    """The best of several topological orders, by the bytes live at its fullest steps.
 
     `sizes` gives each tensor's bytes, and `kept` the tensors that must outlive the stages. The
     given order stays unless another does better.

@@ -1,11 +1,12 @@
-"""What stripes and groups save. Every schedule here is also simulated, with all hazard checks."""
+"""What stripes and cascades save. Every schedule here is also simulated, with all hazard checks."""
 
 import pytest
 
 import npuc
 from npuc.errors import JobError
-from npuc_ethosu.arch.u55.hardware import ACCELERATORS
+from npuc_ethosu.arch import ACCELERATORS
 from support.builder import Net
+from support.commands import ROOT
 from support.schedules import commands, cycles, scheduled, sram
 
 
@@ -24,8 +25,8 @@ def allowing(slowdown, folder):
     return target
 
 
-@pytest.mark.parametrize("npu", [npu.name for npu in ACCELERATORS])
-def test_a_group_never_holds_its_inner_tensors_whole(npu):
+@pytest.mark.parametrize("npu", ACCELERATORS)
+def test_a_cascade_never_holds_its_inner_tensors_whole(npu):
     small = scheduled(inverted_bottleneck(), npu, optimize="size")
     assert sram(small) < 32 * 32 * 64 // 2
     assert any("wrap" in fields["ifm"] for fields in commands(small, "depthwise"))
@@ -46,27 +47,27 @@ def test_layers_in_place_do_not_drift_through_memory():
     assert sram(small) < 1.2 * 32 * 16 * 16
 
 
-def test_a_group_takes_in_a_residual_branch():
+def test_a_cascade_takes_in_a_residual_branch():
     net = Net()
     x = net.input((1, 48, 24, 16))
     y = net.add(x, net.conv(net.depthwise(net.conv(x, 48, 1)), 16, 1))
     assert sram(scheduled(net.module(y), optimize="size")) < 1.5 * 48 * 24 * 16
 
 
-def test_a_group_runs_into_a_global_pool():
+def test_a_cascade_runs_into_a_global_pool():
     net = Net()
     y = net.average_pool(net.conv(net.input((1, 32, 32, 4)), 64, 1), 32)
     assert sram(scheduled(net.module(y), optimize="size")) < 32 * 32 * 64 // 4
 
 
 @pytest.mark.parametrize("kernel", [2, 3, 4])
-def test_a_group_runs_through_upscaling(kernel):
+def test_a_cascade_runs_through_upscaling(kernel):
     net = Net()
     y = net.conv(net.transpose_conv(net.input((1, 20, 12, 8)), 48, kernel), 2, 1)
     assert sram(scheduled(net.module(y), optimize="size")) < 40 * 24 * 48 // 2
 
 
-def test_a_group_runs_through_a_concatenation():
+def test_a_cascade_runs_through_a_concatenation():
     net = Net()
     x = net.input((1, 40, 16, 4))
     left = net.conv(x, 32, 1)
@@ -124,3 +125,12 @@ def test_dedicated_sram_is_used_when_nothing_limits_it():
     model = inverted_bottleneck()
     free, none = (scheduled(model, "ethos-u65-256", sram=budget) for budget in (None, 0))
     assert cycles(free) < 0.6 * cycles(none)
+
+
+def test_the_example_in_the_manual():
+    """The figures of "A worked example" in docs/scheduling.md."""
+    page = (ROOT / "docs" / "scheduling.md").read_text()
+    for options in {}, {"sram": 32768}, {"optimize": "size"}:
+        result = scheduled(inverted_bottleneck(), **options)
+        kernels = len(commands(result)) - len(commands(result, "dma"))
+        assert f"| {kernels} | {sram(result):,} | {cycles(result):,} |" in page

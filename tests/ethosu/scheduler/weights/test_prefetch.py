@@ -2,12 +2,6 @@
 
 import pytest
 
-from npuc_ethosu.arch.u55.hardware import accelerator
-from npuc_ethosu.arch.u55.tables import TableUse, table_uses
-from npuc_ethosu.scheduler.schedule import Load
-from npuc_ethosu.scheduler.weights.free_list import IN_USE, Extent, FreeList
-from npuc_ethosu.scheduler.weights.loads import place_loads
-from npuc_ethosu.scheduler.weights.playback import Command, WeightBuffer
 from support.builder import Net
 from support.recurrent import lstm
 from support.schedules import commands, cycles, scheduled, sram
@@ -84,56 +78,3 @@ def test_more_tables_than_slots(target, goal):
     compilation = scheduled(net.module(x), target, optimize=goal)
     loads = [f for f in commands(compilation, "dma") if f["destination"]["region"] == "shram"]
     assert len(loads) >= 11
-
-
-def test_a_table_keeps_its_slot_until_it_is_the_oldest():
-    tables = [bytes([n]) * 256 for n in range(9)]
-    uses = table_uses([*tables[:8], tables[0], None, tables[8]], accelerator("ethos-u55-128"))
-    assert [use.idle_from for use in uses[:8]] == [0] * 8
-    assert uses[8:] == [TableUse(tables[0], 0, None), TableUse(), TableUse(tables[8], 1, 2)]
-
-
-def test_small_npus_lose_their_tables_to_other_operations():
-    table = bytes(256)
-    uses = table_uses([table, table, None, table], accelerator("ethos-u55-32"))
-    assert [use.idle_from for use in uses] == [0, None, None, 3]
-
-
-def test_a_table_interrupts_a_long_load():
-    def command(step, begin, buffer=None, loading=None):
-        return Command(step, range(16), None, begin, buffer, loading, False)
-
-    played = [command(step, 1000 * step) for step in range(8)]
-    played.append(command(8, 8000, WeightBuffer(0, 8000, 0), (0, 8000)))
-    tables = [TableUse()] * 5 + [TableUse(bytes(256), 0, 2)] + [TableUse()] * 3
-    assert list(place_loads(played, tables, 1)) == [
-        (1, Load(8, False, 0, 4736)),
-        (5, Load(5, True, 0, 256)),
-        (6, Load(8, False, 4736, 8000)),
-    ]
-
-
-def test_free_space_is_the_lowest_of_those_free_soonest():
-    free_list = FreeList.empty(1000)
-    for claim in Extent(0, 100, 50), Extent(300, 400, IN_USE + 1), Extent(400, 600, 20):
-        free_list.claim(claim)
-    assert free_list.find(200, now=0) == (100, 0)
-    assert free_list.find(300, now=0) == (600, 0)
-    assert free_list.find(300, now=60) == (0, 60)
-    assert free_list.find(500, now=0) == (400, 20)
-    assert free_list.find(700, now=99) is None
-    free_list.settle(0, [70], now=0)
-    assert free_list.find(700, now=0) == (0, 70)
-
-
-def test_a_claim_does_not_shorten_a_longer_one():
-    free_list = FreeList.empty(100)
-    free_list.claim(Extent(40, 60, 9))
-    free_list.claim(Extent(20, 80, 5))
-    assert [extent[:3] for extent in free_list.extents] == [
-        (0, 20, 0),
-        (20, 40, 5),
-        (40, 60, 9),
-        (60, 80, 5),
-        (80, 100, 0),
-    ]

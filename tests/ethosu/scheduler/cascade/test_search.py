@@ -1,0 +1,136 @@
+"""The search's steps, against a toy cost model that knows no NPU, and against the real one."""
+
+import math
+
+import numpy as np
+import pytest
+
+import npuc
+from npuc.backend import Context, Request
+from npuc.target import load_target
+from npuc_ethosu.options import Options
+from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.cascade.baseline import measure_baseline
+from npuc_ethosu.scheduler.cascade.cost_model import WeightCost
+from npuc_ethosu.scheduler.cascade.cost_table import CostTable
+from npuc_ethosu.scheduler.cascade.pareto import pareto_front
+from npuc_ethosu.scheduler.cascade.search import Search
+from npuc_ethosu.scheduler.cascade.size import smallest
+from npuc_ethosu.scheduler.cascade.speed import quickest_first
+from npuc_ethosu.scheduler.cascade.stripe_heights import plan_stripes
+from npuc_ethosu.scheduler.variants import Variant, Variants
+from support.builder import Net
+
+ROWS, STAGES, INNER_BYTES = 32, 3, 32 * 32 * 64
+ROW_CYCLES = 1000
+
+
+class ToyCosts:
+    """There are no weights. Each row takes ROW_CYCLES, and each stripe `start_cycles` more."""
+
+    command_bytes = 0
+
+    def __init__(self, problem, start_cycles):
+        self.problem, self.start_cycles = problem, start_cycles
+        self.weights = [WeightCost()] * len(problem.stages)
+
+    def whole_cycles(self, stage, storages, prefetched):
+        return self.striped_cycles(stage, ROWS, prefetched)
+
+    def striped_cycles(self, stage, height, prefetched):
+        return ROWS * ROW_CYCLES + math.ceil(ROWS / height) * self.start_cycles
+
+    def estimate(self, segments, storages, capacity):
+        heights = [height for segment in segments for height in segment.heights or [ROWS]]
+        return sum(self.striped_cycles(n, height, False) for n, height in enumerate(heights))
+
+    def simulate(self, allocation, capacity):
+        return STAGES * ROWS * ROW_CYCLES + len(allocation.unrolled.stripes) * self.start_cycles
+
+
+@pytest.fixture(scope="module")
+def variants():
+    """Three layers, with 8 KiB at both ends and 64 KiB twice in between."""
+    net = Net()
+    module = net.module(net.conv(net.depthwise(net.conv(net.input((1, ROWS, 32, 8)), 64, 1)), 8, 1))
+    (region,) = npuc.compile(module, "ethos-u55-128").regions
+    context = Context(load_target("ethos-u55-128"), Options(), module)
+    return Variants(region.function, Request("speed", {}), context)
+
+
+def toy_search(variants, start_cycles):
+    model = ToyCosts(variants.costs(Variant.FOR_SPEED).problem, start_cycles)
+    return Search(model, measure_baseline(model), tuning.FOR_SIZE, None)
+
+
+def fewest_cycles(table, budget, last):
+    """For the stages up to `last`, by trying every partition."""
+    if last < 0:
+        return 0
+    fits = table.map_bytes[last] + table.weight_bytes[last] <= budget
+    return min(
+        fewest_cycles(table, budget, last - before - 1) + cycles
+        for before in range(last + 1)
+        for cycles in np.where(fits[before], table.cycles[last, before], np.inf)
+    )
+
+
+def test_the_front_has_the_quickest_partition_for_each_budget(variants):
+    model = toy_search(variants, start_cycles=100).model
+    prices = 0.002 * 4.0 ** np.arange(6)
+    plans = plan_stripes(model, [tuning.POWERS_OF_TWO], np.ones(STAGES, bool), prices, 0)
+    table = CostTable(model, plans, model.problem.storages)
+    front = pareto_front(table, 2 * INNER_BYTES, 12)
+    assert fewest_cycles(table, min(front) - 1, STAGES - 1) == math.inf
+    assert len(set(front.values())) >= 4
+    for budget, segments in front.items():
+        assert [n for s in segments for n in range(s.first, s.last + 1)] == list(range(STAGES))
+        assert max(s.map_bytes + s.weight_bytes for s in segments) <= budget
+        assert model.estimate(segments, (), budget) == fewest_cycles(table, budget, STAGES - 1)
+
+
+def test_cheap_stripes_give_one_cascade_of_single_rows(variants):
+    trial = smallest([toy_search(variants, start_cycles=1)], math.inf, tuning.SIZE_EXPONENT)
+    assert [segment.heights for segment in trial.allocation.segments] == [(1, 1, 1)]
+    assert [s.rolling_rows for s in trial.allocation.unrolled.storages if s.rolling_rows] == [3, 1]
+
+
+def test_a_limit_on_cycles_gives_taller_stripes(variants):
+    searches = [toy_search(variants, start_cycles=1000) for _ in range(2)]
+    limit = 1.3 * searches[0].baseline.cycles
+    limited = smallest(searches[:1], limit, tuning.SIZE_EXPONENT)
+    free = smallest(searches[1:], math.inf, tuning.SIZE_EXPONENT)
+    assert limited.cycles <= limit < free.cycles
+    assert free.capacity < limited.capacity < INNER_BYTES
+
+
+def test_offers_start_with_whole_layers_and_get_smaller(variants):
+    search = toy_search(variants, start_cycles=1000)
+    offers = list(quickest_first(search, 2 * INNER_BYTES, 0, math.inf))
+    capacities = [trial.capacity for trial in offers]
+    assert offers[0].cycles == search.baseline.cycles
+    assert capacities == sorted(set(capacities), reverse=True)
+    assert capacities[-1] < INNER_BYTES // 2
+    assert all(trial.allocation.size_bytes <= trial.capacity for trial in offers)
+
+
+def test_a_trial_changes_nothing(variants):
+    search = variants.search(Variant.FOR_SIZE, tuning.FOR_SIZE, None)
+    proposed = search.propose(2 * INNER_BYTES)
+
+    def trial(partition):
+        allocation = search.allocate(partition)
+        return search.trial(allocation, max(partition.budget, allocation.size_bytes))
+
+    forwards = [trial(partition) for partition in proposed]
+    assert len({each.cycles for each in forwards}) > 3
+    assert [trial(partition) for partition in reversed(proposed)] == forwards[::-1]
+    assert search.propose(2 * INNER_BYTES) == proposed
+
+
+def test_a_correction_raises_the_bytes_that_are_proposed(variants):
+    search = toy_search(variants, start_cycles=1)
+    (least,) = search.propose(0)
+    allocation = search.allocate(least)
+    search.correct(least, allocation._replace(live_bytes=(least.budget + 1000,)))
+    assert [partition.budget for partition in search.propose(0)] == [least.budget + 1000]
