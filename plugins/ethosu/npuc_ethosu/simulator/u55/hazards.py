@@ -8,6 +8,7 @@ from itertools import product
 from typing import Generic, NamedTuple, TypeVar
 
 from npuc_ethosu.arch.u55.commands import Code
+from npuc_ethosu.simulator.blockdep import safe_block_dependency
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.footprints import AddressSpace, Footprint
 from npuc_ethosu.simulator.maps import SHRAM
@@ -17,7 +18,6 @@ from npuc_ethosu.simulator.u55.accesses import (
     kernel_accesses,
     transfer_accesses,
 )
-from npuc_ethosu.simulator.u55.blockdep import safe_block_dependency
 from npuc_ethosu.simulator.u55.npu import KERNELS_IN_FLIGHT, Npu
 from npuc_ethosu.simulator.u55.operations import Control, Kernel, Transfer
 from npuc_ethosu.simulator.u55.shram import destroys_tables
