@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from unittest import mock
 
 from npuc_ethosu.arch.payload import parse_payload
-from npuc_ethosu.simulator import driver
 from npuc_ethosu.simulator.maps import INT16, INT32
+from npuc_ethosu.simulator.u55 import machine
 from npuc_ethosu.simulator.u55.activations import activate
 from npuc_ethosu.simulator.u55.decoder import decode
 from npuc_ethosu.simulator.u55.npu import NPUS
@@ -38,7 +38,7 @@ def without_saturation():
         assert fits, f"the {op.name} at word {op.word} overflows 32 bits"
         return activate(op, values, memory)
 
-    with mock.patch.object(driver, "activate", checked):
+    with mock.patch.object(machine, "activate", checked):
         yield
 
 

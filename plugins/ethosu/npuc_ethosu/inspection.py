@@ -24,7 +24,7 @@ def inspect(op: Op, target: Target | None) -> Inspection:
     stream = npu.read_stream(payload.stream)
 
     def listing() -> Sequence[str]:
-        from npuc_ethosu.simulator.u55.listing import listing
+        from npuc_ethosu.simulator.driver import listing
 
         return listing(data)
 

@@ -14,8 +14,8 @@ from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.payload import build_payload, parse_payload
 from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code, pack, unpack
 from npuc_ethosu.arch.words import TWO_WORDS
+from npuc_ethosu.simulator.driver import listing
 from npuc_ethosu.simulator.u55.decoder import decode
-from npuc_ethosu.simulator.u55.listing import listing
 from npuc_ethosu.simulator.u55.npu import NPUS
 from support.builder import Net
 from support.damage import (

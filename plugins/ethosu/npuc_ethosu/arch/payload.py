@@ -11,21 +11,35 @@ from npuc_ethosu.arch.words import StreamError
 _MAGIC = b"COP1"
 _CONFIG, _STREAM, _NOP = 1, 2, 5  # the driver's actions, in the low byte of a word
 _CONFIG_RELEASE = 0x0010 << 16
-_ARCHITECTURE = 0x10066001  # version 1.0.6
 _STREAM_LIMIT_BYTES = 1 << 24  # the hardware's; the header has room for four times as much
 
-# log2(MACs) | SHRAM KiB << 8 | product << 28
-_CONFIG_WORDS = {
-    "ethos-u55-32": 0x1005,
-    "ethos-u55-64": 0x1006,
-    "ethos-u55-128": 0x1807,
-    "ethos-u55-256": 0x3008,
-    "ethos-u65-256": 0x10003008,
-    "ethos-u65-512": 0x10006009,
-}
-# The driver compares MACs, stream version, custom DMA and product, but not the size of SHRAM.
-_COMPARED = 0xF80000FF
-_U85 = 2
+
+class _Generation(NamedTuple):
+    """The driver compares only some bits of a config word with the hardware's."""
+
+    name: str
+    id_word: int  # with the version of the architecture in its top 12 bits
+    compared_bits: int
+    config_words: dict[str, int]
+
+
+_GENERATIONS = (
+    _Generation(
+        "u55",
+        0x10066001,  # version 1.0.6
+        0xF80000FF,  # MACs, stream version, custom DMA and product, but not the size of SHRAM
+        {  # log2(MACs) | SHRAM KiB << 8 | product << 28
+            "ethos-u55-32": 0x1005,
+            "ethos-u55-64": 0x1006,
+            "ethos-u55-128": 0x1807,
+            "ethos-u55-256": 0x3008,
+            "ethos-u65-256": 0x10003008,
+            "ethos-u65-512": 0x10006009,
+        },
+    ),
+)
+_GENERATION_OF = {name: entry for entry in _GENERATIONS for name in entry.config_words}
+_U85 = 2  # as a product
 
 
 class Payload(NamedTuple):
@@ -33,6 +47,11 @@ class Payload(NamedTuple):
 
     accelerator: str
     stream: bytes
+
+    @property
+    def generation(self) -> str:
+        """Which command set the stream has: "u55" is the U65's too."""
+        return _GENERATION_OF[self.accelerator].name
 
 
 def build_payload(accelerator: str, stream: bytes) -> bytes:
@@ -43,7 +62,8 @@ def build_payload(accelerator: str, stream: bytes) -> bytes:
             "use a smaller batch or sequence, or pin an operator in the middle to the CPU"
         )
     words = len(stream) // 4
-    config = [_CONFIG | _CONFIG_RELEASE, _CONFIG_WORDS[accelerator], _ARCHITECTURE]
+    generation = _GENERATION_OF[accelerator]
+    config = [_CONFIG | _CONFIG_RELEASE, generation.config_words[accelerator], generation.id_word]
     header = _STREAM | (words >> 16) << 8 | (words & 0xFFFF) << 16
     return struct.pack("<4s7I", _MAGIC, *config, _NOP, _NOP, _NOP, header) + stream
 
@@ -92,10 +112,14 @@ def _action_at(payload: bytes, position: int) -> tuple[int, bytes]:
 def _accelerator(config: int, architecture: int) -> str:
     if config >> 28 == _U85:
         raise StreamError("the model is compiled for Ethos-U85, which is not supported")
-    if architecture >> 20 != _ARCHITECTURE >> 20:
-        version = f"{architecture >> 28}.{architecture >> 20 & 0xFF}"
-        raise StreamError(f"the Ethos-U payload needs architecture {version}, not 1.0")
-    for name, word in _CONFIG_WORDS.items():
-        if not (word ^ config) & _COMPARED:
+    for name, generation in _GENERATION_OF.items():
+        if not (generation.config_words[name] ^ config) & generation.compared_bits:
+            needed, present = _version(architecture), _version(generation.id_word)
+            if needed != present:
+                raise StreamError(f"the Ethos-U payload needs architecture {needed}, not {present}")
             return name
     raise StreamError(f"the Ethos-U payload's configuration {config:#010x} is no U55 or U65")
+
+
+def _version(id_word: int) -> str:
+    return f"{id_word >> 28}.{id_word >> 20 & 0xFF}"

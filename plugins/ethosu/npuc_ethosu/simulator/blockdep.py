@@ -9,11 +9,40 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Protocol
 
 from npuc_ethosu.simulator.footprints import AddressSpace, Footprint
 from npuc_ethosu.simulator.maps import Box, FeatureMap
-from npuc_ethosu.simulator.u55.npu import ceil_div
-from npuc_ethosu.simulator.u55.operations import Axis, Kernel
+from npuc_ethosu.simulator.operations import Axis, Window
+from npuc_ethosu.simulator.sizes import Size, ceil_div
+
+
+class Kernel(Protocol):
+    """What the model needs to know of a kernel operation. `inputs` are those in memory."""
+
+    @property
+    def ifm(self) -> FeatureMap: ...
+
+    @property
+    def inputs(self) -> tuple[FeatureMap, ...]: ...
+
+    @property
+    def ofm(self) -> FeatureMap: ...
+
+    @property
+    def window(self) -> Window: ...
+
+    @property
+    def block(self) -> Size: ...
+
+    @property
+    def sums_channels(self) -> bool: ...
+
+    @property
+    def slice_depth(self) -> int: ...
+
+    @property
+    def block_dependency(self) -> int: ...
 
 
 def safe_block_dependency(op: Kernel, previous: Kernel, space: AddressSpace) -> int:

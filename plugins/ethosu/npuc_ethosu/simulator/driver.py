@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,21 +11,20 @@ from npuc.backend import Invocation
 from npuc.errors import InputError
 from npuc.ir import Array
 from npuc.ir.attrs import CustomOptions
+from npuc_ethosu.arch.payload import parse_payload
 from npuc_ethosu.simulator.faults import CommandError, SimulationError
-from npuc_ethosu.simulator.footprints import Region
+from npuc_ethosu.simulator.footprints import AddressSpace, Region
+from npuc_ethosu.simulator.generations import machine_for
+from npuc_ethosu.simulator.machine import MAX_WORK, Step
+from npuc_ethosu.simulator.maps import INTERNAL
 from npuc_ethosu.simulator.memory import Bytes, Memory
-from npuc_ethosu.simulator.u55.activations import activate
-from npuc_ethosu.simulator.u55.checker import check_stream
-from npuc_ethosu.simulator.u55.elementwise import elementwise
-from npuc_ethosu.simulator.u55.npu import Npu
-from npuc_ethosu.simulator.u55.operations import Kernel, Transfer
-from npuc_ethosu.simulator.u55.windows import convolve, pool
 
 _CUSTOM_OPTIONS = b"\x01\x04\x01"  # the integer 1, as a FlexBuffer
 _MAX_REGIONS = 8
 _FAST_SCRATCH = 2
 _BASE_ALIGNMENT = 16
 _MEMORY_SPACING = 1 << 40
+_INTERNAL_ORIGIN = -(1 << 20)
 
 
 def execute(invocation: Invocation) -> None:
@@ -63,35 +63,53 @@ def run_payload(
     """
     if len(regions) > _MAX_REGIONS:
         raise SimulationError(f"the driver takes {_MAX_REGIONS} base addresses, not {len(regions)}")
-    npu, operations, work = check_stream(payload, _place(regions))
-    memory = Memory(regions, npu)
-    kernels, done, total = 0, 0, sum(work)
-    for op, op_work in zip(operations, work, strict=True):
+    steps, internal_bytes = _checked(payload, _place(regions))
+    memory = Memory(regions, internal_bytes)
+    kernels, done, total = 0, 0, sum(step.work for step in steps)
+    for step in steps:
         try:
-            if isinstance(op, Transfer):
-                memory.copy(op.source, op.destination)
-            else:
-                ofm = _run_kernel(op, npu, memory)
-                if observe:
-                    observe(kernels, ofm)
-                kernels += 1
+            ofm = step.run(memory)
         except CommandError as fault:
-            raise fault.at(op.name, op.word) from None
-        done += op_work
+            raise fault.at(step.name, step.word) from None
+        if ofm is not None:
+            if observe:
+                observe(kernels, ofm)
+            kernels += 1
+        done += step.work
         if progress:
             progress(done / total)
 
 
-def _run_kernel(op: Kernel, npu: Npu, memory: Memory) -> Array:
-    if op.operands:
-        values = elementwise(op, op.operands, memory)
-    elif op.weights:
-        values = convolve(op, npu, memory)
-    else:
-        values = pool(op, memory)
-    ofm = activate(op, values, memory)
-    memory.store(op.ofm, ofm)
-    return ofm
+def listing(payload: bytes) -> list[str]:
+    """Each line starts with the index of its word. A fault ends the listing, as its last line."""
+    parsed = parse_payload(payload)
+    lines = []
+    try:
+        for word, name, fields in machine_for(parsed).listing(parsed.stream):
+            lines.append(f"{word:6}  {name:12}  {fields}".rstrip())
+    except SimulationError as error:
+        lines.append(f"error: {error}")
+    return lines
+
+
+@lru_cache(maxsize=64)
+def _checked(payload: bytes, regions: tuple[Region, ...]) -> tuple[tuple[Step, ...], int]:
+    """The steps and the size of the NPU's own memory. A stream is checked only once."""
+    parsed = parse_payload(payload)
+    machine = machine_for(parsed)
+    internal = Region(_INTERNAL_ORIGIN, machine.internal_bytes)
+    space = AddressSpace({**dict(enumerate(regions)), INTERNAL: internal})
+    steps, total_work = [], 0
+    for step in machine.steps(parsed.stream, space):
+        try:
+            total_work += step.work
+            if total_work > MAX_WORK:
+                raise CommandError("the stream asks for more work than the simulator's limit")
+            step.check()
+        except CommandError as fault:
+            raise fault.at(step.name, step.word) from None
+        steps.append(step)
+    return tuple(steps), machine.internal_bytes
 
 
 def _bytes_of(array: Array) -> Bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from npuc_ethosu.simulator.faults import CommandError
-from npuc_ethosu.simulator.maps import SHRAM, Lattice
+from npuc_ethosu.simulator.maps import INTERNAL, Lattice
 
 
 class Region(NamedTuple):
@@ -51,7 +51,7 @@ class AddressSpace:
             if region is None:
                 raise CommandError(f"{name} is in region {lattice.region}, which has no memory")
             if low < 0 or high > region.size_bytes:
-                where = "SHRAM" if lattice.region == SHRAM else f"region {lattice.region}"
+                where = "SHRAM" if lattice.region == INTERNAL else f"region {lattice.region}"
                 raise CommandError(
                     f"{name} is out of bounds: bytes {low} to {high} of {where}, "
                     f"which has {region.size_bytes}"

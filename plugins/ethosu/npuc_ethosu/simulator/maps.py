@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npuc_ethosu.simulator.u55.npu import Size
+from npuc_ethosu.simulator.sizes import Size
 
 BRICK = 16
-SHRAM = 8  # in place of a region's number, 0 to 7
+INTERNAL = 8  # in place of a region's number, 0 to 7: the NPU's own memory
 
 Box = tuple[range, range, range]
 

@@ -1,4 +1,4 @@
-"""The bytes that a stream works on: the driver's regions, and SHRAM."""
+"""The bytes that a stream works on: the driver's regions, and the NPU's own memory."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from npuc_ethosu.simulator.faults import CommandError
-from npuc_ethosu.simulator.maps import SHRAM, FeatureMap, Lattice
-from npuc_ethosu.simulator.u55.npu import BANK_BYTES, Npu
+from npuc_ethosu.simulator.maps import INTERNAL, FeatureMap, Lattice
 
 Bytes = NDArray[np.uint8]
 
@@ -18,9 +17,9 @@ Bytes = NDArray[np.uint8]
 class Memory:
     """Bounds have been checked before anything runs."""
 
-    def __init__(self, regions: Sequence[Bytes], npu: Npu) -> None:
-        shram = np.zeros(npu.banks * BANK_BYTES, np.uint8)
-        self._regions = {**dict(enumerate(regions)), SHRAM: shram}
+    def __init__(self, regions: Sequence[Bytes], internal_bytes: int) -> None:
+        internal = np.zeros(internal_bytes, np.uint8)
+        self._regions = {**dict(enumerate(regions)), INTERNAL: internal}
 
     def view(self, lattice: Lattice, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         region, address, counts, strides = lattice

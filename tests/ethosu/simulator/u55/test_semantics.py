@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from npuc_ethosu.simulator import run_payload
+from npuc_ethosu.simulator.driver import listing
 from npuc_ethosu.simulator.footprints import AddressSpace, Region
 from npuc_ethosu.simulator.maps import Lattice
-from npuc_ethosu.simulator.u55.listing import listing
 from npuc_ethosu.simulator.u55.operations import Rounding
 from npuc_ethosu.simulator.u55.scaling import rescale
 from support.assembler import assemble, conv, dma, dma_wait, elementwise, noise, pool, simulate

@@ -84,13 +84,13 @@ def _ordered(
     """One core's weights, [output, y, x, input], flat in the order that it uses them."""
     micro_depth, element_bytes = npu.micro_block.depth, kernel.ifm.dtype.size_bytes
     if kernel.operation is Operation.DEPTHWISE:
-        slice_size, group, tap_multiple = 1, 1, 4
+        slice_size, group, area_multiple = 1, 1, 4
     elif part_kernel_first:
         slice_size, group = slice_depth(element_bytes, True), _GROUP
-        tap_multiple = 4 // element_bytes
+        area_multiple = 4 // element_bytes
     else:
         slice_size = group = slice_depth(element_bytes, False)
-        tap_multiple = 1
+        area_multiple = 1
     window = kernel.window
     rows, columns = SUB_KERNEL // window.dilation_y, SUB_KERNEL // window.dilation_x
     sub_kernels = [
@@ -104,7 +104,7 @@ def _ordered(
         for inputs, slices in _parts(values.shape[3], slice_size):
             parts = [
                 _sub_kernel(
-                    values[outputs, y, x, inputs], blocks, slices, micro_depth, group, tap_multiple
+                    values[outputs, y, x, inputs], blocks, slices, micro_depth, group, area_multiple
                 )
                 for y, x in sub_kernels
             ]
@@ -121,19 +121,19 @@ def _parts(length: int, size: int) -> list[tuple[slice, int]]:
 
 
 def _sub_kernel(
-    values: Array, blocks: int, slices: int, micro_depth: int, group: int, tap_multiple: int
+    values: Array, blocks: int, slices: int, micro_depth: int, group: int, area_multiple: int
 ) -> Array:
     """Equal blocks and slices of one sub-kernel, padded and ordered, as [block, slice, rest].
 
-    The taps are walked once for each `group` of input channels.
+    The window is walked once for each `group` of input channels.
     """
     outputs, height, width, inputs = values.shape
-    outputs, taps, inputs = outputs // blocks, height * width, inputs // slices
+    outputs, area, inputs = outputs // blocks, height * width, inputs // slices
     layers, groups = -(-outputs // micro_depth), -(-inputs // group)
-    padded_taps, lanes = round_up(taps, tap_multiple), min(group, _GROUP)
-    padded = np.zeros((blocks, layers * micro_depth, padded_taps, slices, groups * group), np.int16)
-    padded[:, :outputs, :taps, :, :inputs] = values.reshape(blocks, outputs, taps, slices, inputs)
+    padded_area, lanes = round_up(area, area_multiple), min(group, _GROUP)
+    padded = np.zeros((blocks, layers * micro_depth, padded_area, slices, groups * group), np.int16)
+    padded[:, :outputs, :area, :, :inputs] = values.reshape(blocks, outputs, area, slices, inputs)
     split = padded.reshape(
-        blocks, layers, micro_depth, padded_taps, slices, groups, group // lanes, lanes
+        blocks, layers, micro_depth, padded_area, slices, groups, group // lanes, lanes
     )
     return split.transpose(0, 4, 5, 1, 3, 6, 2, 7).reshape(blocks, slices, -1)

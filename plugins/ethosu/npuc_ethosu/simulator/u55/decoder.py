@@ -13,7 +13,7 @@ from npuc_ethosu.simulator.maps import (
     INT8,
     INT16,
     INT32,
-    SHRAM,
+    INTERNAL,
     UINT8,
     Element,
     FeatureMap,
@@ -21,10 +21,11 @@ from npuc_ethosu.simulator.maps import (
     Tile,
     extent,
 )
-from npuc_ethosu.simulator.u55.npu import Npu, Size, ceil_div
+from npuc_ethosu.simulator.operations import Axis, Transfer, Upscale, Window
+from npuc_ethosu.simulator.sizes import Size, ceil_div
+from npuc_ethosu.simulator.u55.npu import Npu
 from npuc_ethosu.simulator.u55.operations import (
     Activation,
-    Axis,
     Control,
     Function,
     Kernel,
@@ -33,9 +34,6 @@ from npuc_ethosu.simulator.u55.operations import (
     Rounding,
     Scale,
     Shram,
-    Transfer,
-    Upscale,
-    Window,
 )
 from npuc_ethosu.simulator.u55.registers import Registers, choice
 
@@ -296,7 +294,7 @@ def _activation(registers: Registers, ofm: Element) -> Activation:
 def _table(npu: Npu, slot: int, index: Element, ofm: Element) -> Lattice:
     if (index, ofm) not in _TABLE_BYTES:
         raise unconfirmed(f"a table maps {index} to {ofm}")
-    return extent(SHRAM, npu.table_address + slot * _TABLE_SLOT_BYTES, _TABLE_BYTES[index, ofm])
+    return extent(INTERNAL, npu.table_address + slot * _TABLE_SLOT_BYTES, _TABLE_BYTES[index, ofm])
 
 
 def _shram(registers: Registers, operands: Operands | None) -> Shram:
@@ -326,6 +324,6 @@ def _transfer(registers: Registers, word: int) -> Transfer:
         total *= registers[size]
     if total == 0:
         raise CommandError("it moves no bytes")
-    region = SHRAM if bits & 0x100 else bits & 7
+    region = INTERNAL if bits & 0x100 else bits & 7
     destination = Lattice(region, registers[Code.DMA0_DST], tuple(counts), tuple(strides))
     return Transfer(word, extent(source_bits, registers[Code.DMA0_SRC], total), destination)

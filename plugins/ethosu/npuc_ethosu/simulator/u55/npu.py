@@ -4,23 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from npuc_ethosu.simulator.sizes import Size
+
 BANK_BYTES = 1024
 TABLE_BANKS = 2
 TABLE_BYTES = TABLE_BANKS * BANK_BYTES
 KERNELS_IN_FLIGHT = 2
-
-
-class Size(NamedTuple):
-    height: int
-    width: int
-    depth: int
-
-    @property
-    def elements(self) -> int:
-        return self.height * self.width * self.depth
-
-    def __str__(self) -> str:
-        return f"{self.height}x{self.width}x{self.depth}"
 
 
 class Npu(NamedTuple):
@@ -55,11 +44,3 @@ NPUS = {
     "ethos-u65-256": Npu(Size(2, 2, 8), 48, 8, (16, 20), is_u65=True),
     "ethos-u65-512": Npu(Size(2, 2, 8), 48, 8, (16, 20), is_u65=True, cores=2),
 }
-
-
-def ceil_div(value: int, divisor: int) -> int:
-    return -(-value // divisor)
-
-
-def round_up(value: int, multiple: int) -> int:
-    return value + -value % multiple

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.simulator.maps import Element, FeatureMap, Lattice
-from npuc_ethosu.simulator.u55.npu import Size
+from npuc_ethosu.simulator.operations import Transfer, Window
+from npuc_ethosu.simulator.sizes import Size
 
 SUB_KERNEL = 8  # the hardware takes a larger kernel in parts of this height and width
 
@@ -16,12 +17,6 @@ class Rounding(IntEnum):
     DOUBLE = 0
     TRUNCATE = 1
     NATURAL = 2
-
-
-class Upscale(IntEnum):
-    NONE = 0
-    NEAREST = 1
-    ZEROS = 2
 
 
 class Function(IntEnum):
@@ -40,36 +35,6 @@ class Scale(NamedTuple):
 
 
 UNIT = Scale(1, 0)
-
-
-class Axis(NamedTuple):
-    """The window along rows or columns. `span` is the dilated size of the kernel."""
-
-    span: int = 1
-    stride: int = 1
-    dilation: int = 1
-    pad_before: int = 0
-    pad_after: int = 0
-
-    @property
-    def taps(self) -> int:
-        return (self.span - 1) // self.dilation + 1
-
-    def reach(self, outputs: int) -> int:
-        """How many inputs lie under `outputs` windows: after upscaling, before padding."""
-        return (outputs - 1) * self.stride + self.span - self.pad_before - self.pad_after
-
-
-class Window(NamedTuple):
-    rows: Axis = Axis()
-    columns: Axis = Axis()
-    upscale: Upscale = Upscale.NONE
-
-    @property
-    def padding(self) -> tuple[int, int, int, int]:
-        """Top, left, bottom and right."""
-        rows, columns = self.rows, self.columns
-        return rows.pad_before, columns.pad_before, rows.pad_after, columns.pad_after
 
 
 class Activation(NamedTuple):
@@ -148,13 +113,6 @@ class Kernel(NamedTuple):
     def slice_depth(self) -> int:
         """How many input channels an operation that sums them takes at a time."""
         return 16 if self.part_kernel_first or self.ifm.element.size_bytes == 2 else 32
-
-
-class Transfer(NamedTuple):
-    word: int
-    source: Lattice
-    destination: Lattice
-    name: str = "DMA"
 
 
 class Control(NamedTuple):

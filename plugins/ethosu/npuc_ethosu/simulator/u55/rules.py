@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from npuc_ethosu.simulator.faults import CommandError, unconfirmed
-from npuc_ethosu.simulator.maps import INT16, INT32, SHRAM, FeatureMap, Lattice
+from npuc_ethosu.simulator.maps import INT16, INT32, INTERNAL, FeatureMap, Lattice
+from npuc_ethosu.simulator.operations import Transfer
 from npuc_ethosu.simulator.u55.npu import Npu
 from npuc_ethosu.simulator.u55.operations import (
     SUB_KERNEL,
@@ -12,7 +13,6 @@ from npuc_ethosu.simulator.u55.operations import (
     Kernel,
     Operands,
     Rounding,
-    Transfer,
 )
 
 _ALIGNMENT = 16
@@ -37,7 +37,7 @@ def check_kernel(op: Kernel) -> None:
 
 
 def check_transfer(op: Transfer, npu: Npu) -> None:
-    to_shram = op.destination.region == SHRAM
+    to_shram = op.destination.region == INTERNAL
     if to_shram or not npu.is_u65:
         _check_stream_alignment("the destination", op.destination)
     if not npu.is_u65:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.maps import BRICK
-from npuc_ethosu.simulator.u55.npu import BANK_BYTES, TABLE_BANKS, Npu, ceil_div, round_up
-from npuc_ethosu.simulator.u55.operations import SUB_KERNEL, Axis, Kernel, Upscale
+from npuc_ethosu.simulator.operations import Axis, Upscale
+from npuc_ethosu.simulator.sizes import ceil_div, round_up
+from npuc_ethosu.simulator.u55.npu import BANK_BYTES, TABLE_BANKS, Npu
+from npuc_ethosu.simulator.u55.operations import SUB_KERNEL, Kernel
 
 _OUTPUT_BANKS = 2
 

@@ -1,4 +1,4 @@
-"""Reads weight and scale streams back into arrays indexed by tap and channel."""
+"""Reads weight and scale streams back into arrays indexed by window position and channel."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.simulator.faults import CommandError
-from npuc_ethosu.simulator.u55.npu import Npu, ceil_div, round_up
+from npuc_ethosu.simulator.sizes import ceil_div, round_up
+from npuc_ethosu.simulator.u55.npu import Npu
 from npuc_ethosu.simulator.u55.operations import SUB_KERNEL, Kernel
 
 _IFM_GROUP = 8
@@ -30,8 +31,8 @@ class Order(NamedTuple):
     micro_depth: int
     slice_depth: int
     ifm_group: int
-    tap_multiple: int
-    taps_before_depth: bool
+    position_multiple: int
+    positions_before_depth: bool
 
 
 class Weights(NamedTuple):
@@ -50,18 +51,18 @@ class Scales(NamedTuple):
 def weight_order(op: Kernel, npu: Npu) -> Order:
     rows, columns, _ = op.window
     depthwise = op.name == "DEPTHWISE"
-    tap_multiple = 4 if depthwise else 1
+    position_multiple = 4 if depthwise else 1
     if op.part_kernel_first:
-        tap_multiple = 4 // op.ifm.element.size_bytes
+        position_multiple = 4 // op.ifm.element.size_bytes
     return Order(
-        shape=(rows.taps, columns.taps, 1 if depthwise else op.ifm.size.depth, op.ofm.size.depth),
+        shape=(rows.size, columns.size, 1 if depthwise else op.ifm.size.depth, op.ofm.size.depth),
         sub_kernel=(SUB_KERNEL // rows.dilation, SUB_KERNEL // columns.dilation),
         block_depth=op.block.depth // npu.cores,
         micro_depth=npu.micro_block.depth,
         slice_depth=op.slice_depth,
         ifm_group=1 if depthwise else _IFM_GROUP,
-        tap_multiple=tap_multiple,
-        taps_before_depth=depthwise or op.part_kernel_first,
+        position_multiple=position_multiple,
+        positions_before_depth=depthwise or op.part_kernel_first,
     )
 
 
@@ -84,19 +85,25 @@ def _scatter(stream: NDArray[np.int16], order: Order, weights: NDArray[np.int16]
     position = 0
     for part in _parts(order, weights):
         rows, columns, inputs, outputs = part.shape
-        taps = round_up(rows * columns, order.tap_multiple)
+        positions = round_up(rows * columns, order.position_multiple)
         output_groups = ceil_div(outputs, order.micro_depth)
-        if order.taps_before_depth:
-            outer, axes = (ceil_div(inputs, order.ifm_group), output_groups, taps), (2, 0, 4, 1, 3)
+        if order.positions_before_depth:
+            outer, axes = (
+                (ceil_div(inputs, order.ifm_group), output_groups, positions),
+                (2, 0, 4, 1, 3),
+            )
         else:
-            outer, axes = (output_groups, taps, order.slice_depth // _IFM_GROUP), (1, 2, 4, 0, 3)
+            outer, axes = (
+                (output_groups, positions, order.slice_depth // _IFM_GROUP),
+                (1, 2, 4, 0, 3),
+            )
         shape = (*outer, order.micro_depth, order.ifm_group)
         chunk = stream[position : position + prod(shape)]
         position += prod(shape)
         if position > stream.size:
             raise CommandError(f"the weight stream has {stream.size} weights, which is too few")
-        by_tap = chunk.reshape(shape).transpose(axes)
-        padded = by_tap.reshape(taps, -1, output_groups * order.micro_depth)
+        by_position = chunk.reshape(shape).transpose(axes)
+        padded = by_position.reshape(positions, -1, output_groups * order.micro_depth)
         part[...] = padded[: rows * columns, :inputs, :outputs].reshape(part.shape)
     if position < stream.size:
         raise CommandError(f"the weight stream has {stream.size} weights, not {position}")

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from npuc_ethosu.simulator.faults import unconfirmed
 from npuc_ethosu.simulator.memory import Memory
+from npuc_ethosu.simulator.operations import Upscale
 from npuc_ethosu.simulator.u55.npu import Npu
-from npuc_ethosu.simulator.u55.operations import UNIT, Kernel, Upscale
+from npuc_ethosu.simulator.u55.operations import UNIT, Kernel
 from npuc_ethosu.simulator.u55.scaling import Integers, rescale
 from npuc_ethosu.simulator.u55.weights import read_scales, read_weights, weight_order
 
@@ -26,13 +27,13 @@ def convolve(op: Kernel, npu: Npu, memory: Memory) -> Integers:
     # Floats reach BLAS, and add integers exactly while no partial sum outgrows the mantissa.
     largest_sum = weights.gain * max(abs(end - op.ifm.zero_point) for end in op.ifm.element.limits)
     dtype: Any = np.float32 if largest_sum <= _EXACT_IN_FLOAT32 else np.float64
-    windows, taps = _windows(op, memory.load(op.ifm, dtype), 0), weights.values.astype(dtype)
+    windows, filters = _windows(op, memory.load(op.ifm, dtype), 0), weights.values.astype(dtype)
     if op.name == "DEPTHWISE":
-        sums = np.einsum("ijyxc,ijc->yxc", windows, taps[:, :, 0])
+        sums = np.einsum("ijyxc,ijc->yxc", windows, filters[:, :, 0])
     else:
         sums = np.zeros((op.ofm.size.height * op.ofm.size.width, op.ofm.size.depth), dtype)
-        for tap in np.ndindex(taps.shape[:2]):
-            sums += windows[tap].reshape(len(sums), -1) @ taps[tap]
+        for position in np.ndindex(filters.shape[:2]):
+            sums += windows[position].reshape(len(sums), -1) @ filters[position]
     totals = sums.astype(np.int64).reshape(op.ofm.size)
     if largest_sum >> op.shram.accumulator_bits - 1:
         _check_accumulators(op, totals)
@@ -81,7 +82,7 @@ def _windows(op: Kernel, values: NDArray[Any], outside: int, between: int = 0) -
     row, column, channel = values.strides
     tap_strides = row * rows.dilation, column * columns.dilation
     return np.ndarray(
-        (rows.taps, columns.taps, height, width, values.shape[2]),
+        (rows.size, columns.size, height, width, values.shape[2]),
         values.dtype,
         values,
         strides=(*tap_strides, row * rows.stride, column * columns.stride, channel),

@@ -29,19 +29,19 @@ def kernel_cost(
 def window_steps(shape: KernelShape, part_kernel_first: bool) -> int:
     """How often the MAC unit passes over each micro-block, taking new weights each time."""
     operation, element_bytes = shape.operation, shape.ifm_access.element_bytes
-    taps = _sub_kernel_taps(shape)
+    areas = _sub_kernel_areas(shape)
     if operation is Operation.DEPTHWISE:
-        return sum(-(-count // 4) for count in taps)
+        return sum(-(-area // 4) for area in areas)
     if not operation.sums_depth:
-        return sum(max(4, count) for count in taps)
+        return sum(max(4, area) for area in areas)
     depth = shape.ifm.depth
     if not part_kernel_first:
-        return sum(taps) * -(-depth // (16 if element_bytes == 2 else 32))
+        return sum(areas) * -(-depth // (16 if element_bytes == 2 else 32))
     groups = 1 if depth <= 8 else 2 * -(-depth // 16)
-    return groups * sum(-(-count // (2 if element_bytes == 2 else 4)) for count in taps)
+    return groups * sum(-(-area // (2 if element_bytes == 2 else 4)) for area in areas)
 
 
-def _sub_kernel_taps(shape: KernelShape) -> list[int]:
+def _sub_kernel_areas(shape: KernelShape) -> list[int]:
     height, width = shape.window.height, shape.window.width
     return [
         min(SUB_KERNEL, height - y) * min(SUB_KERNEL, width - x)
@@ -94,7 +94,7 @@ class KernelModel:
         self.buffers = Buffers(shape, part_kernel_first, npu)
         self._output_cycles = _output_cycles(shape, npu)
         self._steps = window_steps(shape, part_kernel_first)
-        self._sub_kernels = len(_sub_kernel_taps(shape))
+        self._sub_kernels = len(_sub_kernel_areas(shape))
         self._micro = Size(*npu.micro_block)
         height, width, _ = shape.ofm
         is_one_row = height == 1 and shape.window.height == 1 and width % 2 == 0
