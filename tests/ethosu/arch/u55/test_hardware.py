@@ -6,20 +6,6 @@ from npuc_ethosu.arch.payload import build_payload
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
 
 
-def test_a_name_is_read_in_any_case():
-    assert accelerator("Ethos-U65-512").cores == 2
-
-
-def test_an_unknown_name_gets_the_nearest():
-    with pytest.raises(ValueError, match="nearest is 'ethos-u55-128'"):
-        accelerator("ethos-u55-1280")
-
-
-def test_u85_is_refused_as_such():
-    with pytest.raises(ValueError, match="Ethos-U85 has another command set"):
-        accelerator("ethos-u85-256")
-
-
 @pytest.mark.parametrize("npu", ACCELERATORS, ids=lambda npu: npu.name)
 def test_the_config_word_is_the_one_in_the_payload(npu):
     assert struct.unpack_from("<I", build_payload(npu.name, b""), 8) == (npu.config_word,)

@@ -28,17 +28,17 @@ def part(data, extent):
     dtype=st.sampled_from([DType.INT8, DType.INT16]),
     outputs=st.integers(2, 70),
     inputs=st.integers(1, 70),
-    taps=st.tuples(st.integers(1, 10), st.sampled_from([1, 2, 3, 9])),
+    window_size=st.tuples(st.integers(1, 10), st.sampled_from([1, 2, 3, 9])),
     dilations=st.tuples(st.integers(1, 2), st.integers(1, 2)),
     block_depth=st.sampled_from([16, 32, 48, 128]),
     first=st.integers(0, 1),
 )
 def test_the_order_is_that_of_arms_own_reordering(
-    npu, order, dtype, outputs, inputs, taps, dilations, block_depth, first
+    npu, order, dtype, outputs, inputs, window_size, dilations, block_depth, first
 ):
     is_depthwise, part_kernel_first = order == "depthwise", order == "part-kernel-first"
     operation = Operation.DEPTHWISE if is_depthwise else Operation.CONV
-    window = Window(*taps, 1, 1, *dilations)
+    window = Window(*window_size, 1, 1, *dilations)
     work = kernel(operation, (9, 9, inputs), (1, 1, outputs), window, dtype)
     blocking = U55BlockConfig(Size(2, 2, block_depth), part_kernel_first)
     encoded = encode_weights(work, first, outputs, blocking, npu)
@@ -83,15 +83,15 @@ SPARSITY = {
 
 @pytest.mark.parametrize("kind", SPARSITY)
 @pytest.mark.parametrize(
-    ("operation", "inputs", "outputs", "taps"),
+    ("operation", "inputs", "outputs", "window_size"),
     [
         (Operation.CONV, 96, 128, 1),
         (Operation.CONV, 64, 256, 3),
         (Operation.DEPTHWISE, 512, 512, 3),
     ],
 )
-def test_the_estimated_size_is_near_the_real_one(kind, operation, inputs, outputs, taps):
-    work = kernel(operation, (4, 4, inputs), (4, 4, outputs), Window(taps, taps))
+def test_the_estimated_size_is_near_the_real_one(kind, operation, inputs, outputs, window_size):
+    work = kernel(operation, (4, 4, inputs), (4, 4, outputs), Window(window_size, window_size))
     values = SPARSITY[kind](work.weights.values, np.random.default_rng(1))
     work = work._replace(weights=dataclasses.replace(work.weights, values=values))
     (extent,) = encode_weights(work, 0, outputs, U55BlockConfig(Size(1, 2, 32)), U55).weights
