@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from ethosu.vela import vela as _vela
+
 from support.children import in_child
 from support.oracles import Refused
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from ethosu import mlw_codec
+
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.words import StreamError
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from ethosu import mlw_codec
 from numpy.typing import NDArray
 
-from ethosu import mlw_codec
 from npuc_ethosu.arch.words import StreamError
 
 MAX_WEIGHT = 255

@@ -2,10 +2,10 @@ import dataclasses
 
 import numpy as np
 import pytest
+from ethosu import mlw_codec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ethosu import mlw_codec
 from npuc.ir import DType
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
