@@ -89,7 +89,9 @@ class _Linker:
                 ifm2 = self._map(kernel.ifm2, row % whole.height, channel % whole.depth, part)
         else:
             ifm, padding = self._windowed(run)
-        job = KernelJob(kernel, ifm, ifm2, ofm, padding, run.blocking, table_slot=run.table_slot)
+        job = KernelJob(
+            kernel, ifm, ifm2, ofm, padding, run.block_config, table_slot=run.table_slot
+        )
         if run.weights is None:
             return job
         if run.buffer is None:

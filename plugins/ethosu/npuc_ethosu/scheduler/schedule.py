@@ -19,7 +19,7 @@ class Run(NamedTuple):
     kernel: Kernel
     rows: range
     channels: range
-    blocking: BlockConfig
+    block_config: BlockConfig
     weights: EncodedWeights | None
     table_slot: int
     buffer: int | None = None
