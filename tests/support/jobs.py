@@ -5,8 +5,7 @@ import numpy as np
 from npuc.ir import DType
 from npuc.target import Layout, Memory, Target
 from npuc_ethosu.arch.jobs import ARENA, FeatureMap, KernelJob, Padding
-from npuc_ethosu.arch.u55.blocks import best_blocking
-from npuc_ethosu.arch.u55.costs import Ports, kernel_shape
+from npuc_ethosu.arch.u55.blocks import best_block_config
 from npuc_ethosu.arch.units import round_up
 from npuc_ethosu.ir.program import (
     Activation,
@@ -18,6 +17,7 @@ from npuc_ethosu.ir.program import (
     Weights,
     Window,
 )
+from npuc_ethosu.ir.shape import Ports, kernel_shape
 
 SRAM = Memory("sram", None, 8, 32, 32, 32)
 FLASH = Memory("flash", None, 1, 64, 0, 128)
@@ -58,7 +58,7 @@ def feature_map(shape, address, bricks=False, element_bytes=1):
 def job(kernel, ifm, ofm, npu, padding=None, **fields):
     """A job for the whole kernel, by default with the best block."""
     fields.setdefault("ifm2", None)
-    fields.setdefault("block_config", best_blocking(kernel_shape(kernel), IN_SRAM, npu)[0])
+    fields.setdefault("block_config", best_block_config(kernel_shape(kernel), IN_SRAM, npu)[0])
     return KernelJob(kernel, ifm, ofm=ofm, padding=padding or Padding(), **fields)
 
 

@@ -6,13 +6,13 @@ from npuc_ethosu.arch.description import describe
 from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, TABLE_MEMORY, DmaJob, Extent, Padding
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.commands import Code
-from npuc_ethosu.arch.u55.hardware import accelerator
+from npuc_ethosu.arch.u55.hardware import CONFIGURATIONS
 from npuc_ethosu.arch.u55.stream.encoder import assemble
 from npuc_ethosu.arch.words import FIRST_REGISTER
 from npuc_ethosu.ir.program import Activation, Operation, Size, Window
 from support.jobs import copy_job, feature_map, job, kernel, view
 
-U55, U65, SMALL = map(accelerator, ["ethos-u55-128", "ethos-u65-256", "ethos-u55-64"])
+U55, U65, SMALL = (CONFIGURATIONS[f"ethos-{name}"] for name in ("u55-128", "u65-256", "u55-64"))
 SHAPE = 4, 4, 16  # 256 bytes
 TABLE = Activation(-128, 127, bytes(256))
 
@@ -86,8 +86,8 @@ def test_on_a_small_part_other_operations_keep_clear_of_tables():
 
 @pytest.mark.parametrize(("rows", "expected"), [(4, 0), (2, 1), (1, 3)])
 def test_blockdep_grows_with_the_blocks_between_writer_and_reader(rows, expected):
-    blocking = U55BlockConfig(Size(rows, 4, 16))
-    jobs = [work._replace(block_config=blocking) for work in (copy(0, 256), copy(256, 512))]
+    config = U55BlockConfig(Size(rows, 4, 16))
+    jobs = [work._replace(block_config=config) for work in (copy(0, 256), copy(256, 512))]
     assert last_blockdep(*jobs) == expected
 
 
@@ -126,12 +126,12 @@ def test_a_description_has_a_line_and_json_fields_for_each_job():
 
 
 def test_a_broadcast_operand_is_complete_before_it_is_read():
-    blocking = U55BlockConfig(Size(1, 2, 16))
-    writer = copy_job((4, 1, 16), 0, 256, U55)._replace(block_config=blocking)
+    config = U55BlockConfig(Size(1, 2, 16))
+    writer = copy_job((4, 1, 16), 0, 256, U55)._replace(block_config=config)
     product = kernel(Operation.MAX, SHAPE, SHAPE, ifm2=view((4, 1, 16)))
     maps = feature_map(SHAPE, 512), feature_map(SHAPE, 768)
     for address, expected in (256, 0), (320, 3):
         reader = job(
-            product, *maps, U55, ifm2=feature_map((4, 1, 16), address), block_config=blocking
+            product, *maps, U55, ifm2=feature_map((4, 1, 16), address), block_config=config
         )
         assert last_blockdep(writer, reader) == expected

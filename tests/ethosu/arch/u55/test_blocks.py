@@ -6,14 +6,15 @@ from hypothesis import strategies as st
 
 from npuc.ir import DType
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
-from npuc_ethosu.arch.u55.blocks import best_blocking
-from npuc_ethosu.arch.u55.costs import Ports, kernel_cost, kernel_shape
-from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
+from npuc_ethosu.arch.u55.blocks import best_block_config
+from npuc_ethosu.arch.u55.costs import kernel_cost
+from npuc_ethosu.arch.u55.hardware import ACCELERATORS, CONFIGURATIONS
 from npuc_ethosu.arch.u55.shram import Banks, Buffers
 from npuc_ethosu.ir.program import Activation, Operation, Scalar, Size, Upscale, Window
+from npuc_ethosu.ir.shape import Ports, kernel_shape
 from support.jobs import FLASH, IN_SRAM, SRAM, kernel, view
 
-U55 = accelerator("ethos-u55-128")
+U55 = CONFIGURATIONS["ethos-u55-128"]
 
 
 @st.composite
@@ -40,7 +41,7 @@ def shapes(draw):
 
 @given(shapes(), st.sampled_from(ACCELERATORS))
 def test_every_operation_gets_a_legal_block(shape, npu):
-    (block, part_kernel_first), cost = best_blocking(shape, IN_SRAM, npu)
+    (block, part_kernel_first), cost = best_block_config(shape, IN_SRAM, npu)
     assert all(length % step == 0 for length, step in zip(block, npu.micro_block, strict=True))
     assert all(length <= most for length, most in zip(block, npu.max_block, strict=True))
     assert block.depth >= shape.ofm.depth or block.depth % 16 == 0
@@ -68,13 +69,13 @@ def test_the_banks_of_a_convolution():
 )
 def test_the_traversal_that_pads_less_is_chosen(inputs, taps, expected):
     shape = kernel_shape(kernel(Operation.CONV, (8, 8, inputs), (8, 8, 16), Window(taps, taps)))
-    assert best_blocking(shape, IN_SRAM, U55)[0].part_kernel_first is expected
+    assert best_block_config(shape, IN_SRAM, U55)[0].part_kernel_first is expected
 
 
 def test_encoded_weights_fix_the_depth_and_the_traversal():
     shape = kernel_shape(kernel(Operation.CONV, (8, 8, 64), (8, 8, 96)))
-    blocking, _ = best_blocking(shape, IN_SRAM, U55, block_depth=48, part_kernel_first=True)
-    assert (blocking.block.depth, blocking.part_kernel_first) == (48, True)
+    config, _ = best_block_config(shape, IN_SRAM, U55, block_depth=48, part_kernel_first=True)
+    assert (config.block.depth, config.part_kernel_first) == (48, True)
 
 
 @pytest.mark.parametrize("weights", [SRAM, FLASH], ids=["staged", "in flash"])
@@ -92,7 +93,7 @@ def test_the_pruned_search_comes_near_trying_every_block(operation, ifm, ofm, wi
     work = kernel(operation, ifm, ofm, window)
     sizes = {"weight_bytes": work.weights.values.size, "scale_bytes": 10 * ofm[2]}
     shape, ports = kernel_shape(work, ofm_bricks=True, **sizes), Ports(SRAM, SRAM, weights)
-    (_, part_kernel_first), cost = best_blocking(shape, ports, U55)
+    (_, part_kernel_first), cost = best_block_config(shape, ports, U55)
     buffers = Buffers(shape, part_kernel_first, U55)
     axes = range(1, ofm[0] + 1), range(2, ofm[1] + 1, 2), [*range(16, ofm[2], 16), ofm[2]]
     blocks = [Size(*block) for block in itertools.product(*axes) if buffers.banks(Size(*block))]

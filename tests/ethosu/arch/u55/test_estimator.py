@@ -3,15 +3,17 @@
 import pytest
 
 from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, DmaJob, Extent
+from npuc_ethosu.arch.timeline import COMMAND_CYCLES, dma_cycles
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.commands import Code
-from npuc_ethosu.arch.u55.costs import COMMAND_CYCLES, Ports, dma_cycles, kernel_cost, kernel_shape
-from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
+from npuc_ethosu.arch.u55.costs import kernel_cost
+from npuc_ethosu.arch.u55.hardware import ACCELERATORS, CONFIGURATIONS
 from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
 from npuc_ethosu.ir.program import Operation, Size, Window
+from npuc_ethosu.ir.shape import Ports, kernel_shape
 from support.jobs import FLASH, IN_SRAM, SRAM, TARGET, copy_job, feature_map, job, kernel
 
-U55 = accelerator("ethos-u55-128")
+U55 = CONFIGURATIONS["ethos-u55-128"]
 CONV = kernel(Operation.CONV, (18, 18, 32), (16, 16, 32), Window(3, 3))
 WEIGHT_BYTES = 9216
 

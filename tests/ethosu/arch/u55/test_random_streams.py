@@ -11,13 +11,13 @@ from npuc.ir import DType
 from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, TABLE_MEMORY, DmaJob, Extent, Padding
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code
-from npuc_ethosu.arch.u55.costs import kernel_shape
 from npuc_ethosu.arch.u55.hardware import ACCELERATORS
 from npuc_ethosu.arch.u55.shram import Buffers
 from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
 from npuc_ethosu.arch.u55.weights import encode_weights
 from npuc_ethosu.arch.units import round_up
 from npuc_ethosu.ir.program import Activation, Operation, Scale, Size, Upscale, Window
+from npuc_ethosu.ir.shape import kernel_shape
 from npuc_ethosu.simulator import SimulationError, run_payload
 from support.jobs import feature_map, job, kernel, view
 
@@ -54,12 +54,12 @@ class Maker:
             fields["activation"], places["table_slot"] = Activation(-128, 127, table), slot
             self.load(table, TABLE_MEMORY, self.npu.table_address(slot))
         work = kernel(operation, ifm.shape, size, window, self.dtype, **fields)
-        blocking = self.blocking(work)
+        config = self.config(work)
         if work.weights:
-            places |= self.weights(work, blocking)
+            places |= self.weights(work, config)
         self.previous = self.new_map(size)
         self.jobs.append(
-            job(work, ifm, self.previous, self.npu, padding, block_config=blocking, **places)
+            job(work, ifm, self.previous, self.npu, padding, block_config=config, **places)
         )
 
     def input(self):
@@ -92,7 +92,7 @@ class Maker:
         window = Window(*taps, *strides, 1, 1, *before, upscale)
         return window, Padding(*before, *after), Size(*outputs, depth)
 
-    def blocking(self, work):
+    def config(self, work):
         micro, depth = self.npu.micro_block, work.ofm.shape.depth
         part_kernel_first = work.operation is Operation.CONV and self.random.random() < 0.5
         buffers = Buffers(kernel_shape(work), part_kernel_first, self.npu)
@@ -102,8 +102,8 @@ class Maker:
             if buffers.banks(block):
                 return U55BlockConfig(block, part_kernel_first)
 
-    def weights(self, work, blocking):
-        encoded = encode_weights(work, 0, work.ofm.shape.depth, blocking, self.npu)
+    def weights(self, work, config):
+        encoded = encode_weights(work, 0, work.ofm.shape.depth, config, self.npu)
         region, base = CONSTANTS, self.constants.add(encoded.data)
         if self.random.random() < 0.7:
             region, base = ARENA, self.free(len(encoded.data))

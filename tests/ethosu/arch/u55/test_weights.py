@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from npuc.ir import DType
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
-from npuc_ethosu.arch.u55.hardware import ACCELERATORS, accelerator
+from npuc_ethosu.arch.u55.hardware import ACCELERATORS, CONFIGURATIONS
 from npuc_ethosu.arch.u55.weights import encode_weights, estimate_bytes, scale_bytes
 from npuc_ethosu.ir.program import Operation, Size, Weights, Window
 from support.jobs import kernel
 
-U55 = accelerator("ethos-u55-128")
+U55 = CONFIGURATIONS["ethos-u55-128"]
 
 
 def part(data, extent):
@@ -40,8 +40,8 @@ def test_the_order_is_that_of_arms_own_reordering(
     operation = Operation.DEPTHWISE if is_depthwise else Operation.CONV
     window = Window(*window_size, 1, 1, *dilations)
     work = kernel(operation, (9, 9, inputs), (1, 1, outputs), window, dtype)
-    blocking = U55BlockConfig(Size(2, 2, block_depth), part_kernel_first)
-    encoded = encode_weights(work, first, outputs, blocking, npu)
+    config = U55BlockConfig(Size(2, 2, block_depth), part_kernel_first)
+    encoded = encode_weights(work, first, outputs, config, npu)
     for core, extent in enumerate(encoded.weights):
         values = work.weights.values[first + core :: npu.cores]
         expected = b""

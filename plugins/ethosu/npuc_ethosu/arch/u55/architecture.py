@@ -17,9 +17,9 @@ from npuc_ethosu.arch.jobs import Job
 from npuc_ethosu.arch.tables import assign_slots
 from npuc_ethosu.arch.u55 import weights
 from npuc_ethosu.arch.u55.block_config import own
-from npuc_ethosu.arch.u55.blocks import best_blocking, prefers_part_kernel_first
+from npuc_ethosu.arch.u55.blocks import best_block_config, prefers_part_kernel_first
 from npuc_ethosu.arch.u55.commands import unpack
-from npuc_ethosu.arch.u55.costs.kernel import kernel_cost
+from npuc_ethosu.arch.u55.costs import kernel_cost
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.stream.encoder import Stream, assemble
 from npuc_ethosu.arch.u55.stream.fields import MULTIPLIER_BITS
@@ -63,9 +63,11 @@ class EthosU55(Accelerator):
         like: BlockConfig | None = None,
     ) -> tuple[BlockConfig, KernelCost]:
         if like and shape.operation in (Operation.CONV, Operation.DEPTHWISE):
-            return best_blocking(shape, ports, self, like.block.depth, own(like).part_kernel_first)
+            return best_block_config(
+                shape, ports, self, like.block.depth, own(like).part_kernel_first
+            )
         part_kernel_first = None if weight_format is None else bool(weight_format)
-        return best_blocking(shape, ports, self, None, part_kernel_first)
+        return best_block_config(shape, ports, self, None, part_kernel_first)
 
     def kernel_cost(self, shape: KernelShape, config: BlockConfig, ports: Ports) -> KernelCost:
         return kernel_cost(shape, own(config), ports, self)

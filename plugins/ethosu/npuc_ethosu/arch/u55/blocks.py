@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from npuc_ethosu.arch.interface import KernelCost
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
-from npuc_ethosu.arch.u55.costs.kernel import KernelModel, window_steps
+from npuc_ethosu.arch.u55.costs import KernelModel, window_steps
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.shram import Buffers
 from npuc_ethosu.arch.units import BRICK_DEPTH, round_up
@@ -26,14 +26,14 @@ def prefers_part_kernel_first(shape: KernelShape) -> bool:
 
 
 @lru_cache(maxsize=8192)
-def best_blocking(
+def best_block_config(
     shape: KernelShape,
     ports: Ports,
     npu: Accelerator,
     block_depth: int | None = None,
     part_kernel_first: bool | None = None,
 ) -> tuple[U55BlockConfig, KernelCost]:
-    """The legal blocking with the fewest estimated cycles.
+    """The legal configuration with the fewest estimated cycles.
 
     Encoded weights fix `block_depth` and `part_kernel_first`; None leaves them to the search.
     """

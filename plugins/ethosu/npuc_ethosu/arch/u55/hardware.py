@@ -1,4 +1,4 @@
-"""What each Ethos-U configuration is made of. All that differs between them is in `Accelerator`.
+"""What each U55 and U65 is made of. All that differs between them is in `Accelerator`.
 
 This module is loaded with every target file, so it imports nothing heavy.
 """
@@ -7,15 +7,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from npuc_ethosu.arch.units import ALIGNMENT as ALIGNMENT
-from npuc_ethosu.arch.units import BRICK_DEPTH as BRICK_DEPTH
 from npuc_ethosu.arch.units import TABLE_MEMORY_BYTES, TABLE_SLOT_BYTES, Extents
-from npuc_ethosu.arch.units import round_up as round_up
 
 BANK_BYTES = 1024
 RESERVED_BANKS = 2  # the first banks of SHRAM, which hold output on its way to memory
 TABLE_BANKS = TABLE_MEMORY_BYTES // BANK_BYTES  # the last banks of SHRAM
-TALLEST_WINDOW = 64  # of a convolution, in rows after dilation
 
 
 class OutputCycles(NamedTuple):
@@ -51,9 +47,6 @@ class Accelerator(NamedTuple):
     kernels_in_flight: int = 2
     max_blockdep: int = 3
     max_block: Extents = Extents(32, 64, 128)
-    max_extent: int = 65536  # of a feature map, along each axis
-    max_stride: int = 3
-    max_dilation: int = 2
 
     @property
     def config_word(self) -> int:
@@ -99,11 +92,3 @@ ACCELERATORS = (
     Accelerator("ethos-u65-512", 1, 512, 2, Extents(2, 2, 8), 48, 8, 16, 20, 2, _OUTPUT_512),
 )
 CONFIGURATIONS = {npu.name: npu for npu in ACCELERATORS}
-
-
-def accelerator(name: str) -> Accelerator:
-    from npuc_ethosu.arch.generations import architecture
-
-    npu = architecture(name)
-    assert isinstance(npu, Accelerator)
-    return npu

@@ -9,7 +9,7 @@ import numpy as np
 from npuc.ir import Array
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.compression import compressed_bits
-from npuc_ethosu.arch.interface import EncodedWeights as EncodedWeights
+from npuc_ethosu.arch.interface import EncodedWeights
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.shram import slice_depth
@@ -23,11 +23,11 @@ _HEADER_BYTES = 20  # of a typical stream, with its palette
 
 
 def encode_weights(
-    kernel: Kernel, first: int, last: int, blocking: U55BlockConfig, npu: Accelerator
+    kernel: Kernel, first: int, last: int, config: U55BlockConfig, npu: Accelerator
 ) -> EncodedWeights:
     """The streams for output channels `first` up to but not including `last`."""
     assert kernel.weights is not None
-    order = blocking.block.depth // npu.cores, blocking.part_kernel_first
+    order = config.block.depth // npu.cores, config.part_kernel_first
     data, weights, scales = b"", [], []
     for core in range(npu.cores):
         channels = slice(first + core, last, npu.cores)

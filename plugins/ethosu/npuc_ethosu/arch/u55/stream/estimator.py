@@ -11,7 +11,7 @@ from npuc_ethosu.arch.jobs import CONSTANTS
 from npuc_ethosu.arch.timeline import Timeline, region_memories
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.commands import Code
-from npuc_ethosu.arch.u55.costs.kernel import kernel_cost
+from npuc_ethosu.arch.u55.costs import kernel_cost
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.stream.fields import (
     ACTIONS,
@@ -92,7 +92,7 @@ def _cost(
     shape = _shape(operation, registers, npu)
     block = _size(registers, Code.OFM_BLK_HEIGHT_M1, Code.OFM_BLK_WIDTH_M1, Code.OFM_BLK_DEPTH_M1)
     part_kernel_first = registers[Code.KERNEL_STRIDE] & PART_KERNEL_FIRST_BIT
-    blocking = U55BlockConfig(block, operation is Operation.CONV and bool(part_kernel_first))
+    config = U55BlockConfig(block, operation is Operation.CONV and bool(part_kernel_first))
     regions = (
         Code.IFM_REGION,
         Code.OFM_REGION,
@@ -101,7 +101,7 @@ def _cost(
         Code.SCALE_REGION,
     )
     ports = Ports(*(memories[registers[code] & 7] for code in regions))
-    return kernel_cost(shape, blocking, ports, npu)
+    return kernel_cost(shape, config, ports, npu)
 
 
 def _size(registers: Registers, height: Code, width: Code, depth: Code) -> Size:

@@ -158,24 +158,24 @@ def _activation_registers(activation: Activation, dtype: DType, table_slot: int)
 
 
 def _bank_registers(
-    kernel: Kernel, ofm: Size, blocking: U55BlockConfig, npu: Accelerator
+    kernel: Kernel, ofm: Size, config: U55BlockConfig, npu: Accelerator
 ) -> Registers:
-    buffers = Buffers(kernel_shape(kernel, ofm), blocking.part_kernel_first, npu)
-    banks = buffers.banks(blocking.block)
+    buffers = Buffers(kernel_shape(kernel, ofm), config.part_kernel_first, npu)
+    banks = buffers.banks(config.block)
     if banks is None:
-        raise ValueError(f"the block {blocking.block} does not fit in SHRAM")
+        raise ValueError(f"the block {config.block} does not fit in SHRAM")
     registers = {Code.IFM_IB_END: banks.ifm_end, Code.AB_START: banks.accumulator_start}
     if kernel.ifm2 is not None:
         registers[Code.IFM2_IB_START] = banks.ifm2_start
     return registers
 
 
-def _window_registers(kernel: Kernel, blocking: U55BlockConfig) -> Registers:
+def _window_registers(kernel: Kernel, config: U55BlockConfig) -> Registers:
     window = kernel.window
     x, y = window.stride_x - 1, window.stride_y - 1
     strides = x & 1 | (y & 1) << 1 | (x >> 1) << 6 | (y >> 1) << 9
     dilations = (window.dilation_x - 1) << 3 | (window.dilation_y - 1) << 4
-    order = blocking.part_kernel_first * PART_KERNEL_FIRST_BIT
+    order = config.part_kernel_first * PART_KERNEL_FIRST_BIT
     return {
         Code.KERNEL_WIDTH_M1: window.span_x - 1,
         Code.KERNEL_HEIGHT_M1: window.span_y - 1,

@@ -21,9 +21,9 @@ _EXPOSED = 0.5  # the share of filling and draining that the neighbours usually 
 
 
 def kernel_cost(
-    shape: KernelShape, blocking: U55BlockConfig, ports: Ports, npu: Accelerator
+    shape: KernelShape, config: U55BlockConfig, ports: Ports, npu: Accelerator
 ) -> KernelCost:
-    return KernelModel(shape, blocking.part_kernel_first, ports, npu).cost(blocking.block)
+    return KernelModel(shape, config.part_kernel_first, ports, npu).cost(config.block)
 
 
 def window_steps(shape: KernelShape, part_kernel_first: bool) -> int:
