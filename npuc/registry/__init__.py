@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
 from npuc.backend import Backend, Emitter, Executor, Importer, Pass, Subcommand, TargetImporter
 from npuc.ir.operators import CUSTOM_PREFIX
 from npuc.registry.plugin import Plugin, load_plugin
-from npuc.version import __version__
 
 __all__ = ["using"]
 
@@ -118,11 +117,8 @@ def _itself(module: object) -> object:
 def _installed() -> tuple[Plugin, ...]:
     found: tuple[Plugin, ...] = ()
     entries = metadata.entry_points(group=_ENTRY_POINT_GROUP)
-    if _HOST not in entries.names:  # an editable install from before the host had an entry point
-        host = partial(import_module, "npuc.builtin")
-        found = (load_plugin(_HOST, __version__, host, ()),)
     about = {dist: dist.metadata for dist in {entry.dist for entry in entries} if dist}
-    # Outside plugins load last, so that a clash of names is theirs.
+    # The host's own comes first and outside plugins last, so that a clash of names is theirs.
     own = {dist for dist in about if about[dist]["Name"] == "npuc"}
     for entry in sorted(
         entries, key=lambda entry: (entry.dist not in own, entry.name != _HOST, entry.name)

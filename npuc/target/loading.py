@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
-from importlib.resources import files
 from pathlib import Path
 
 from npuc import registry
@@ -26,14 +24,8 @@ _HOMES = {
 
 
 def bundled_targets() -> dict[str, Path]:
-    """The file of each target that can be asked for by name, the plugins' included."""
-    return shipped_targets() | registry.targets()
-
-
-def shipped_targets() -> dict[str, Path]:
-    shipped = [Path(str(file)) for file in files("npuc_configs").iterdir()]
-    shipped.sort(key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(8), path.stem))
-    return {path.stem: path for path in shipped if path.suffix == ".yaml"}
+    """The file of each target that can be asked for by name. Plugins give them all."""
+    return registry.targets()
 
 
 def load_target(name_or_path: str | os.PathLike[str]) -> Target:

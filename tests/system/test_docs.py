@@ -28,7 +28,8 @@ def models():
 
 
 @pytest.fixture
-def readers_files(models):
+def readers_files(models, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     Path("build").mkdir()
     Path("model.tflite").write_bytes(models[0])
     Path("build/model_npuc.tflite").write_bytes(models[1])
