@@ -17,8 +17,8 @@ def lower(region: Function, npu: Architecture, *, for_size: bool = False) -> Pro
     """The kernels of a region whose operators were all claimed.
 
     With `for_size`, kernels that need less memory or can run in stripes go before the fastest. An
-    operator that was claimed on its own is refused late if its input turns out to be a
-    view so scattered that it breaks a rule.
+    operator that was claimed on its own is refused late if its input turns out to be a view so
+    scattered that it breaks a rule.
     """
     b = Builder(npu, set(region.results), for_size=for_size)
     for value in region.params:

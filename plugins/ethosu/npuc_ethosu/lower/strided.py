@@ -108,6 +108,16 @@ def size_of(shape: Sequence[int]) -> Size:
     return Size(math.prod(outer), width, depth)
 
 
+def height_and_width(nhwc: Shape) -> tuple[int, int]:
+    _, height, width, _ = nhwc
+    return height, width
+
+
+def batch_and_depth(nhwc: Shape) -> tuple[int, int]:
+    batch, _, _, depth = nhwc
+    return batch, depth
+
+
 def dense(tensor: Tensor, shape: Shape, zero_point: int = 0) -> Strided:
     strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     return Strided(tensor, shape, strides, 0, tensor.dtype, zero_point)

@@ -75,7 +75,9 @@ def _is_row(kernel: Kernel, limits: Limits) -> bool:
         and (window.height, window.pad_top, window.upscale) == (1, 0, Upscale.NONE)
         and window.span_x <= limits.max_window_height
         and all(
-            view.shape.height == 1 and view.stride_x > 0 and 1 in view.tensor.shape[:2]
+            view.shape.height == 1
+            and view.stride_x > 0
+            and 1 in (view.tensor.shape.height, view.tensor.shape.width)
             for view in (*kernel.reads, kernel.ofm)
         )
     )

@@ -40,7 +40,7 @@ def _rows_as_channels(kernel: Kernel) -> Kernel:
     if shape.width == 1 or shape.width * shape.depth > _LONGEST_ROW:
         return kernel
     ifm, ofm = _as_one_pixel(kernel.ifm, shape), _as_one_pixel(kernel.ofm, shape)
-    if isinstance(ifm2, View) and ifm2.shape[1:] != (1, 1):
+    if isinstance(ifm2, View) and ifm2.shape.width * ifm2.shape.depth > 1:
         ifm2 = _as_one_pixel(_repeated(ifm2, shape.width), shape)
         if ifm2 is None:
             return kernel
@@ -48,7 +48,7 @@ def _rows_as_channels(kernel: Kernel) -> Kernel:
 
 
 def _as_one_pixel(view: View, shape: Size) -> View | None:
-    if view.shape[1:] != shape[1:] or view.stride_x != shape.depth:
+    if view.shape._replace(height=shape.height) != shape or view.stride_x != shape.depth:
         return None
     row = Size(view.shape.height, 1, shape.width * shape.depth)
     return make_view(view, row, view.offset, view.stride_y, row.depth)
@@ -57,7 +57,7 @@ def _as_one_pixel(view: View, shape: Size) -> View | None:
 def _repeated(view: View, width: int) -> View:
     """A constant with a value for each channel, written out for a row. Others are unchanged."""
     data, depth = view.tensor.data, view.shape.depth
-    if data is None or view.shape[:2] != (1, 1):
+    if data is None or view.shape.height * view.shape.width > 1:
         return view
     shape = Size(1, width, depth)
     row = np.tile(data.reshape(-1)[view.offset : view.offset + depth], width)

@@ -32,7 +32,7 @@ def is_global_sum(kernel: Kernel) -> bool:
     return (
         kernel.operation is Operation.AVERAGE_POOL
         and kernel.scale is not None
-        and kernel.ofm.shape[:2] == (1, 1)
+        and kernel.ofm.shape.height == kernel.ofm.shape.width == 1
         and kernel.ifm.dtype.size_bytes == 1
         and kernel.window._replace(stride_y=1, stride_x=1) == Window(height, width)
         and min(height, width) > 1

@@ -23,7 +23,7 @@ from npuc_ethosu.lower.patterns.windows import (
 )
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
 from npuc_ethosu.lower.scaling import fused_clamp
-from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.strided import Strided, batch_and_depth, height_and_width
 
 SYMMETRIC = Rule(
     "int16-zero-point",
@@ -102,16 +102,23 @@ def _transposed(op: Op, b: Builder) -> None:
     value, (mode, strides, _) = op.input(2), sliding(op)
     require_rank(4, op.input(1), value, op.output)
     values = parameters.centered_weights(op.input(1), value, symmetric=True)
-    consistent = value.shape[::3] == (op.output.shape[0], values.shape[3]) and min(strides) > 0
+    consistent = (
+        batch_and_depth(value.shape) == (op.output.shape[0], values.shape[3]) and min(strides) > 0
+    )
     SHAPES.require(consistent, list(value.shape))
     action = _filter(op, b.limits, value, values, op.optional(3))
     pads = [
         padding(mode, *axis)[0]
-        for axis in zip(op.output.shape[1:3], values.shape[1:3], strides, strict=True)
+        for axis in zip(
+            height_and_width(op.output.shape), height_and_width(values.shape), strides, strict=True
+        )
     ]
     source, target = b.read(value), b.write(op.output)
-    doubles = strides == (2, 2) and target.shape[1:3] == (2 * value.shape[1], 2 * value.shape[2])
-    sizes = values.shape[1:3]
+    doubles = strides == (2, 2) and height_and_width(target.shape) == (
+        2 * value.shape[1],
+        2 * value.shape[2],
+    )
+    sizes = height_and_width(values.shape)
     fits = max(*source.shape[1:], *target.shape[1:]) <= b.limits.max_extent
     if (
         b.for_size
@@ -149,7 +156,9 @@ def _transposed_by_phases(
 ) -> None:
     """Outputs one stride apart use the same weights, so each such set is a plain convolution."""
     assert action.weights
-    phases = [range(min(pair)) for pair in zip(strides, target.shape[1:3], strict=True)]
+    phases = [
+        range(min(pair)) for pair in zip(strides, height_and_width(target.shape), strict=True)
+    ]
     for corner in itertools.product(*phases):
         values, ofm, windows = action.weights.values, target, []
         for axis, (phase, stride, pad) in enumerate(zip(corner, strides, pads, strict=True), 1):

@@ -9,7 +9,7 @@ from npuc.ir.fixedpoint import quantize_multiplier
 from npuc_ethosu.ir.program import OperandScales, Operation, Scale
 from npuc_ethosu.ir.scales import HALF
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.ops.padding import split_border
+from npuc_ethosu.lower.patterns.borders import split_border
 from npuc_ethosu.lower.patterns.tables import REFERENCE, try_tabulate
 from npuc_ethosu.lower.rules import Lowering, require_one_type
 from npuc_ethosu.lower.scaling import fused_clamp, magnitude, scale_of

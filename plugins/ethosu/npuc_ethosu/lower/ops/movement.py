@@ -11,7 +11,8 @@ import numpy as np
 from npuc.ir import Op, attrs
 from npuc.ir.windows import strided_positions
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.ops.padding import carry_padding, margins, pad
+from npuc_ethosu.lower.ops.padding import carry_padding, margins
+from npuc_ethosu.lower.patterns.borders import pad
 from npuc_ethosu.lower.patterns.gather import gather
 from npuc_ethosu.lower.rules import (
     INTEGERS,

@@ -18,7 +18,7 @@ from npuc_ethosu.lower.patterns.weights import uniform_weights
 from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import EXTENT, Filter, apply_filter, slide
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
-from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.strided import Strided, batch_and_depth, height_and_width
 
 _WHOLE = 1024  # TFLite's integer kernel holds positions in units of 1/1024
 _MAX_DIRECT_KERNELS = 16
@@ -55,7 +55,9 @@ def _operands(op: Op, b: Builder) -> Strided:
     value = op.input(0)
     require_one_type(value, op.output)
     require_rank(4, value, op.output)
-    SHAPES.require(value.shape[::3] == op.output.shape[::3], list(op.output.shape))
+    SHAPES.require(
+        batch_and_depth(value.shape) == batch_and_depth(op.output.shape), list(op.output.shape)
+    )
     longest = max(op.output.shape[1:])
     EXTENT.require(longest <= b.limits.max_extent, longest)
     return b.read(value).raw
@@ -64,7 +66,7 @@ def _operands(op: Op, b: Builder) -> Strided:
 def _nearest(op: Op, b: Builder) -> None:
     source = _operands(op, b)
     down, across = (nearest_positions(op, axis).tolist() for axis in (1, 2))
-    while _doubles(down) and _doubles(across) and source.shape[1:3] != (1, 1):
+    while _doubles(down) and _doubles(across) and height_and_width(source.shape) != (1, 1):
         source, down, across = _doubled(b, source), _finer(down), _finer(across)
     b.bind(op.output, gather(b, gather(b, source, 2, across), 1, down))
 

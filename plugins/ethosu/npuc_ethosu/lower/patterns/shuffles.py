@@ -20,7 +20,7 @@ _MAX_BLOCK = 512  # elements, on either side
 _MAX_PLANES = 32
 _SHORT_RUN = 8
 
-# Rough costs in cycles, which only have to rank the choices.
+# Rough costs in cycles, after the Ethos-U55's. They only have to rank choices that are all legal.
 _RUN_CYCLES = 8  # to read and to write one short run
 _CHANNEL_CYCLES = 16  # to fetch one output channel's weights and scale
 _KERNEL_CYCLES = 100

@@ -10,7 +10,7 @@ from npuc.ir.windows import dilated, output_size, padding, sliding
 from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Window
 from npuc_ethosu.lower.rules import SHAPES, require_rank
-from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.strided import Strided, height_and_width
 
 
 class Window1D(NamedTuple):
@@ -48,7 +48,9 @@ def operator_windows(op: Op, height: int, width: int) -> list[Window1D]:
     require_rank(4, source, result)
     SHAPES.require(source.shape[0] == result.shape[0], list(result.shape))
     windows = []
-    for size, outputs, axis in zip(source.shape[1:3], result.shape[1:3], axes, strict=True):
+    for size, outputs, axis in zip(
+        height_and_width(source.shape), height_and_width(result.shape), axes, strict=True
+    ):
         SHAPES.require(
             min(axis) > 0 and outputs == output_size(mode, size, *axis), list(result.shape)
         )

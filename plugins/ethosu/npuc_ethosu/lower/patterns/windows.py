@@ -12,11 +12,11 @@ from npuc.ir import DType, Value
 from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights, Window
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.ops.padding import pad
+from npuc_ethosu.lower.patterns.borders import pad
 from npuc_ethosu.lower.patterns.weights import uniform_weights, with_values
 from npuc_ethosu.lower.patterns.window_1d import Window1D, every, hardware_parts, window_of
 from npuc_ethosu.lower.rules import Rule
-from npuc_ethosu.lower.strided import Strided
+from npuc_ethosu.lower.strided import Strided, batch_and_depth, height_and_width
 
 _LONG_COLUMN = 8
 _DEEP = 8  # channels, enough to be read quickly at any stride
@@ -51,10 +51,14 @@ def read_through_padding(
 ) -> tuple[Strided, list[Window1D]]:
     """A window's input, centered on `neutral`. If it was padded with that, the window pads."""
     padded = b.padded.get(value)
-    if padded and padded.fill == neutral and padded.inner.shape[::3] == value.shape[::3]:
+    if (
+        padded
+        and padded.fill == neutral
+        and batch_and_depth(padded.inner.shape) == batch_and_depth(value.shape)
+    ):
         wider = [
             window._replace(pad=window.pad + more)
-            for window, more in zip(windows, padded.before[1:3], strict=True)
+            for window, more in zip(windows, height_and_width(padded.before), strict=True)
         ]
         return b.reshape_for_kernel(padded.inner, *padded.inner.shape).centered(neutral), wider
     return b.read(value).centered(neutral), windows
@@ -178,10 +182,14 @@ def _slide_in_steps(
     sizes = [
         max(window.reach(outputs) - window.pad, inputs) + more
         for window, more, inputs, outputs in zip(
-            windows, before, source.shape[1:3], target.shape[1:3], strict=True
+            windows,
+            before,
+            height_and_width(source.shape),
+            height_and_width(target.shape),
+            strict=True,
         )
     ]
-    if sizes != list(source.shape[1:3]):
+    if sizes != list(height_and_width(source.shape)):
         batches, _, _, depth = source.shape
         wider = b.temporary((batches, *sizes, depth), source.dtype, source.zero_point)
         is_max = action.operation is Operation.MAX_POOL
