@@ -37,9 +37,20 @@ _GENERATIONS = (
             "ethos-u65-512": 0x10006009,
         },
     ),
+    _Generation(
+        "u85",
+        0x20007000,  # version 2.0.0
+        0xF80007FF,  # as above, and the ports, but not the weight streams
+        {  # log2 of MACs, SRAM ports << 8, other ports << 10, weight streams << 12; version 1 << 4
+            "ethos-u85-128": 0x20000117,
+            "ethos-u85-256": 0x20000118,
+            "ethos-u85-512": 0x20001119,
+            "ethos-u85-1024": 0x2000251A,
+            "ethos-u85-2048": 0x2000261B,
+        },
+    ),
 )
 _GENERATION_OF = {name: entry for entry in _GENERATIONS for name in entry.config_words}
-_U85 = 2  # as a product
 
 
 class Payload(NamedTuple):
@@ -110,15 +121,13 @@ def _action_at(payload: bytes, position: int) -> tuple[int, bytes]:
 
 
 def _accelerator(config: int, architecture: int) -> str:
-    if config >> 28 == _U85:
-        raise StreamError("the model is compiled for Ethos-U85, which is not supported")
     for name, generation in _GENERATION_OF.items():
         if not (generation.config_words[name] ^ config) & generation.compared_bits:
             needed, present = _version(architecture), _version(generation.id_word)
             if needed != present:
                 raise StreamError(f"the Ethos-U payload needs architecture {needed}, not {present}")
             return name
-    raise StreamError(f"the Ethos-U payload's configuration {config:#010x} is no U55 or U65")
+    raise StreamError(f"the Ethos-U payload's configuration {config:#010x} is no known NPU's")
 
 
 def _version(id_word: int) -> str:
