@@ -1,0 +1,136 @@
+"""The hardware settings that npuc can use but nobody has been seen to run, and who may use them.
+
+A setting is seen if one of Vela's streams or of TVM's end-to-end tests has it. This module is
+loaded with every target file, so it imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import NamedTuple
+
+WORTHWHILE = 0.01  # the share of the cycles or of the SRAM for which a setting is risked
+
+_U55 = ("ethos-u55", "ethos-u65")
+
+
+class Setting(Enum):
+    """One row of the table. `key` is its name in target files and reports.
+
+    `products` are the starts of the names of the accelerators on which it is unconfirmed. Each
+    generation finds its rows in a finished stream, and has a probe for each of them.
+    """
+
+    ZERO_STRIDE = (
+        "zero-stride",
+        _U55,
+        "an input with a stride of 0",
+        "Borders, tiling, products of two broadcast operands",
+        "Vela and Arm's Linux driver compute addresses with one formula, and ask only that "
+        "strides be aligned.",
+    )
+    OVERLAPPING_PIXELS = (
+        "overlapping-pixels",
+        _U55,
+        "an input whose pixels or rows share bytes",
+        "First layers with few channels",
+        "The same formula.",
+    )
+    ROLLING_ZERO_INSERTION = (
+        "rolling-zero-insertion",
+        _U55,
+        "a rolling buffer under zero insertion",
+        "Transposed convolutions in stripes",
+        "Vela's rolling buffers wrap under nearest upscaling.",
+    )
+    NATURAL_MUL = (
+        "natural-mul",
+        _U55,
+        "natural rounding in MUL",
+        "SOFTMAX, DIV, large averages, resizes",
+        "It is Vela's default for TOSA.",
+    )
+    NATURAL_ADD = (
+        "natural-add",
+        _U55,
+        "natural rounding in ADD, SUB or SHL",
+        "Shifts by more than 31 bits after a sum",
+        "The output stage is the one that rounds so for convolutions, pools and SHR.",
+    )
+    TYPE_PAIRS = (
+        "type-pairs",
+        _U55,
+        "another pair of input and output types than Vela gives that operation",
+        "Merged requantizations",
+        "Vela's tables of legal types.",
+    )
+    FUSED_TABLE = (
+        "fused-table",
+        _U55,
+        "a table after an operation that Vela gives none",
+        "Merged activations",
+        "Vela's rule for fusing.",
+    )
+    RESHAPED_BLOCKDEP = (
+        "reshaped-blockdep",
+        _U55,
+        "a BLOCKDEP above 0 across a reshaped view",
+        "Overlap of an operation with the one that writes its input",
+        "BLOCKDEP counts blocks, whatever their addresses.",
+    )
+    DMA_WAIT_1 = (
+        "dma-wait-1",
+        ("ethos-u65",),
+        "DMA_WAIT 1",
+        "Weight prefetch",
+        "Vela's rule for waits gives it, though none of its streams needs it.",
+    )
+
+    def __init__(
+        self, key: str, products: tuple[str, ...], meaning: str, uses: str, evidence: str
+    ) -> None:
+        self.key, self.products = key, products
+        self.meaning, self.uses, self.evidence = meaning, uses, evidence
+
+
+def settings_of(accelerator: str) -> list[Setting]:
+    """Those that are unconfirmed on an accelerator, in the table's order."""
+    return [setting for setting in Setting if accelerator.startswith(setting.products)]
+
+
+def setting_named(name: str) -> Setting:
+    """In any letter case, and with `_` for `-`."""
+    by_key = {setting.key: setting for setting in Setting}
+    key = name.strip().lower().replace("_", "-")
+    if key not in by_key:
+        raise ValueError(f"unknown setting '{name}'; choose from {', '.join(by_key)}")
+    return by_key[key]
+
+
+class Permits(NamedTuple):
+    """What one compile may use. `Architecture.permits` carries it to each choice.
+
+    `doubted` are the accelerator's unconfirmed settings, less those that the target allows. The
+    last three fields turn off what Vela does too, to find which of them a board's fault needs.
+    """
+
+    doubted: frozenset[Setting] = frozenset()
+    conservative: bool = False
+    cascades: bool = True
+    prefetch: bool = True
+    block_overlap: bool = True
+
+    def trusts(self, *settings: Setting) -> bool:
+        """Whether they may be used for any gain, however small."""
+        return self.doubted.isdisjoint(settings)
+
+    def allows(self, *settings: Setting) -> bool:
+        """Whether they may be used to keep an operator on the NPU, or to meet a budget."""
+        return not self.conservative or self.trusts(*settings)
+
+    def pays(self, settings: Iterable[Setting], saved: float, total: float) -> bool:
+        """Whether to use them to save that much of a region's `total` cycles or SRAM."""
+        if self.trusts(*settings):
+            return saved > 0
+        return not self.conservative and saved > 0 and saved >= WORTHWHILE * total
