@@ -9,7 +9,6 @@ from functools import partial
 
 from npuc.backend import Artifact, ConstantPool, Context, Cost, Probe
 from npuc.ir import SourceOp
-from npuc_ethosu.arch import architecture
 from npuc_ethosu.arch.description import describe
 from npuc_ethosu.arch.interface import Estimate
 from npuc_ethosu.arch.jobs import (
@@ -33,7 +32,7 @@ _CUSTOM_OPTIONS = bytes([1, 4, 1])  # the FlexBuffer integer 1, which TFLite Mic
 def generate(
     schedule: Schedule, offsets: Sequence[int], constants: ConstantPool, context: Context
 ) -> Artifact:
-    npu = architecture(context.options.accelerator)
+    npu = context.options.npu
     jobs = list(_Linker(schedule, offsets, constants, context).jobs())
     stream = npu.assemble(jobs)
     estimate = stream.estimate(context.target)
@@ -52,7 +51,7 @@ class _Linker:
         self, schedule: Schedule, offsets: Sequence[int], constants: ConstantPool, context: Context
     ) -> None:
         self._schedule, self._offsets, self._constants = schedule, offsets, constants
-        self._npu = architecture(context.options.accelerator)
+        self._npu = context.options.npu
         self._cache = context.target.layout.cache
         self._fast_region = CACHE if self._cache else ARENA
         self._bases: dict[Tensor, tuple[int, int]] = {}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from npuc_ethosu.arch import accelerator_name
+from npuc_ethosu.arch import Architecture, accelerator_name, architecture
+from npuc_ethosu.arch.settings import Permits, setting_named, settings_of
 
 
 @dataclass(frozen=True)
@@ -12,13 +13,30 @@ class Options:
     """`max_slowdown` bounds the cycles that a schedule may spend to save SRAM.
 
     It is a multiple of running one whole layer after another, with weights read where they are.
+    `conservative` keeps to the hardware settings that have been seen to run, and those in `allow`.
+    `cascades`, `prefetch` and `block_overlap` can be turned off to narrow down a fault on a board.
     """
 
     accelerator: str = "ethos-u55-128"
     pack_io: bool = True
     max_slowdown: float = 1.8
+    conservative: bool = False
+    allow: tuple[str, ...] = ()
+    cascades: bool = True
+    prefetch: bool = True
+    block_overlap: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "accelerator", accelerator_name(self.accelerator))
+        object.__setattr__(self, "allow", tuple(setting_named(name).key for name in self.allow))
         if not self.max_slowdown >= 1:
             raise ValueError(f"max_slowdown is {self.max_slowdown}, but must be at least 1")
+
+    @property
+    def npu(self) -> Architecture:
+        """The accelerator, with what these options permit."""
+        doubted = frozenset(s for s in settings_of(self.accelerator) if s.key not in self.allow)
+        permits = Permits(
+            doubted, self.conservative, self.cascades, self.prefetch, self.block_overlap
+        )
+        return architecture(self.accelerator).with_permits(permits)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 if TYPE_CHECKING:
     from npuc.target import Target
     from npuc_ethosu.arch.jobs import Job
+    from npuc_ethosu.arch.settings import Permits
     from npuc_ethosu.arch.units import Extents
     from npuc_ethosu.ir.program import Kernel, Size
     from npuc_ethosu.ir.shape import KernelShape, Ports
@@ -128,6 +129,12 @@ class Architecture(Hashable, Protocol):
 
     @property
     def dmas_in_flight(self) -> int: ...
+
+    @property
+    def permits(self) -> Permits:
+        """Which unconfirmed settings may be used. All may, until `with_permits` says otherwise."""
+
+    def with_permits(self, permits: Permits) -> Architecture: ...
 
     def reads_bricks(self, kernel: Kernel) -> bool:
         """Whether the kernel's first input may have the NHCWB16 layout."""

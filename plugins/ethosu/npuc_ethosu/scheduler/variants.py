@@ -7,7 +7,6 @@ from functools import cached_property
 
 from npuc.backend import Context, Request
 from npuc.ir import Function
-from npuc_ethosu.arch import architecture
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.pipeline import has_large_rows, simplified, tuned
 from npuc_ethosu.scheduler.cascade.baseline import measure_baseline
@@ -31,7 +30,7 @@ class Variants:
     def __init__(self, region: Function, request: Request, context: Context) -> None:
         self._region, self._context = region, context
         self._staying = {*region.results, *request.preserved}
-        self._npu = architecture(context.options.accelerator)
+        self._npu = context.options.npu
         self._encodings = context.cache.setdefault("encoded weights", {})
         self._costs: dict[Variant, NpuCosts] = {}
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from npuc.backend import Claim, Context, Refusal
 from npuc.ir import Function, Op
-from npuc_ethosu.arch import architecture
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import FLOAT, lower_operator
 from npuc_ethosu.lower.ops import float_islands
@@ -17,7 +16,7 @@ __all__ = ["annotate"]
 
 
 def annotate(function: Function, context: Context) -> Iterator[Claim | Refusal]:
-    npu = architecture(context.options.accelerator)
+    npu = context.options.npu
     exposed = {*function.params, *function.results}
     position = {op: index for index, op in enumerate(function.ops)}
     island_from = {island[0]: island for island in float_islands.find(function)}

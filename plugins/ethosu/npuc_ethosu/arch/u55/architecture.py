@@ -14,6 +14,7 @@ from npuc_ethosu.arch.interface import (
     WeightEstimate,
 )
 from npuc_ethosu.arch.jobs import Job
+from npuc_ethosu.arch.settings import Permits
 from npuc_ethosu.arch.tables import assign_slots
 from npuc_ethosu.arch.u55 import weights
 from npuc_ethosu.arch.u55.block_config import own
@@ -50,6 +51,9 @@ class EthosU55(Accelerator):
         input_lanes=8,
         output_lanes=8,
     )
+
+    def with_permits(self, permits: Permits) -> EthosU55:
+        return self._replace(permits=permits)
 
     def reads_bricks(self, kernel: Kernel) -> bool:
         # REDUCE_SUM reads only NHWC when its input is int32, or when two cores share the work.

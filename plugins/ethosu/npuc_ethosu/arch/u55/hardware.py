@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from npuc_ethosu.arch.settings import Permits
 from npuc_ethosu.arch.units import TABLE_MEMORY_BYTES, TABLE_SLOT_BYTES, Extents
 
 BANK_BYTES = 1024
@@ -47,6 +48,7 @@ class Accelerator(NamedTuple):
     kernels_in_flight: int = 2
     max_blockdep: int = 3
     max_block: Extents = Extents(32, 64, 128)
+    permits: Permits = Permits()
 
     @property
     def config_word(self) -> int:

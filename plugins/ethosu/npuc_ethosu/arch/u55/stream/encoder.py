@@ -123,7 +123,7 @@ class _Assembler:
             self.commands.append((code, outstanding))
 
     def _block_dependency(self, job: KernelJob, touched: Footprint) -> int:
-        if self._previous is None:
+        if self._previous is None or not self.npu.permits.block_overlap:
             return 0
         previous, before = self._previous
         has_table = job.kernel.activation.table is not None
