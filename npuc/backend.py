@@ -46,6 +46,7 @@ __all__ = [
     "Request",
     "Subcommand",
     "TargetImporter",
+    "Unconfirmed",
 ]
 
 # A plugin written for any version from 1 to this one loads. New hooks and fields are optional.
@@ -185,6 +186,17 @@ class Command(NamedTuple):
     fields: Mapping[str, Any]
 
 
+class Unconfirmed(NamedTuple):
+    """A hardware setting that a region uses, and that nobody has been seen to run.
+
+    `meaning` is a phrase for people. It is `allowed` if the target says that its board runs it.
+    """
+
+    name: str
+    meaning: str
+    allowed: bool = False
+
+
 @dataclass(frozen=True)
 class Artifact:
     """A compiled region, and how to call it.
@@ -200,6 +212,7 @@ class Artifact:
     costs: tuple[Cost, ...] = ()
     commands: Callable[[], Sequence[Command]] = tuple
     probes: tuple[Probe, ...] = ()
+    unconfirmed: tuple[Unconfirmed, ...] = ()
 
 
 class Inspection(NamedTuple):
@@ -209,6 +222,7 @@ class Inspection(NamedTuple):
     cycles: int | None
     listing: Callable[[], Sequence[str]]
     warnings: tuple[str, ...] = ()
+    unconfirmed: tuple[Unconfirmed, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -313,7 +327,8 @@ class Backend:
     `npuc inspect`, which otherwise counts it as a region with no estimate.
 
     With `bind_constants` a region holds its constants; without, they are passed as parameters. The
-    host obeys two options if `options` has them: `bind_constants`, and `pack_io`.
+    host obeys two options if `options` has them: `bind_constants`, and `pack_io`. It sets a third,
+    `conservative`, for that flag: the backend then uses no `Unconfirmed` setting unless allowed.
 
     `reaches` gives the memories that its operators can address; None is the arena and the
     constants. A backend that `copies` keeps each value of a region in the memory of its device, and

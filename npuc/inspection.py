@@ -17,6 +17,7 @@ from npuc.ir import Function, Module, Op, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
 from npuc.partition.state import unplanned_state_bytes
+from npuc.report.summary import unconfirmed
 from npuc.target import Layout, Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
 from npuc.wording import memory_title
@@ -105,6 +106,10 @@ def inspect(
             | ({"listing": list(item.listing())} if listing else {})
             for region, item in zip(regions, found, strict=True)
         ],
+        "unconfirmed": unconfirmed(
+            (region.backend.name, item.unconfirmed)
+            for region, item in zip(regions, found, strict=True)
+        ),
         "if_compiled": if_compiled,
         "warnings": warnings,
     }

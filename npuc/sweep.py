@@ -34,6 +34,7 @@ def sweep(
     budgets: Sequence[int] = (),
     *,
     input_shapes: Mapping[str, Shape] | None = None,
+    conservative: bool = False,
     progress: Callable[[str], None] = lambda text: None,
 ) -> dict[str, Any]:
     """Compile for each target and budget, and give the figures as JSON values.
@@ -50,7 +51,12 @@ def sweep(
         point = {"optimize": optimize, "budget_bytes": budget}
         try:
             summary = compile(
-                module, target, optimize=optimize, sram=budget, input_shapes=input_shapes
+                module,
+                target,
+                optimize=optimize,
+                sram=budget,
+                input_shapes=input_shapes,
+                conservative=conservative,
             ).report["summary"]
         except JobError as error:
             return point | {"fits": False, "reason": str(error)} | dict.fromkeys(_FIGURES)
@@ -59,6 +65,7 @@ def sweep(
     return {
         "schema_version": SCHEMA_VERSION,
         "model": module.name,
+        "conservative": conservative,
         "targets": [
             _line(target, cache(partial(measure, number, target)), budgets)
             for number, target in enumerate(loaded, start=1)

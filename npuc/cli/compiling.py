@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     help="What to write beside the report: any of tflite,c,tflm,html.",
 )
 @options.input_shape_option
+@options.conservative_option
 @click.option("--require-npu", is_flag=True, help="Fail if any operator is left on the CPU.")
 @click.option("--dump-ir", type=options.FOLDER, metavar="DIR", help="Write the IR after each pass.")
 @options.quiet_option
@@ -57,6 +58,7 @@ def compile(
     sram: str | None,
     emit: tuple[str, ...],
     input_shapes: dict[str, tuple[int, ...]],
+    conservative: bool,
     require_npu: bool,
     dump_ir: Path | None,
 ) -> None:
@@ -78,6 +80,7 @@ def compile(
             optimize=optimize,
             sram=None if sram is None else options.read_sram(sram),
             input_shapes=input_shapes,
+            conservative=conservative,
             dump_ir=_ir_writer(dump_ir, model) if dump_ir else None,
             progress=progress,
         )
@@ -88,7 +91,12 @@ def compile(
 
     files = {folder / name: data for name, data in compilation.files(kinds).items()}
     write_files(files, inputs=[model, Path(target)])
-    say(*summary.figures(report), *summary.fallbacks(report), *summary.written(files, folder))
+    say(
+        *summary.figures(report),
+        *summary.fallbacks(report),
+        *summary.unconfirmed(report),
+        *summary.written(files, folder),
+    )
 
 
 def _ir_writer(folder: Path, model: Path) -> Callable[[str, str], None]:

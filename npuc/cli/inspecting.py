@@ -41,7 +41,9 @@ def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> No
         kind = "a compiled model" if facts["compiled"] else "a source model"
         if facts["accelerators"]:
             kind = f"compiled for {' and '.join(facts['accelerators'])}"
-        show(heading(f"{facts['model']}: {kind}"), *table(_rows(facts)))
+        show(
+            heading(f"{facts['model']}: {kind}"), *table(_rows(facts)), *summary.unconfirmed(facts)
+        )
         for signature in facts["signatures"] if len(facts["signatures"]) > 1 else ():
             show("", heading(f"Signature {signature['key']!r}"), *table(_ports(signature)))
         if facts["if_compiled"]:

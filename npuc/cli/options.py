@@ -90,6 +90,11 @@ folder_option = click.option(
     metavar="DIR",
     help="The folder to write to.",
 )
+conservative_option = click.option(
+    "--conservative",
+    is_flag=True,
+    help="Use only hardware settings that have been seen to run, or that the target allows.",
+)
 input_shape_option = click.option(
     "--input-shape",
     "input_shapes",

@@ -63,6 +63,21 @@ def fallbacks(report: _Report) -> list[str]:
     return lines
 
 
+def unconfirmed(report: _Report) -> list[str]:
+    """Of a compile's report, or of what `inspect` finds."""
+    settings = report["unconfirmed"]
+    if not settings:
+        return []
+    rows = [
+        (each["name"], each["meaning"] + (" (the target allows it)" if each["allowed"] else ""))
+        for each in settings
+    ]
+    lines = ["", heading("Hardware settings that nobody has been seen to run"), *table(rows)]
+    if not all(each["allowed"] for each in settings):
+        lines.append("  Compiling with --conservative does without them.")
+    return lines
+
+
 def left_on_cpu(report: _Report) -> str:
     kinds = tally(op["kind"] for op in report["operators"] if op["on"] == "cpu")
     return f"{count(report['summary']['cpu_operators'], 'operator')} on the CPU ({kinds})"

@@ -55,6 +55,7 @@ def _read_deadline(context: click.Context, _: click.Parameter, text: str | None)
     help="Say what SRAM each target needs to run in this many milliseconds.",
 )
 @options.input_shape_option
+@options.conservative_option
 @options.folder_option
 @options.json_option
 @options.quiet_option
@@ -64,6 +65,7 @@ def sweep(
     budgets: tuple[str, ...],
     deadline: float | None,
     input_shapes: dict[str, tuple[int, ...]],
+    conservative: bool,
     folder: Path,
     as_json: bool,
 ) -> None:
@@ -81,7 +83,14 @@ def sweep(
         raise InputError(f"--sram: commas separate budgets, so {grouped[0]} is unclear; {advice}")
     sizes = [options.read_sram(text) for text in options.split_commas(budgets)]
     with status_line() as progress:
-        result = sweeping.sweep(model, names, sizes, input_shapes=input_shapes, progress=progress)
+        result = sweeping.sweep(
+            model,
+            names,
+            sizes,
+            input_shapes=input_shapes,
+            conservative=conservative,
+            progress=progress,
+        )
     points = [point for target in result["targets"] for point in target["points"]]
     if not any(point["fits"] for point in points):
         raise JobError(f"no target and budget will do: {points[-1]['reason']}")

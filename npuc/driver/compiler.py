@@ -40,20 +40,23 @@ def compile(
     optimize: Goal = "speed",
     sram: int | str | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
+    conservative: bool = False,
     dump_ir: Callable[[str, str], None] | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Compilation:
     """Compile a model for a target, given by its bundled name or its file. Nothing is written.
 
     `sram` is a limit, such as 40000 or "256KiB", that replaces the target's. `input_shapes` binds
-    open dimensions, by input name. `dump_ir` gets a file name and the IR after each pass, and
-    `progress` the name of each stage as it starts. Raises `InputError` for what cannot be used as
-    given, and `JobError` if the model does not fit.
+    open dimensions, by input name. `conservative` keeps to the hardware settings that have been
+    seen to run, and those that the target allows. `dump_ir` gets a file name and the IR after each
+    pass, and `progress` the name of each stage as it starts. Raises `InputError` for what cannot be
+    used as given, and `JobError` if the model does not fit.
     """
     if optimize not in get_args(Goal):
         raise InputError(f"cannot optimize for {optimize!r}: choose from speed, size")
     target = _with_sram(target if isinstance(target, Target) else load_target(target), sram)
     target = with_input_shapes(target, input_shapes or {})
+    target = _made_conservative(target) if conservative else target
     source = as_module(model, bound_shapes(target))
     _refuse_compiled(source)
     dumper = Dumper(dump_ir)
@@ -94,6 +97,17 @@ def _with_sram(target: Target, size: int | str | None) -> Target:
         raise InputError(f"cannot limit SRAM: the target {target.name} has no memory called {SRAM}")
     limited = replace(target.memories[SRAM], size_bytes=parse_size(str(size)))
     return replace(target, memories={**target.memories, SRAM: limited})
+
+
+def _made_conservative(target: Target) -> Target:
+    """A backend without that option has no unconfirmed settings."""
+    backends = tuple(
+        use._replace(options=replace(use.options, conservative=True))
+        if hasattr(use.options, "conservative")
+        else use
+        for use in target.backends
+    )
+    return replace(target, backends=backends)
 
 
 def _refuse_compiled(module: Module) -> None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from npuc import registry
-from npuc.backend import Cost
+from npuc.backend import Cost, Unconfirmed
 from npuc.config.target import SRAM
 from npuc.emit.tflm.arena import arena_bytes as tflm_arena_bytes
 from npuc.ir import Op, SourceOp, Value
@@ -52,9 +52,24 @@ def report(compilation: Compilation) -> Record:
             for cause, sources in causes.items()
         ],
         "regions": [_region(region) for region in compilation.regions],
+        "unconfirmed": unconfirmed(
+            (region.backend, region.artifact.unconfirmed) for region in compilation.regions
+        ),
         "flash": _flash(compilation),
         "memory": _memory(compilation),
     }
+
+
+def unconfirmed(regions: Iterable[tuple[str, Iterable[Unconfirmed]]]) -> list[Record]:
+    """One record for each setting, given each region's backend and settings."""
+    users: dict[tuple[str, Unconfirmed], list[int]] = {}
+    for number, (backend, settings) in enumerate(regions):
+        for setting in settings:
+            users.setdefault((backend, setting), []).append(number)
+    return [
+        {"backend": backend, **setting._asdict(), "regions": numbers}
+        for (backend, setting), numbers in users.items()
+    ]
 
 
 def _summary(compilation: Compilation, counts: Counter[str]) -> Record:
