@@ -59,6 +59,8 @@ class MemoryEntry(Struct):
     read_latency: Annotated[int, Meta(ge=0, le=10**6)] = 0
     write_latency: Annotated[int, Meta(ge=0, le=10**6)] = 0
     burst_bytes: Annotated[int, Meta(ge=1, le=1 << 16)] = 32
+    max_reads: Annotated[int, Meta(ge=1, le=1 << 16)] | None = None
+    max_writes: Annotated[int, Meta(ge=1, le=1 << 16)] | None = None
 
 
 class LayoutEntry(Struct):

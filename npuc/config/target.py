@@ -11,7 +11,10 @@ SRAM = "sram"  # the memory that every target has, and that `--sram` limits
 
 @dataclass(frozen=True)
 class Memory:
-    """A memory as the accelerator sees it. Times are in cycles of the target's clock."""
+    """A memory as the accelerator sees it. Times are in cycles of the target's clock.
+
+    `max_reads` and `max_writes` limit the bursts that are outstanding at once, over all its ports.
+    """
 
     name: str
     size_bytes: int | None
@@ -19,6 +22,8 @@ class Memory:
     read_latency: int
     write_latency: int
     burst_bytes: int
+    max_reads: int | None = None
+    max_writes: int | None = None
 
 
 class Layout(NamedTuple):

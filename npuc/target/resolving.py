@@ -65,6 +65,8 @@ def _memories(node: Node) -> dict[str, Memory]:
             read_latency=entry.read_latency,
             write_latency=entry.write_latency,
             burst_bytes=entry.burst_bytes,
+            max_reads=entry.max_reads,
+            max_writes=entry.max_writes,
         )
     if "sram" not in memories:
         raise node.error("'memories' needs one called 'sram'")

@@ -26,6 +26,8 @@ def describe(target: Target) -> dict[str, Any]:
                 "read_latency": memory.read_latency,
                 "write_latency": memory.write_latency,
                 "burst_bytes": memory.burst_bytes,
+                **({"max_reads": memory.max_reads} if memory.max_reads else {}),
+                **({"max_writes": memory.max_writes} if memory.max_writes else {}),
             }
             for name, memory in target.memories.items()
         },

@@ -82,13 +82,18 @@ class Timeline:
         self._previous, self._last_job = cost, self._kernels[-1].job
         self._idle_cycles = self._fetch_cycles = 0.0
 
-    def start_dma(self, size_bytes: int, source: Memory, destination: Memory | None) -> None:
+    def start_dma(
+        self, size_bytes: int, source: Memory, destination: Memory | None, rate: float = math.inf
+    ) -> None:
+        """`rate` is the most bytes a cycle that the DMA engine itself can move between them."""
         self._wait(self._dmas, self._dmas_in_flight - 1)
         busy = _dma_busy_cycles(size_bytes, source, destination)
         bound = max(busy, key=busy.__getitem__)
         # The latency passes while the DMAs ahead of this one still run.
         ahead = sum(dma.remaining for dma in self._dmas)
-        cycles = max(dma_cycles(size_bytes, source, destination) - ahead, busy[bound], 1)
+        moving = size_bytes / rate
+        alone = max(dma_cycles(size_bytes, source, destination), moving + source.read_latency)
+        cycles = max(alone - ahead, busy[bound], moving, 1)
         self._dmas.append(self._task(cycles, busy))
         self._bounds.append(bound)
 

@@ -24,7 +24,8 @@ from npuc_ethosu.ir.views import make_view, whole_view
 
 def format_program(program: Program) -> str:
     """Tensors are numbered in order of first use, those at the region's boundary first."""
-    used = (view.tensor for kernel in program.kernels for view in (*kernel.reads, kernel.ofm))
+    members = (member for kernel in program.kernels for member in kernel.chain or (kernel,))
+    used = (view.tensor for kernel in members for view in (*kernel.reads, kernel.ofm))
     tensors = dict.fromkeys((*program.tensors.values(), *used))
     names = {tensor: f"%{number}" for number, tensor in enumerate(tensors)}
     lines = [f"{name}: {_tensor(tensor)}" for tensor, name in names.items()]
@@ -42,6 +43,8 @@ def _tensor(tensor: Tensor) -> str:
 
 
 def _kernel(kernel: Kernel, names: Mapping[Tensor, str]) -> str:
+    if kernel.chain:
+        return " | ".join(_kernel(member, names) for member in kernel.chain)
     operands = [_operand(each, names) for each in (kernel.ifm, kernel.ifm2) if each is not None]
     call = f"{kernel.operation.value}({', '.join(operands[:: -1 if kernel.swap else 1])})"
     return " ".join((_operand(kernel.ofm, names), "=", call, *_window(kernel), *_output(kernel)))

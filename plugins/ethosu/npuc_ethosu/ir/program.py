@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import pairwise
 from typing import NamedTuple
 
 from npuc.ir import Array, DType, SourceOp, SourceTensor, Value
@@ -177,6 +178,9 @@ class Kernel(NamedTuple):
     `ifm2` is broadcast along its axes of length 1; with `swap` it is the left operand. `scale` is
     the global output scale. It is None where weights bring their own, where the hardware divides
     (a padded average) and where nothing is scaled.
+
+    A `chain` is this kernel and then elementwise ones, each of which is handed the result of the
+    one before inside the NPU. `ofm` is then the last one's. Only the last transform makes chains.
     """
 
     operation: Operation
@@ -191,10 +195,23 @@ class Kernel(NamedTuple):
     operand_scales: OperandScales = OperandScales()
     rounding: Rounding = Rounding.DOUBLE
     sources: tuple[SourceOp, ...] = ()
+    chain: tuple[Kernel, ...] = ()
 
     @property
     def reads(self) -> tuple[View, ...]:
-        return (self.ifm, self.ifm2) if isinstance(self.ifm2, View) else (self.ifm,)
+        """All that it takes from memory: its own inputs, then `chain_operands`."""
+        own = (self.ifm, self.ifm2) if isinstance(self.ifm2, View) else (self.ifm,)
+        return own + self.chain_operands if self.chain else own
+
+    @property
+    def chain_operands(self) -> tuple[View, ...]:
+        """What the later members of the chain take from memory."""
+        return tuple(
+            view
+            for before, member in pairwise(self.chain)
+            for view in member.reads
+            if view.tensor is not before.ofm.tensor
+        )
 
 
 @dataclass

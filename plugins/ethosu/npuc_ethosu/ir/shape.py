@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from npuc.target import Memory
@@ -14,6 +16,15 @@ class Access(NamedTuple):
     element_bytes: int
     bricks: bool
     dense: bool
+
+
+class ChainLink(NamedTuple):
+    """A later member of a chain. `operand` is set only if it has one in memory."""
+
+    operation: Operation
+    input_bytes: int
+    operand: Access | None = None
+    operand_shape: Size | None = None
 
 
 class KernelShape(NamedTuple):
@@ -35,16 +46,22 @@ class KernelShape(NamedTuple):
     activation: str = ""
     weight_bytes: int = 0
     scale_bytes: int = 0
+    ifm2_shape: Size | None = None
+    chain: tuple[ChainLink, ...] = ()
 
 
 class Ports(NamedTuple):
-    """The memory that holds each operand. `ifm2` defaults to `ifm`, and `scales` to `weights`."""
+    """The memory that holds each operand. `ifm2` defaults to `ifm`, and `scales` to `weights`.
+
+    `chain` has one for each of a kernel's `chain_operands`, which also default to `ifm`.
+    """
 
     ifm: Memory
     ofm: Memory
     weights: Memory
     ifm2: Memory | None = None
     scales: Memory | None = None
+    chain: tuple[Memory, ...] = ()
 
 
 def input_length(outputs: int, stride: int, span: int, padding: int, upscale: Upscale) -> int:
@@ -62,6 +79,7 @@ def kernel_shape(
     ofm_bricks: bool = False,
     weight_bytes: int = 0,
     scale_bytes: int = 0,
+    chain_bricks: Iterable[bool] = (),
 ) -> KernelShape:
     """The shape of a command that computes `size` of the kernel's output, by default all of it."""
     size = size or kernel.ofm.shape
@@ -84,7 +102,21 @@ def kernel_shape(
         "table" if activation.table else "builtin" if activation.builtin else "",
         weight_bytes,
         scale_bytes,
+        ifm2 and Size(*map(min, size, ifm2.shape)),
+        tuple(_links(kernel, size, iter(chain_bricks))) if kernel.chain else (),
     )
+
+
+def _links(kernel: Kernel, size: Size, bricks: Iterator[bool]) -> Iterator[ChainLink]:
+    for before, member in pairwise(kernel.chain):
+        link = ChainLink(member.operation, member.ifm.dtype.size_bytes)
+        for view in member.reads:
+            if view.tensor is not before.ofm.tensor:
+                access = _access(view, size.depth, next(bricks, False))
+                link = link._replace(
+                    operand=access, operand_shape=Size(*map(min, size, view.shape))
+                )
+        yield link
 
 
 def _access(view: View, depth: int, bricks: bool) -> Access:

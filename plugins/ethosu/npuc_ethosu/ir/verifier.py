@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,13 +38,26 @@ def verify(program: Program, stage: str) -> None:
     """Raises for the first broken rule. Kernels are numbered as `format_program` numbers them."""
     written = _WrittenBytes()
     for index, kernel in enumerate(program.kernels):
-        for rule in _views, _operands, _shapes, _weights, _output_stage, _aliasing, written.run:
-            for fault in rule(kernel):
+        rules = _views, _operands, _shapes, _weights, _output_stage, _aliasing, written.run
+        checks = (rule(member) for member in kernel.chain or (kernel,) for rule in rules)
+        for faults in (_chain(kernel), *checks):
+            for fault in faults:
                 place = f"kernel {index} ({kernel.operation.value})"
                 raise InvalidProgramError(f"{stage} program, {place}: {fault}")
     for tensor in program.tensors.values():
         if not written[tensor].all():
             raise InvalidProgramError(f"{stage} program: {tensor.name!r} is not wholly written")
+
+
+def _chain(kernel: Kernel) -> Iterator[str]:
+    for before, member in pairwise(kernel.chain):
+        handed = [view for view in member.reads if view.tensor is before.ofm.tensor]
+        if not member.operation.is_elementwise or member.ofm.shape != before.ofm.shape:
+            yield "a later member of its chain is not elementwise over the same shape"
+        if [view._replace(zero_point=before.ofm.zero_point) for view in handed] != [before.ofm]:
+            yield "a member of its chain does not read the result before it once, as it is"
+    if kernel.chain and kernel.ofm != kernel.chain[-1].ofm:
+        yield "its output is not that of its chain"
 
 
 def _views(kernel: Kernel) -> Iterator[str]:
