@@ -1,5 +1,7 @@
 """Each thing that costs time on the NPU costs time in the estimate."""
 
+from dataclasses import replace
+
 import pytest
 
 from npuc_ethosu.arch.jobs import ARENA, CONSTANTS, DmaJob, Extent
@@ -60,6 +62,20 @@ def test_weights_are_read_again_for_each_position_of_the_block():
 def test_writes_shorter_than_a_burst_take_as_long_as_one():
     bricks, plain = (cost(CONV, (4, 8, 32), ofm_bricks=b).busy_cycles for b in (True, False))
     assert plain["sram"] - bricks["sram"] == 16 * 16 * 32 / SRAM.bytes_per_cycle
+
+
+def test_the_pixels_of_a_thin_dense_input_share_bursts():
+    dram = replace(SRAM, name="dram", burst_bytes=128)
+    thin = kernel(Operation.CONV, (8, 64, 3), (8, 64, 16))
+    found = cost(thin, (2, 64, 16), Ports(dram, SRAM, SRAM), ifm_bricks=False)
+    assert found.busy_cycles["dram"] == 8 * 64 * 3 / dram.bytes_per_cycle
+
+
+def test_the_pixels_of_a_thin_dense_output_share_bursts():
+    dram = replace(SRAM, name="dram", burst_bytes=128)
+    thin = kernel(Operation.CONV, (8, 64, 16), (8, 64, 3))
+    found = cost(thin, (2, 64, 8), Ports(SRAM, dram, SRAM), ofm_bricks=False)
+    assert found.busy_cycles["dram"] == 8 * 64 * 3 / dram.bytes_per_cycle
 
 
 def test_a_dma_takes_the_slower_memorys_time_and_latency():

@@ -76,12 +76,15 @@ def _element_cycles(access: Access, memory: Memory, run_elements: int) -> float:
 
 
 def _read_cycles(access: Access, memory: Memory, width: int, depth: int, whole: int) -> float:
-    """The time to read one element, in blocks of `width` and `depth` from `whole` channels."""
+    """The time to read one element, in blocks of `width` and `depth` from `whole` channels.
+
+    A block that takes all channels of dense pixels reads each of its rows as one run of bytes.
+    """
     if access.bricks:
         return _element_cycles(access, memory, BRICK_DEPTH * width)
     if not access.dense:
         return _element_cycles(access, memory, min(depth, whole))
-    return _element_cycles(access, memory, depth * (width if depth == whole else 1))
+    return _element_cycles(access, memory, whole * width if depth >= whole else depth)
 
 
 class KernelModel:
@@ -146,8 +149,8 @@ class KernelModel:
         access, cores = self.shape.ofm_access, self.npu.cores
         if access.bricks:
             run = BRICK_DEPTH * block.width * cores
-        elif access.dense and block.depth == self.shape.ofm.depth <= BRICK_DEPTH:
-            run = block.depth * block.width
+        elif access.dense and self.shape.ofm.depth <= min(block.depth, BRICK_DEPTH):
+            run = self.shape.ofm.depth * block.width
         else:
             run = min(64 // access.element_bytes, BRICK_DEPTH * cores, block.depth)
             run = run if access.dense else min(run, self.shape.ofm.depth)
