@@ -53,9 +53,15 @@ def test_a_global_pool_sums_its_columns_first(dtype, size):
     assert sum(rows) == size[0]
 
 
-def test_a_slow_arena_is_read_and_written_in_whole_rows():
+def test_a_slow_arena_is_transposed_in_the_cache():
     net = Net()
-    y = net.conv(net.conv(net.input((1, 32, 32, 3)), 16, 3), 3, 1)
+    y = net.conv(net.transpose(net.input((1, 3, 32, 32)), (0, 2, 3, 1)), 16, 3)
     compilation = scheduled(net.module(y), "ethos-u65-256")
-    convolutions = commands(compilation, "conv")
-    assert {fields[end]["region"] for fields in convolutions for end in ("ifm", "ofm")} == {"cache"}
+    reading = [f for f in commands(compilation) if "ifm" in f and f["ifm"]["region"] == "arena"]
+    assert (reading[0]["operation"], reading[0]["ifm"]["shape"][2]) == ("max", 32 * 32)
+
+
+def test_thin_dense_rows_are_read_and_written_in_the_slow_arena():
+    net = Net()
+    y = net.conv(net.conv(net.input((1, 64, 64, 3)), 16, 3, stride=2), 3, 3)
+    assert not commands(scheduled(net.module(y), "ethos-u65-256"), "max")

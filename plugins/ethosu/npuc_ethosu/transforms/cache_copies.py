@@ -1,7 +1,7 @@
 """Copies between a slow arena and the cache, for inputs and outputs that are read in small pieces.
 
-Slow memory is quick only in long bursts. A copy of whole rows gets those, where a convolution over
-three channels, or one that writes a few, does not.
+Slow memory is quick only in long bursts. A copy of whole rows gets those, where a transpose, or a
+kernel that takes some channels of each pixel at a time, does not.
 """
 
 from __future__ import annotations
