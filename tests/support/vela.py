@@ -12,14 +12,23 @@ ACCELERATORS = (
     *(f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)),
     *(f"ethos-u65-{macs}" for macs in (256, 512)),
 )
+U85_ACCELERATORS = tuple(f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048))
+
+
+def system_of(accelerator):
+    """A system and a memory mode. The U85's differ by size, so that each kind is seen."""
+    if "u55" in accelerator:
+        return "Ethos_U55_High_End_Embedded", "Shared_Sram"
+    if "u65" in accelerator:
+        return "Ethos_U65_High_End", "Dedicated_Sram"
+    if accelerator in U85_ACCELERATORS[3:]:
+        return "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB"
+    return "Ethos_U85_SYS_Flash_High", "Sram_Only" if "512" in accelerator else "Shared_Sram"
 
 
 def vela(model, accelerator="ethos-u55-128", optimise="Performance", options=()):
     """The bytes of a model, compiled. Raises `Refused` if Vela fails on it."""
-    if "u55" in accelerator:
-        system, memory_mode = "Ethos_U55_High_End_Embedded", "Shared_Sram"
-    else:
-        system, memory_mode = "Ethos_U65_High_End", "Dedicated_Sram"
+    system, memory_mode = system_of(accelerator)
     with tempfile.TemporaryDirectory() as folder:
         source, compiled = Path(folder, "model.tflite"), Path(folder, "model_vela.tflite")
         source.write_bytes(model)
