@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ class Accesses(NamedTuple):
 def transfer_accesses(op: Transfer, space: AddressSpace) -> Accesses:
     source = space.footprint("the source", [op.source])
     destination = space.footprint("the destination", [op.destination])
-    check_written("the destination", op.destination.region, destination, op.source.counts[0])
+    check_written("the destination", op.destination.region, destination, prod(op.source.counts))
     if source.meets(destination) and source != destination:
         raise unconfirmed("the destination overlaps the source")
     return Accesses({"the source": source}, {"the destination": destination})

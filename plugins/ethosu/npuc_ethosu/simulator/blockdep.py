@@ -7,95 +7,85 @@ of its input channels.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import Protocol
 
-from npuc_ethosu.simulator.footprints import AddressSpace, Footprint
-from npuc_ethosu.simulator.maps import Box, FeatureMap
+from npuc_ethosu.simulator.accesses import Accesses
+from npuc_ethosu.simulator.faults import CommandError
+from npuc_ethosu.simulator.footprints import AddressSpace
+from npuc_ethosu.simulator.maps import Box, FeatureMap, Lattice
 from npuc_ethosu.simulator.operations import Axis, Window
+from npuc_ethosu.simulator.queues import InFlight
 from npuc_ethosu.simulator.sizes import Size, ceil_div
 
-
-class Kernel(Protocol):
-    """What the model needs to know of a kernel operation. `inputs` are those in memory."""
-
-    @property
-    def ifm(self) -> FeatureMap: ...
-
-    @property
-    def inputs(self) -> tuple[FeatureMap, ...]: ...
-
-    @property
-    def ofm(self) -> FeatureMap: ...
-
-    @property
-    def window(self) -> Window: ...
-
-    @property
-    def block(self) -> Size: ...
-
-    @property
-    def sums_channels(self) -> bool: ...
-
-    @property
-    def slice_depth(self) -> int: ...
-
-    @property
-    def block_dependency(self) -> int: ...
+Job = list[tuple[FeatureMap, Box]]  # what it reads
 
 
-def safe_block_dependency(op: Kernel, previous: Kernel, space: AddressSpace) -> int:
-    """The largest BLOCKDEP, up to the operation's own, under which it reads nothing stale."""
-    safe = op.block_dependency
-    unwritten = [
-        space.footprint("the OFM", previous.ofm.lattices(block))
-        for block in islice(_blocks(previous, backwards=True), safe)
-    ]
-    for i, job in enumerate(islice(_jobs(op), safe)):
-        reads = [_job_footprint(ifm, op, job, space) for ifm in op.inputs]
+def reads_previous_ofm(accesses: Accesses, previous: InFlight, inputs: Collection[str]) -> bool:
+    """Kernel operations read and write in order, so only a read after a write can race.
+
+    BLOCKDEP holds back the reads that `inputs` names, and no others.
+    """
+    written = previous.accesses.writes.get("the OFM")
+    fresh = [name for name, read in accesses.reads.items() if written and read.meets(written)]
+    for name in fresh:
+        if name not in inputs:
+            raise CommandError(f"a KERNEL_WAIT is missing: {name} is the OFM of {previous}")
+    return bool(fresh)
+
+
+def check_block_dependency(
+    dependency: int,
+    jobs: Iterable[Job],
+    previous: InFlight,
+    last_blocks: Iterable[list[Lattice]],
+    space: AddressSpace,
+) -> None:
+    """`last_blocks` are those of the previous operation's OFM, from the last backwards."""
+    safe = dependency
+    unwritten = [space.footprint("the OFM", block) for block in islice(last_blocks, safe)]
+    for i, job in enumerate(islice(jobs, safe)):
+        reads = [space.footprint("the IFM", ifm.lattices(box)) for ifm, box in job]
         for j, block in enumerate(unwritten):
             if i + j < safe and any(block.meets(read) for read in reads):
                 safe = i + j
-    return safe
+    if safe < dependency:
+        raise CommandError(
+            f"BLOCKDEP is {dependency}, but above {safe} it may read "
+            f"what {previous} has not yet written"
+        )
 
 
-def _split(total: int, step: int, backwards: bool = False) -> Iterator[range]:
+def blocks(size: Size, block: Size, backwards: bool = False) -> Iterator[Box]:
+    for rows in split(size.height, block.height, backwards):
+        for columns in split(size.width, block.width, backwards):
+            for channels in split(size.depth, block.depth, backwards):
+                yield rows, columns, channels
+
+
+def split(total: int, step: int, backwards: bool = False) -> Iterator[range]:
     starts = range(0, total, step)
     for start in reversed(starts) if backwards else starts:
         yield range(start, min(start + step, total))
 
 
-def _blocks(op: Kernel, backwards: bool = False) -> Iterator[Box]:
-    size, block = op.ofm.size, op.block
-    for rows in _split(size.height, block.height, backwards):
-        for columns in _split(size.width, block.width, backwards):
-            for channels in _split(size.depth, block.depth, backwards):
-                yield rows, columns, channels
+def under(block: Box, window: Window) -> Box:
+    """The box of the IFM that a block's windows cover. It may reach into the padding."""
+    rows, columns, channels = block
+    factor = 2 if window.upscale else 1
+    return _under(rows, window.rows, factor), _under(columns, window.columns, factor), channels
 
 
-def _jobs(op: Kernel) -> Iterator[Box]:
-    """The box of the IFM that each job reads. It may reach into the padding."""
-    factor = 2 if op.window.upscale else 1
-    for rows, columns, channels in _blocks(op):
-        rows = _under(rows, op.window.rows, factor)
-        columns = _under(columns, op.window.columns, factor)
-        if op.sums_channels:
-            for channel_slice in _split(op.ifm.size.depth, op.slice_depth):
-                yield rows, columns, channel_slice
-        else:
-            yield rows, columns, channels
+def broadcast(box: Box, size: Size, full: Size) -> Box:
+    """The part of an input of `size` that stands for `box` of a `full` one."""
+    rows, columns, channels = (
+        wanted if length == whole else range(1)
+        for wanted, length, whole in zip(box, size, full, strict=True)
+    )
+    return rows, columns, channels
 
 
 def _under(outputs: range, axis: Axis, upscale: int) -> range:
     start = outputs[0] * axis.stride - axis.pad_before
     stop = outputs[-1] * axis.stride - axis.pad_before + axis.span
     return range(start // upscale, ceil_div(stop, upscale))
-
-
-def _job_footprint(ifm: FeatureMap, op: Kernel, job: Box, space: AddressSpace) -> Footprint:
-    rows, columns, channels = (
-        wanted if size == full else range(1)  # a broadcast axis
-        for wanted, size, full in zip(job, ifm.size, op.ifm.size, strict=True)
-    )
-    return space.footprint("the IFM", ifm.lattices((rows, columns, channels)))

@@ -71,10 +71,9 @@ def run_payload(
             ofm = step.run(memory)
         except CommandError as fault:
             raise fault.at(step.name, step.word) from None
-        if ofm is not None:
-            if observe:
-                observe(kernels, ofm)
-            kernels += 1
+        if observe and ofm is not None:
+            observe(kernels, ofm)
+        kernels += step.is_kernel
         done += step.work
         if progress:
             progress(done / total)
@@ -98,7 +97,7 @@ def _checked(payload: bytes, regions: tuple[Region, ...]) -> tuple[tuple[Step, .
     parsed = parse_payload(payload)
     machine = machine_for(parsed)
     internal = Region(_INTERNAL_ORIGIN, machine.internal_bytes)
-    space = AddressSpace({**dict(enumerate(regions)), INTERNAL: internal})
+    space = AddressSpace({**dict(enumerate(regions)), INTERNAL: internal}, machine.internal_name)
     steps, total_work = [], 0
     for step in machine.steps(parsed.stream, space):
         try:

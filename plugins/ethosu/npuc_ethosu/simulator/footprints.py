@@ -30,6 +30,9 @@ class Footprint(NamedTuple):
         low, high = (self, other) if self.start <= other.start else (other, self)
         return bool(low.mask >> high.start - low.start & high.mask)
 
+    def covers(self, other: Footprint) -> bool:
+        return self.union(other) == self
+
     def union(self, other: Footprint) -> Footprint:
         """Both footprints, which lie in one region."""
         if not self.mask:
@@ -39,8 +42,9 @@ class Footprint(NamedTuple):
 
 
 class AddressSpace:
-    def __init__(self, regions: dict[int, Region]) -> None:
+    def __init__(self, regions: dict[int, Region], internal_name: str = "SHRAM") -> None:
         self.regions = regions
+        self._names = {INTERNAL: internal_name}
 
     def footprint(self, name: str, lattices: Iterable[Lattice]) -> Footprint:
         """The bytes of `lattices`, which must be within the bounds of their one region."""
@@ -51,7 +55,7 @@ class AddressSpace:
             if region is None:
                 raise CommandError(f"{name} is in region {lattice.region}, which has no memory")
             if low < 0 or high > region.size_bytes:
-                where = "SHRAM" if lattice.region == INTERNAL else f"region {lattice.region}"
+                where = self._names.get(lattice.region, f"region {lattice.region}")
                 raise CommandError(
                     f"{name} is out of bounds: bytes {low} to {high} of {where}, "
                     f"which has {region.size_bytes}"

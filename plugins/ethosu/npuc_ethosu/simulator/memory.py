@@ -15,11 +15,16 @@ Bytes = NDArray[np.uint8]
 
 
 class Memory:
-    """Bounds have been checked before anything runs."""
+    """Bounds have been checked before anything runs.
+
+    `handed_over` is what an operation leaves inside the NPU for the next: the contents of the
+    accumulators, or of a chaining buffer.
+    """
 
     def __init__(self, regions: Sequence[Bytes], internal_bytes: int) -> None:
         internal = np.zeros(internal_bytes, np.uint8)
         self._regions = {**dict(enumerate(regions)), INTERNAL: internal}
+        self.handed_over: NDArray[Any] = np.zeros(0, np.int64)
 
     def view(self, lattice: Lattice, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         region, address, counts, strides = lattice

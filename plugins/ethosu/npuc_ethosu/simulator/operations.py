@@ -6,6 +6,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from npuc_ethosu.simulator.maps import Lattice
+from npuc_ethosu.simulator.sizes import ceil_div
+
+SUB_KERNEL = 8  # the hardware takes a larger kernel in parts of this height and width
 
 
 class Upscale(IntEnum):
@@ -31,6 +34,11 @@ class Axis(NamedTuple):
         """How many inputs lie under `outputs` windows: after upscaling, before padding."""
         return (outputs - 1) * self.stride + self.span - self.pad_before - self.pad_after
 
+    def buffered(self, outputs: int, upscale: Upscale) -> int:
+        """How many inputs the NPU holds for a block of `outputs`: those of one sub-kernel."""
+        inputs = (outputs - 1) * self.stride + min(self.span, SUB_KERNEL)
+        return ceil_div(inputs + (upscale is Upscale.NEAREST), 2) if upscale else inputs
+
 
 class Window(NamedTuple):
     rows: Axis = Axis()
@@ -49,3 +57,11 @@ class Transfer(NamedTuple):
     source: Lattice
     destination: Lattice
     name: str = "DMA"
+
+
+class Control(NamedTuple):
+    """A wait, the stop, or another action that moves no data."""
+
+    word: int
+    name: str
+    value: int

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from npuc_ethosu.simulator.accesses import Accesses
 from npuc_ethosu.simulator.faults import CommandError
+from npuc_ethosu.simulator.operations import Control
 
 
 class InFlight(NamedTuple):
@@ -29,11 +30,11 @@ class Queues:
         self.kernels: deque[InFlight] = deque(maxlen=kernels_in_flight)
         self._transfers: deque[InFlight] = deque(maxlen=dmas_in_flight)
 
-    def wait_for_kernels(self, outstanding: int) -> None:
-        _wait(self.kernels, outstanding)
-
-    def wait_for_transfers(self, outstanding: int) -> None:
-        _wait(self._transfers, outstanding)
+    def control(self, op: Control) -> None:
+        if op.name == "KERNEL_WAIT":
+            _wait(self.kernels, op.value)
+        elif op.name == "DMA_WAIT":
+            _wait(self._transfers, op.value)
 
     def start_transfer(self, transfer: InFlight) -> None:
         if self._transfers.maxlen != 1:
@@ -42,8 +43,11 @@ class Queues:
         self._transfers.append(transfer)
 
     def start_kernel(self, kernel: InFlight) -> None:
-        _check_waited(kernel.accesses, self._transfers, "DMA_WAIT")
+        self.check_transfers_done(kernel.accesses)
         self.kernels.append(kernel)
+
+    def check_transfers_done(self, accesses: Accesses) -> None:
+        _check_waited(accesses, self._transfers, "DMA_WAIT")
 
 
 def _wait(queue: deque[InFlight], outstanding: int) -> None:

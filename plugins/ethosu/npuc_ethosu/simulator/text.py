@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from npuc_ethosu.simulator.maps import INTERNAL, FeatureMap, Lattice
-from npuc_ethosu.simulator.operations import Window
+from npuc_ethosu.simulator.operations import Control, Window
 
-_REGION_NAMES = {0: "const", 1: "arena", 2: "fast", INTERNAL: "shram"}
+_REGION_NAMES = {0: "const", 1: "arena", 2: "fast"}
 
 
 def window_fields(window: Window) -> Iterator[str]:
@@ -23,6 +23,10 @@ def window_fields(window: Window) -> Iterator[str]:
         yield f"upscale={upscale.name.lower()}"
 
 
+def control_text(op: Control) -> str:
+    return "" if op.name == "STOP" else str(op.value)
+
+
 def map_text(feature_map: FeatureMap) -> str:
     first, *others = feature_map.tiles
     text = f"({feature_map.size} {feature_map.element} "
@@ -36,10 +40,11 @@ def map_text(feature_map: FeatureMap) -> str:
     return f"{text} zp{feature_map.zero_point})" if feature_map.zero_point else f"{text})"
 
 
-def lattice_text(lattice: Lattice) -> str:
+def lattice_text(lattice: Lattice, internal_name: str = "shram") -> str:
     region, address, counts, strides = lattice
     repeats = "".join(f"{n} every {s} of " for n, s in zip(counts, strides[:-1], strict=False))
-    return f"{_address(region, address)}[{repeats}{counts[-1]}]"
+    start = f"{internal_name}+{address:#x}" if region == INTERNAL else _address(region, address)
+    return f"{start}[{repeats}{counts[-1]}]"
 
 
 def _address(region: int, address: int) -> str:

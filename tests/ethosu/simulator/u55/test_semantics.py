@@ -9,8 +9,7 @@ from npuc_ethosu.simulator import run_payload
 from npuc_ethosu.simulator.driver import listing
 from npuc_ethosu.simulator.footprints import AddressSpace, Region
 from npuc_ethosu.simulator.maps import Lattice
-from npuc_ethosu.simulator.u55.operations import Rounding
-from npuc_ethosu.simulator.u55.scaling import rescale
+from npuc_ethosu.simulator.scaling import Rounding, rescale
 from support.assembler import assemble, conv, dma, dma_wait, elementwise, noise, pool, simulate
 
 SOURCE = noise()[:256].reshape(4, 4, 16)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from npuc_ethosu.simulator.activations import clamp, look_up_int16
 from npuc_ethosu.simulator.faults import unconfirmed
 from npuc_ethosu.simulator.maps import INT16, INT32
-from npuc_ethosu.simulator.memory import Bytes, Memory
+from npuc_ethosu.simulator.memory import Memory
+from npuc_ethosu.simulator.scaling import Integers
 from npuc_ethosu.simulator.u55.operations import Function, Kernel
-from npuc_ethosu.simulator.u55.scaling import Integers
 
 # 65536 * sigmoid(i / 24), nudged for interpolation. TFLite's int16 kernels use these values, and
 # are the only description of the built-in functions.
@@ -52,13 +53,13 @@ def activate(op: Kernel, values: Integers, memory: Memory) -> NDArray[Any]:
     elif function is Function.SIGMOID:
         values = _sigmoid(values)
     values += op.ofm.zero_point
-    np.minimum(np.maximum(values, limits[0], out=values), limits[1], out=values)
+    clamp(values, limits)
     if table is None:
         return values.astype(dtype)
     index_type = op.activation.clip or op.ofm.element
     indices = values - index_type.limits[0]
     if index_type == INT16:
-        return _interpolate(memory.view(table), indices).astype(dtype)
+        return look_up_int16(memory.view(table), indices).astype(dtype)
     return memory.view(table).view(dtype)[indices]
 
 
@@ -68,13 +69,6 @@ def _saturate(op: Kernel, values: Integers) -> Integers:
     if op.name != "MUL" and not np.array_equal(saturated, values):
         raise unconfirmed("a result overflows the int32 OFM")
     return saturated
-
-
-def _interpolate(table: Bytes, indices: Integers) -> Integers:
-    entries = table.view("<i2").reshape(-1, 2).astype(np.int64)[indices >> 7]
-    bases, slopes = entries[..., 0], entries[..., 1]
-    values: Integers = np.clip(bases + (slopes * (indices & 127) + 64 >> 7), *INT16.limits)
-    return values
 
 
 def _positive_sigmoid(values: Integers, fraction_bits: int, saturated: int) -> Integers:

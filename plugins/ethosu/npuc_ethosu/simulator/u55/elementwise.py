@@ -7,8 +7,8 @@ import numpy as np
 from npuc_ethosu.simulator.faults import unconfirmed
 from npuc_ethosu.simulator.maps import INT32
 from npuc_ethosu.simulator.memory import Memory
-from npuc_ethosu.simulator.u55.operations import UNIT, Kernel, Operands
-from npuc_ethosu.simulator.u55.scaling import Integers, rescale
+from npuc_ethosu.simulator.scaling import UNIT, Integers, rescale
+from npuc_ethosu.simulator.u55.operations import Kernel, Operands
 
 
 def elementwise(op: Kernel, operands: Operands, memory: Memory) -> Integers:

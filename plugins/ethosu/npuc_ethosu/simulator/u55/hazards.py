@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from npuc_ethosu.arch.u55.commands import Code
+from collections.abc import Iterator
+
 from npuc_ethosu.simulator.accesses import Accesses, transfer_accesses
-from npuc_ethosu.simulator.blockdep import safe_block_dependency
+from npuc_ethosu.simulator.blockdep import (
+    Job,
+    blocks,
+    broadcast,
+    check_block_dependency,
+    reads_previous_ofm,
+    split,
+    under,
+)
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.footprints import AddressSpace, Footprint
 from npuc_ethosu.simulator.maps import INTERNAL
-from npuc_ethosu.simulator.operations import Transfer
+from npuc_ethosu.simulator.operations import Control, Transfer
 from npuc_ethosu.simulator.queues import InFlight, Queues
 from npuc_ethosu.simulator.u55.accesses import (
     INPUT_NAMES,
     kernel_accesses,
 )
 from npuc_ethosu.simulator.u55.npu import KERNELS_IN_FLIGHT, Npu
-from npuc_ethosu.simulator.u55.operations import Control, Kernel
+from npuc_ethosu.simulator.u55.operations import Kernel
 from npuc_ethosu.simulator.u55.shram import destroys_tables
 
 
@@ -30,10 +39,7 @@ class Pipeline:
         self._tables = Footprint()
 
     def control(self, op: Control) -> None:
-        if op.code is Code.KERNEL_WAIT:
-            self._queues.wait_for_kernels(op.value)
-        elif op.code is Code.DMA_WAIT:
-            self._queues.wait_for_transfers(op.value)
+        self._queues.control(op)
 
     def start_transfer(self, op: Transfer) -> None:
         accesses = transfer_accesses(op, self._space)
@@ -53,9 +59,7 @@ class Pipeline:
     def _follow_tables(self, op: Kernel, accesses: Accesses) -> None:
         if destroys_tables(op, self._npu):
             self._tables = Footprint()
-        elif (
-            op.activation.table and self._tables.union(accesses.reads["the table"]) != self._tables
-        ):
+        elif op.activation.table and not self._tables.covers(accesses.reads["the table"]):
             raise CommandError(
                 "its table is not in SHRAM: never loaded, or destroyed by an operation without one"
             )
@@ -63,21 +67,20 @@ class Pipeline:
     def _check_after(
         self, previous: InFlight, last: Kernel, op: Kernel, accesses: Accesses
     ) -> None:
-        """Kernel operations read and write in order, so only a read after a write can race."""
-        written = previous.accesses.writes["the OFM"]
-        fresh = [name for name, footprint in accesses.reads.items() if footprint.meets(written)]
-        for name in fresh:
-            if name not in INPUT_NAMES:
-                raise CommandError(f"a KERNEL_WAIT is missing: {name} is the OFM of {previous}")
+        is_fresh = reads_previous_ofm(accesses, previous, INPUT_NAMES)
         dependency = op.block_dependency
         if dependency and last.activation.table and destroys_tables(op, self._npu):
             raise CommandError(
                 f"BLOCKDEP is {dependency}, but must be 0: it destroys the table of {previous}"
             )
-        if dependency and fresh:
-            safe = safe_block_dependency(op, last, self._space)
-            if safe < dependency:
-                raise CommandError(
-                    f"BLOCKDEP is {dependency}, but above {safe} it may read "
-                    f"what {previous} has not yet written"
-                )
+        if dependency and is_fresh:
+            last_blocks = map(last.ofm.lattices, blocks(last.ofm.size, last.block, backwards=True))
+            check_block_dependency(dependency, _jobs(op), previous, last_blocks, self._space)
+
+
+def _jobs(op: Kernel) -> Iterator[Job]:
+    for block in blocks(op.ofm.size, op.block):
+        rows, columns, channels = under(block, op.window)
+        for part in split(op.ifm.size.depth, op.slice_depth) if op.sums_channels else [channels]:
+            box = rows, columns, part
+            yield [(ifm, broadcast(box, ifm.size, op.ifm.size)) for ifm in op.inputs]

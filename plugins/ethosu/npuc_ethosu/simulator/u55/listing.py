@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.simulator.operations import Transfer
-from npuc_ethosu.simulator.text import lattice_text, map_text, window_fields
+from npuc_ethosu.simulator.scaling import UNIT
+from npuc_ethosu.simulator.text import control_text, lattice_text, map_text, window_fields
 from npuc_ethosu.simulator.u55.operations import (
-    UNIT,
     Activation,
     Function,
     Kernel,
@@ -22,8 +21,8 @@ def fields(op: Operation) -> Iterator[str]:
         yield from _kernel_fields(op)
     elif isinstance(op, Transfer):
         yield f"{lattice_text(op.source)} -> {lattice_text(op.destination)}"
-    elif op.code is not Code.STOP:
-        yield str(op.value)
+    else:
+        yield control_text(op)
 
 
 def _kernel_fields(op: Kernel) -> Iterator[str]:

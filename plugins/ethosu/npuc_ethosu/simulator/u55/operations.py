@@ -5,18 +5,10 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple
 
-from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.simulator.maps import Element, FeatureMap, Lattice
-from npuc_ethosu.simulator.operations import Transfer, Window
+from npuc_ethosu.simulator.operations import Control, Transfer, Window
+from npuc_ethosu.simulator.scaling import UNIT, Rounding, Scale
 from npuc_ethosu.simulator.sizes import Size
-
-SUB_KERNEL = 8  # the hardware takes a larger kernel in parts of this height and width
-
-
-class Rounding(IntEnum):
-    DOUBLE = 0
-    TRUNCATE = 1
-    NATURAL = 2
 
 
 class Function(IntEnum):
@@ -24,17 +16,6 @@ class Function(IntEnum):
     TANH = 3
     SIGMOID = 4
     TABLE = 16
-
-
-class Scale(NamedTuple):
-    multiplier: int
-    shift: int
-
-    def __str__(self) -> str:
-        return f"{self.multiplier}>>{self.shift}"
-
-
-UNIT = Scale(1, 0)
 
 
 class Activation(NamedTuple):
@@ -113,18 +94,6 @@ class Kernel(NamedTuple):
     def slice_depth(self) -> int:
         """How many input channels an operation that sums them takes at a time."""
         return 16 if self.part_kernel_first or self.ifm.element.size_bytes == 2 else 32
-
-
-class Control(NamedTuple):
-    """A wait, the stop, or another action that moves no data."""
-
-    word: int
-    code: Code
-    value: int
-
-    @property
-    def name(self) -> str:
-        return self.code.name
 
 
 Operation = Kernel | Transfer | Control

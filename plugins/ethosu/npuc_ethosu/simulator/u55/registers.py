@@ -1,17 +1,9 @@
-"""The register file. A register is checked when it is read, as streams leave stale ones behind."""
+"""The bits that each register of the U55 and U65 has."""
 
 from __future__ import annotations
 
-from enum import IntEnum
-from typing import TypeVar
-
 from npuc_ethosu.arch.u55.commands import Code
-from npuc_ethosu.arch.words import TWO_WORDS
-from npuc_ethosu.simulator.faults import CommandError
-from npuc_ethosu.simulator.u55.npu import Npu
-from npuc_ethosu.simulator.u55.operations import Scale
-
-_Choice = TypeVar("_Choice", bound=IntEnum)
+from npuc_ethosu.simulator.registers import reserved_bits
 
 # The bits that are not reserved, by the end of a register's name. The first match counts.
 _FIELDS = {
@@ -36,49 +28,4 @@ _FIELDS = {
     # Vela's older core extends the sign of a negative stride through the reserved bits.
     ("STRIDE_X", "STRIDE_Y", "STRIDE_C"): (1 << 48) - 1,
 }
-
-
-def _reserved_bits(code: Code) -> int:
-    whole = (1 << 40) - 1 if code & TWO_WORDS else 0xFFFF
-    return ~next((bits for ends, bits in _FIELDS.items() if code.name.endswith(ends)), whole)
-
-
-_RESERVED: dict[int, int] = {code: _reserved_bits(code) for code in Code}
-
-
-class Registers:
-    """The driver resets the NPU before each stream, so nothing is taken to have a value."""
-
-    def __init__(self, npu: Npu) -> None:
-        self.npu = npu
-        self.values: dict[int, int] = {}
-
-    def __getitem__(self, code: int) -> int:
-        value = self.values.get(code)
-        if value is None:
-            raise CommandError(f"{Code(code).name} has not been set")
-        if value & _RESERVED[code]:
-            raise CommandError(f"{Code(code).name} is {value:#x}, which does not fit its fields")
-        return value
-
-    def number(self, code: int, signed: bool) -> int:
-        return sign_extend(self[code], 16) if signed else self[code]
-
-    def stride(self, code: int) -> int:
-        return sign_extend(self[code], 40 if self.npu.is_u65 else 32)
-
-    def scale(self, code: int) -> Scale:
-        value = self[code]
-        return Scale(value & 0xFFFFFFFF, value >> 32)
-
-
-def sign_extend(value: int, bits: int) -> int:
-    half = 1 << bits - 1
-    return (value + half) % (2 * half) - half
-
-
-def choice(kind: type[_Choice], value: int, field: str) -> _Choice:
-    try:
-        return kind(value)
-    except ValueError:
-        raise CommandError(f"{field} has the reserved value {value}") from None
+RESERVED = reserved_bits(Code, _FIELDS)

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from npuc_ethosu.simulator.faults import CommandError, unconfirmed
-from npuc_ethosu.simulator.maps import INT16, INT32, INTERNAL, FeatureMap, Lattice
-from npuc_ethosu.simulator.operations import Transfer
+from npuc_ethosu.simulator.maps import INT16, INT32, INTERNAL
+from npuc_ethosu.simulator.operations import SUB_KERNEL, Transfer
+from npuc_ethosu.simulator.rules import (
+    check_map_alignment,
+    check_stream_alignment,
+    check_window,
+    check_windows_see_input,
+)
+from npuc_ethosu.simulator.scaling import UNIT, Rounding
 from npuc_ethosu.simulator.u55.npu import Npu
 from npuc_ethosu.simulator.u55.operations import (
-    SUB_KERNEL,
-    UNIT,
     Function,
     Kernel,
     Operands,
-    Rounding,
 )
 
-_ALIGNMENT = 16
-_MAX_STRIDE = 3
 _MAX_POOL_HEIGHT, _MAX_POOL_AREA = 256, 65536
 _POOLS = ("MAX_POOL", "AVERAGE_POOL", "REDUCE_SUM")
 _INT32_ONLY = ("CLZ", "SHR", "SHL")
@@ -30,18 +32,18 @@ def check_kernel(op: Kernel) -> None:
     _check_scaling(op)
     _check_activation(op)
     for name, feature_map in zip(("OFM", "IFM", "IFM2"), (op.ofm, *op.inputs), strict=False):
-        _check_map_alignment(name, feature_map)
+        check_map_alignment(name, feature_map)
     for name, streams in (("weights", op.weights), ("scales", op.scales)):
         for stream in streams:
-            _check_stream_alignment(f"the {name}", stream)
+            check_stream_alignment(f"the {name}", stream)
 
 
 def check_transfer(op: Transfer, npu: Npu) -> None:
     to_shram = op.destination.region == INTERNAL
     if to_shram or not npu.is_u65:
-        _check_stream_alignment("the destination", op.destination)
+        check_stream_alignment("the destination", op.destination)
     if not npu.is_u65:
-        _check_stream_alignment("the source", op.source)
+        check_stream_alignment("the source", op.source)
     if to_shram and op.destination.bounds[0] < npu.table_address:
         raise CommandError("it writes to SHRAM below the tables, where the NPU keeps its buffers")
 
@@ -68,19 +70,11 @@ def _check_types(op: Kernel) -> None:
 
 
 def _check_window(op: Kernel) -> None:
-    rows, columns, upscale = op.window
-    if op.operands and upscale:
+    if op.operands and op.window.upscale:
         raise unconfirmed("IFM_UPSCALE is set")
-    for axis in (rows, columns):
-        if axis.stride > _MAX_STRIDE:
-            raise CommandError(f"the stride is {axis.stride}, above the limit of {_MAX_STRIDE}")
-        if (axis.span - 1) % axis.dilation:
-            raise CommandError(f"a dilated kernel cannot span {axis.span} elements")
-        if op.name in _POOLS and axis.dilation > 1:
-            raise CommandError("a pool cannot be dilated")
-        if op.name in _POOLS and max(axis.pad_before, axis.pad_after) >= axis.span:
-            raise CommandError("a window holds nothing but padding")
+    check_window(op.window, is_pool=op.name in _POOLS)
     if op.name in _POOLS:
+        check_windows_see_input(op.window)
         _check_pool_size(op)
 
 
@@ -103,7 +97,7 @@ def _check_scaling(op: Kernel) -> None:
     if op.weights and op.scale:
         raise unconfirmed("a global scale is asked for")
     if op.is_padded_average:
-        if op.scale and op.scale.multiplier != 1 << op.scale.shift:
+        if op.scale and not op.scale.is_one:
             raise CommandError(f"a padded average cannot be scaled, but OFM_SCALE is {op.scale}")
     elif op.scale is None and op.name in (*_NEED_A_SCALE, "AVERAGE_POOL"):
         raise unconfirmed("the global scale is off")
@@ -129,24 +123,3 @@ def _check_activation(op: Kernel) -> None:
         low, high = activation.limits
         if low < element.limits[0] or high > element.limits[1]:
             raise unconfirmed(f"the clip range is wider than the {element} OFM")
-
-
-def _check_map_alignment(name: str, feature_map: FeatureMap) -> None:
-    if feature_map.brick_stride is None:
-        alignment, second_stride = feature_map.element.size_bytes, feature_map.column_stride
-    else:
-        alignment, second_stride = _ALIGNMENT, feature_map.brick_stride
-    bases = [tile.address for tile in feature_map.tiles]
-    for value in (*bases, feature_map.row_stride, second_stride):
-        if value % alignment:
-            raise CommandError(
-                f"a base or stride of the {name}, {value}, is not aligned to {alignment} bytes"
-            )
-
-
-def _check_stream_alignment(name: str, stream: Lattice) -> None:
-    if stream.address % _ALIGNMENT or stream.counts[-1] % _ALIGNMENT:
-        raise CommandError(
-            f"the address {stream.address} or length {stream.counts[-1]} of {name} "
-            f"is not aligned to {_ALIGNMENT} bytes"
-        )

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from npuc_ethosu.simulator.faults import CommandError
 from npuc_ethosu.simulator.maps import BRICK
-from npuc_ethosu.simulator.operations import Axis, Upscale
 from npuc_ethosu.simulator.sizes import ceil_div, round_up
 from npuc_ethosu.simulator.u55.npu import BANK_BYTES, TABLE_BANKS, Npu
-from npuc_ethosu.simulator.u55.operations import SUB_KERNEL, Kernel
+from npuc_ethosu.simulator.u55.operations import Kernel
 
 _OUTPUT_BANKS = 2
 
@@ -55,18 +54,13 @@ def _check_block(op: Kernel, npu: Npu) -> None:
 
 def _ifm_banks(op: Kernel, npu: Npu) -> int:
     rows, columns, upscale = op.window
-    height = round_up(_inputs_of_block(op.block.height, rows, upscale), npu.micro_block.height)
-    width = round_up(_inputs_of_block(op.block.width, columns, upscale), npu.micro_block.width)
+    height = round_up(rows.buffered(op.block.height, upscale), npu.micro_block.height)
+    width = round_up(columns.buffered(op.block.width, upscale), npu.micro_block.width)
     size_bytes, depth = op.ifm.element.size_bytes, op.block.depth
     if op.sums_channels:
         depth = round_up(min(op.ifm.size.depth, op.slice_depth), 4 if size_bytes == 2 else 8)
     granule = npu.ifm_granule * (2 if size_bytes == 4 else 1)
     return _double_buffer(height * width * round_up(depth * size_bytes, 8), granule)
-
-
-def _inputs_of_block(outputs: int, axis: Axis, upscale: Upscale) -> int:
-    inputs = (outputs - 1) * axis.stride + min(axis.span, SUB_KERNEL)
-    return ceil_div(inputs + (upscale is Upscale.NEAREST), 2) if upscale else inputs
 
 
 def _accumulator_banks(op: Kernel, npu: Npu) -> int:

@@ -11,15 +11,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from npuc_ethosu.arch import codec
-from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.simulator.faults import CommandError
+from npuc_ethosu.simulator.operations import SUB_KERNEL
 from npuc_ethosu.simulator.sizes import ceil_div, round_up
 from npuc_ethosu.simulator.u55.npu import Npu
-from npuc_ethosu.simulator.u55.operations import SUB_KERNEL, Kernel
+from npuc_ethosu.simulator.u55.operations import Kernel
+from npuc_ethosu.simulator.weights import (
+    SCALE_BYTES,
+    Scales,
+    Weights,
+    check_enough,
+    check_padding,
+    decompress,
+    scale_records,
+    slices,
+    unpack_scales,
+    with_gain,
+)
 
 _IFM_GROUP = 8
-_SCALE_BYTES = 10
 
 
 class Order(NamedTuple):
@@ -33,19 +43,6 @@ class Order(NamedTuple):
     ifm_group: int
     position_multiple: int
     positions_before_depth: bool
-
-
-class Weights(NamedTuple):
-    """`gain` is the largest sum of magnitudes in one output channel."""
-
-    values: NDArray[np.int16]
-    gain: int
-
-
-class Scales(NamedTuple):
-    biases: NDArray[np.int64]
-    multipliers: NDArray[np.int64]
-    shifts: NDArray[np.int64]
 
 
 def weight_order(op: Kernel, npu: Npu) -> Order:
@@ -69,16 +66,12 @@ def weight_order(op: Kernel, npu: Npu) -> Order:
 @lru_cache(maxsize=4096)
 def read_weights(streams: tuple[bytes, ...], order: Order) -> Weights:
     """The weights of all cores, which take the output channels in turn."""
-    try:
-        decoded = [codec.decode(stream) for stream in streams]
-    except StreamError as error:
-        raise CommandError(str(error)) from None
-    if sum(stream.size for stream in decoded) < prod(order.shape):
-        raise CommandError(f"the weight stream is too short for a kernel of shape {order.shape}")
+    decoded = [decompress(stream) for stream in streams]
+    check_enough(sum(stream.size for stream in decoded), order.shape)
     values = np.empty(order.shape, np.int16)
     for core, stream in enumerate(decoded):
         _scatter(stream, order, values[..., core :: len(streams)])
-    return Weights(values, int(np.abs(values).sum(axis=(0, 1, 2), dtype=np.int64).max()))
+    return with_gain(values)
 
 
 def _scatter(stream: NDArray[np.int16], order: Order, weights: NDArray[np.int16]) -> None:
@@ -107,41 +100,26 @@ def _scatter(stream: NDArray[np.int16], order: Order, weights: NDArray[np.int16]
         part[...] = padded[: rows * columns, :inputs, :outputs].reshape(part.shape)
     if position < stream.size:
         raise CommandError(f"the weight stream has {stream.size} weights, not {position}")
-    if np.count_nonzero(stream) != np.count_nonzero(weights):
-        raise CommandError("the weight stream has a weight where its padding should be 0")
+    check_padding(stream, weights)
 
 
 def _parts(order: Order, weights: NDArray[np.int16]) -> Iterator[NDArray[np.int16]]:
     """Views of `weights`, one for each depth block, input slice and sub-kernel, in stream order."""
     rows, columns, inputs, outputs = weights.shape
     for block, depth, y, x in product(
-        _slices(outputs, order.block_depth),
-        _slices(inputs, order.slice_depth),
-        _slices(rows, order.sub_kernel[0]),
-        _slices(columns, order.sub_kernel[1]),
+        slices(outputs, order.block_depth),
+        slices(inputs, order.slice_depth),
+        slices(rows, order.sub_kernel[0]),
+        slices(columns, order.sub_kernel[1]),
     ):
         yield weights[y, x, depth, block]
-
-
-def _slices(total: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, total, step)]
 
 
 @lru_cache(maxsize=4096)
 def read_scales(streams: tuple[bytes, ...], channels: int) -> Scales:
     """Each channel has a 40-bit bias, a 32-bit multiplier and a 6-bit shift."""
-    records = np.empty((channels, _SCALE_BYTES), np.int64)
+    records = np.empty((channels, SCALE_BYTES), np.int64)
     for core, stream in enumerate(streams):
         own = records[core :: len(streams)]
-        if len(stream) < own.size:
-            raise CommandError(f"a scale stream of {len(stream)} bytes is short of {own.size}")
-        own[...] = np.frombuffer(stream, np.uint8, own.size).reshape(own.shape)
-    places = 1 << 8 * np.arange(5)
-    biases, multipliers, shifts = (
-        records[:, :5] @ places,
-        records[:, 5:9] @ places[:4],
-        records[:, 9],
-    )
-    if shifts.max() > 63:
-        raise CommandError(f"the scale stream has a shift of {shifts.max()}, above 63")
-    return Scales(biases - (biases >> 39 << 40), multipliers, shifts.copy())
+        own[...] = scale_records(stream, len(own))
+    return unpack_scales(records, bias_bytes=5, multiplier_bytes=4)
