@@ -46,6 +46,13 @@ def peak(values: Integers | int) -> int:
     return max(int(values.max()), -int(values.min()))
 
 
+def leading_zeros(values: Integers) -> Integers:
+    """Of 32 bits."""
+    _, bit_lengths = np.frexp(values & 0xFFFFFFFF)
+    counts: Integers = 32 - bit_lengths.astype(np.int64)
+    return counts
+
+
 def rescale(
     values: Integers,
     multiplier: Integers | int,

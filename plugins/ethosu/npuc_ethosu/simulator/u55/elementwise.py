@@ -7,7 +7,7 @@ import numpy as np
 from npuc_ethosu.simulator.faults import unconfirmed
 from npuc_ethosu.simulator.maps import INT32
 from npuc_ethosu.simulator.memory import Memory
-from npuc_ethosu.simulator.scaling import UNIT, Integers, rescale
+from npuc_ethosu.simulator.scaling import UNIT, Integers, leading_zeros, rescale
 from npuc_ethosu.simulator.u55.operations import Kernel, Operands
 
 
@@ -27,9 +27,7 @@ def _unary(op: Kernel, a: Integers) -> Integers:
         return _scale_result(op, np.abs(a))
     if op.name == "LRELU":
         return np.where(a < 0, _scale_result(op, a), a)
-    _, bit_lengths = np.frexp(a & 0xFFFFFFFF)
-    leading_zeros: Integers = 32 - bit_lengths.astype(np.int64)
-    return leading_zeros
+    return leading_zeros(a)
 
 
 def _binary(op: Kernel, operands: Operands, a: Integers, b: Integers) -> Integers:
