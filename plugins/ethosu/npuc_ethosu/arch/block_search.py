@@ -1,0 +1,103 @@
+"""The search for the output block that makes an operation quickest, in any generation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from operator import itemgetter
+from typing import NamedTuple, Protocol
+
+from npuc_ethosu.arch.interface import KernelCost
+from npuc_ethosu.arch.units import Extents, round_up
+from npuc_ethosu.ir.program import Size
+
+_WORTH_SHRINKING = 0.02  # as the share of an operation's cycles that filling and draining take
+
+
+class BlockBuffers(Protocol):
+    """What the NPU's own memory has room for, in one operation."""
+
+    def widest(self, height: int, depth: int) -> int:
+        """The greatest width of a block that fits, or 0."""
+
+    def ifm_rows(self, height: int) -> int: ...
+
+    def ifm_columns(self, width: int) -> int: ...
+
+
+class BlockSpace(NamedTuple):
+    """Blocks of `ofm` that are multiples of `micro_block`, at most `max_block`, and fit."""
+
+    ofm: Size
+    micro_block: Extents
+    max_block: Extents
+    buffers: BlockBuffers
+
+
+def quickest_block(
+    space: BlockSpace, depths: Iterable[int], cost_of: Callable[[Size], KernelCost]
+) -> tuple[Size, KernelCost] | None:
+    """None if no block of these depths fits."""
+    blocks = [block for depth in depths for block in _promising_blocks(space, depth)]
+    if not blocks:
+        return None
+    block, cost = min(((block, cost_of(block)) for block in blocks), key=block_score)
+    # Large blocks read least, but smaller ones fill and drain the pipeline sooner.
+    while cost.fill_cycles + cost.drain_cycles > _WORTH_SHRINKING * cost.cycles:
+        halves = [(half, cost_of(half)) for half in _halves(block, space)]
+        best = min([(block, cost), *halves], key=block_score)
+        if best[0] is block:
+            break
+        block, cost = best
+    return block, cost
+
+
+def block_score(candidate: tuple[object, KernelCost]) -> int:
+    """Between blocks that are about as quick, the larger wins: it leans less on the model."""
+    return candidate[1].cycles + 4 * candidate[1].blocks
+
+
+def block_depths(depth: int, whole_multiple: int, split_multiple: int, limit: int) -> list[int]:
+    """Those that split `depth` evenly, then the one that covers it."""
+    whole = round_up(depth, whole_multiple)
+    splits = [n for n in _even_splits(depth, split_multiple, limit) if n < depth]
+    return [*splits, whole] if whole <= limit else splits
+
+
+@lru_cache(maxsize=1024)
+def _even_splits(length: int, multiple: int, limit: int) -> tuple[int, ...]:
+    """The least size for each number of blocks along an axis, rising. Others only waste room."""
+    sizes = range(multiple, min(round_up(length, multiple), limit) + 1, multiple)
+    return tuple({-(-length // size): size for size in reversed(sizes)}.values())[::-1]
+
+
+def _promising_blocks(space: BlockSpace, depth: int) -> list[Size]:
+    """Of the widest block for each height, those that read the weights and the input least."""
+    ofm, micro, most, buffers = space
+    widths = list(_even_splits(ofm.width, micro.width, most.width))
+    found = []
+    for height in _even_splits(ofm.height, micro.height, most.height):
+        widest = buffers.widest(height, depth)
+        while widths and widths[-1] > widest:
+            widths.pop()
+        if not widths:
+            break
+        width = widths[-1]
+        positions = -(-ofm.height // height) * -(-ofm.width // width)
+        pixels = positions * buffers.ifm_rows(height) * buffers.ifm_columns(width)
+        found.append((positions, pixels, height, width))
+    if not found:
+        return []
+    chosen = min(found), min(found, key=itemgetter(1))
+    return [Size(height, width, depth) for _, _, height, width in dict.fromkeys(chosen)]
+
+
+def _halves(block: Size, space: BlockSpace) -> Iterator[Size]:
+    """The block with twice as many along y, or along x."""
+    ofm, micro = space.ofm, space.micro_block
+    height = round_up(-(-ofm.height // (2 * -(-ofm.height // block.height))), micro.height)
+    width = round_up(-(-ofm.width // (2 * -(-ofm.width // block.width))), micro.width)
+    if height < block.height:
+        yield Size(height, block.width, block.depth)
+    if width < block.width:
+        yield Size(block.height, width, block.depth)

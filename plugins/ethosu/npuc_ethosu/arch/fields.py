@@ -1,0 +1,78 @@
+"""Register fields that every generation encodes alike. Registers go by Arm's names here."""
+
+from __future__ import annotations
+
+from npuc.ir import DType
+from npuc_ethosu.arch.jobs import FeatureMap
+from npuc_ethosu.arch.words import StreamError
+from npuc_ethosu.ir.program import Upscale, Window
+from npuc_ethosu.ir.shape import Access
+
+BRICKS_BIT = 1 << 6  # of the three precision registers
+IFM_SIZE_SHIFT, OFM_SIZE_SHIFT = 2, 1  # where they hold log2 of an element's bytes
+PART_KERNEL_FIRST_BIT = 1 << 2  # of KERNEL_STRIDE
+UPSCALES = (Upscale.NONE, Upscale.NEAREST, Upscale.ZEROS)  # by their values in IFM_UPSCALE
+TO_TABLES_BIT = 1 << 8  # of a DMA's region
+TABLE_REGION = TO_TABLES_BIT | 3
+
+MAP_FIELDS = (
+    "REGION",
+    "BASE0",
+    "BASE2",
+    "WIDTH0_M1",
+    "HEIGHT0_M1",
+    "STRIDE_Y",
+    "STRIDE_X",
+    "STRIDE_C",
+)
+# Tiles 1 and 3 are never used, and other registers only by some layouts.
+SELDOM_READ_FIELDS = ("BASE1", "BASE2", "BASE3", "HEIGHT1_M1", "STRIDE_X", "STRIDE_C")
+
+
+def map_values(feature_map: FeatureMap) -> tuple[int | None, ...]:
+    """For each of `MAP_FIELDS`. None stands for one that is not read."""
+    region, address, shape, bricks, stride_y, stride_x, stride_c, wrap_rows, wrap = feature_map
+    return (
+        region,
+        address,
+        wrap if wrap_rows < shape.height else None,
+        shape.width - 1,
+        min(wrap_rows, shape.height) - 1,
+        stride_y,
+        None if bricks else stride_x,
+        stride_c if bricks else None,
+    )
+
+
+def precision_bits(dtype: DType, size_shift: int, bricks: bool) -> int:
+    is_signed = dtype.limits[0] < 0
+    return is_signed | (dtype.size_bytes.bit_length() - 1) << size_shift | bricks * BRICKS_BIT
+
+
+def access_of(precision: int, size_shift: int, stride_x: int, depth: int) -> Access:
+    element_bytes, bricks = 1 << (precision >> size_shift & 3), bool(precision & BRICKS_BIT)
+    return Access(element_bytes, bricks, not bricks and stride_x == depth * element_bytes)
+
+
+def stride_bits(window: Window, part_kernel_first: bool) -> int:
+    """The value of KERNEL_STRIDE."""
+    x, y = window.stride_x - 1, window.stride_y - 1
+    strides = x & 1 | (y & 1) << 1 | (x >> 1) << 6 | (y >> 1) << 9
+    dilations = (window.dilation_x - 1) << 3 | (window.dilation_y - 1) << 4
+    return strides | dilations | part_kernel_first * PART_KERNEL_FIRST_BIT
+
+
+def window_of(height_m1: int, width_m1: int, bits: int, upscale: int) -> Window:
+    """From KERNEL_HEIGHT_M1, KERNEL_WIDTH_M1, KERNEL_STRIDE and IFM_UPSCALE."""
+    if upscale >= len(UPSCALES):
+        raise StreamError(f"the command stream has the unknown upscaling mode {upscale}")
+    dilation_y, dilation_x = 1 + (bits >> 4 & 1), 1 + (bits >> 3 & 1)
+    return Window(
+        height=height_m1 // dilation_y + 1,
+        width=width_m1 // dilation_x + 1,
+        stride_y=1 + (bits >> 1 & 1 | bits >> 8 & 2),
+        stride_x=1 + (bits & 1 | bits >> 5 & 2),
+        dilation_y=dilation_y,
+        dilation_x=dilation_x,
+        upscale=UPSCALES[upscale],
+    )

@@ -1,0 +1,1 @@
+"""The command stream: how scheduled jobs become one, and how long one takes."""

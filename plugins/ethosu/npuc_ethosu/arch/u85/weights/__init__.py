@@ -1,0 +1,1 @@
+"""Weights and scales: their format, their order, and the streams that the NPU reads."""

@@ -1,0 +1,52 @@
+"""Writes commands in any generation: only the registers that change, and the waits for hazards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from typing import Generic, TypeVar
+
+from npuc_ethosu.arch.footprints import Footprint, JobQueue
+
+_Code = TypeVar("_Code", bound=IntEnum)
+
+
+class CommandWriter(Generic[_Code]):
+    """`codes` is a generation's command table."""
+
+    def __init__(self, codes: type[_Code], kernels_in_flight: int, dmas_in_flight: int) -> None:
+        self.commands: list[tuple[_Code, int]] = []
+        self.kernels, self.dmas = JobQueue(kernels_in_flight), JobQueue(dmas_in_flight)
+        self._registers: dict[_Code, int] = {}
+        self._kernel_wait, self._dma_wait = codes["KERNEL_WAIT"], codes["DMA_WAIT"]
+        self._dma_start = codes["DMA_START"]
+
+    def set(self, registers: Mapping[_Code, int]) -> None:
+        current = self._registers.get
+        changes = [item for item in registers.items() if current(item[0]) != item[1]]
+        self.commands += changes
+        self._registers.update(changes)
+
+    def define(self, codes: Iterable[_Code]) -> None:
+        """Reset values are not documented, so even a register that is not read is given one."""
+        self.set({code: 0 for code in codes if code not in self._registers})
+
+    def forget(self, codes: Iterable[_Code]) -> None:
+        for code in codes:
+            self._registers.pop(code, None)
+
+    def wait_for_dmas(self, touched: Footprint, most_outstanding: int | None = None) -> None:
+        """For those that conflict, if any do. Such a wait leaves at most `most_outstanding`."""
+        if (outstanding := self.dmas.wait_for(touched)) is not None:
+            if most_outstanding is not None and outstanding > most_outstanding:
+                self.dmas.wait_until(outstanding := most_outstanding)
+            self.commands.append((self._dma_wait, outstanding))
+
+    def start_dma(self, touched: Footprint, yields: bool) -> None:
+        """After any waits for kernel operations."""
+        if (outstanding := self.kernels.wait_for(touched)) is not None:
+            self.commands.append((self._kernel_wait, outstanding))
+        if yields and self.kernels.wait_until(1):
+            self.commands.append((self._kernel_wait, 1))
+        self.commands.append((self._dma_start, 0))
+        self.dmas.start(touched)
