@@ -337,6 +337,9 @@ class Backend:
     `evaluates` lists the kinds of operator that it runs on the host while compiling, through
     `npuc.runtime.evaluate`, as to fill a lookup table. Some plugin must give their executors: the
     host warns of each that a model has and none gives.
+
+    `driver_settings(target)` gives the macros with which its driver must be built for the target's
+    memories. The generated headers repeat them.
     """
 
     name: str
@@ -350,6 +353,7 @@ class Backend:
     copies: bool = False
     convention: CallingConvention = CallingConvention()  # noqa: RUF009
     evaluates: tuple[str, ...] = ()
+    driver_settings: Callable[[Target], Mapping[str, int]] | None = None
 
 
 @dataclass(frozen=True, eq=False)

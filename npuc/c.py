@@ -1,14 +1,16 @@
-"""What a plugin needs in order to supply C for its operators, through `npuc_codegen_c`."""
+"""What a plugin needs in order to supply C for its operators, through `npuc_codegen_c`,
+and to have that C tested on a board, through `npuc_stepping`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from npuc.ir import Array, Value
 
-__all__ = ["Argument", "Code", "Failure", "NoKernelError"]
+__all__ = ["Argument", "Code", "Cut", "Failure", "NoKernelError", "Operation", "Stepping", "Write"]
 
 # A string is C as it stands, and None is NULL. A value stands for its address and an array for
 # that of a read-only copy. A sequence is an initializer in braces.
@@ -49,3 +51,58 @@ class Code(Protocol):
 
     def call(self, function: str, *arguments: Argument, failure: Failure | None = None) -> None:
         """Call a function. With `failure`, any result but 0 ends the run with that error."""
+
+    def launch(self, function: str, *arguments: Argument) -> None:
+        """Run an accelerator, in a way that lets the firmware do other work meanwhile.
+
+        `int function(npuc_call *call, int blocks, arguments...)` is called until it gives something
+        other than NPUC_BUSY, which it may give only if `blocks` is 0. `npuc_call` is in the model's
+        header. Nothing in `scratch` outlasts a launch.
+        """
+
+
+class Write(NamedTuple):
+    """The bytes of a memory at `offset` plus multiples of `strides`.
+
+    Unless it `is_defined`, hardware may leave anything there, as in the padding of a layout.
+    """
+
+    memory: str
+    offset: int
+    counts: tuple[int, ...]
+    strides: tuple[int, ...]
+    is_defined: bool = True
+
+
+class Cut(NamedTuple):
+    """A payload that stops early: the real one up to byte `end`, with `head` over its start, and
+    then `tail`.
+    """
+
+    head: bytes
+    end: int
+    tail: bytes
+
+
+class Operation(NamedTuple):
+    """One operation of an accelerator. `run` simulates it, in about `work` nanoseconds.
+
+    `cut()` gives the payload that stops after it. It is asked for only once the operation has run,
+    and gives None where a payload cannot stop.
+    """
+
+    run: Callable[[], Sequence[Write]]
+    work: int
+    cut: Callable[[], Cut | None]
+
+
+class Stepping(NamedTuple):
+    """One execution of a region, with an operation for each of `Artifact.commands`.
+
+    `memories` are the bytes of "arena" and, if there is one, "cache". `idle` is a payload with no
+    operation, by which the driver's own time is measured.
+    """
+
+    operations: Sequence[Operation]
+    memories: Mapping[str, Array]
+    idle: Cut

@@ -31,13 +31,14 @@ if TYPE_CHECKING:
         Emitter,
         Executor,
         Importer,
+        Invocation,
         Pass,
         Refusal,
         Request,
         Subcommand,
         TargetImporter,
     )
-    from npuc.c import Code
+    from npuc.c import Code, Stepping
     from npuc.compilation import Region
     from npuc.ir import Function, Op
 
@@ -99,6 +100,16 @@ def npuc_codegen_c(op: Op, region: Region | None, code: Code) -> None:
 
     `region` is None for an operator that stayed in place. Raise `npuc.c.NoKernelError` if there is
     no C for it. Control flow and resource variables are the host's, and never come here.
+    """
+
+
+@hookspec(firstresult=True)
+def npuc_stepping(invocation: Invocation) -> Stepping:
+    """Optionally take one execution of a compiled region apart, without running any of it.
+
+    With it, the self-test of the C checks what a region leaves in memory and is measured against
+    skipped operations, and the bring-up firmware stops inside a region. Without it, both see only
+    a region's outputs. The backend's C must use `Code.launch`.
     """
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from npuc import limits, registry
-from npuc.backend import Invocation
+from npuc.backend import Executor, Invocation
 from npuc.errors import InputError, JobError
 from npuc.ir import Array, Function, Module, Op, Value
 from npuc.ir.attrs import CallOnceOptions, IfOptions, VarHandleOptions, WhileOptions
@@ -28,7 +28,8 @@ class Session:
 
     `on_result(value, array)` sees each operator's outputs as they are made, and
     `on_observation(op, index, array)` what an executor shows of its insides. Those arrays are
-    valid only during the call. `seed` chooses the noise that the arena starts with.
+    valid only during the call. `seed` chooses the noise that the arena starts with. `executors`,
+    by kind of operator, replace the plugins'.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Session:
         seed: int = 0,
         on_result: Callable[[Value, Array], None] | None = None,
         on_observation: Callable[[Op, int, Array], None] | None = None,
+        executors: Mapping[str, Executor] | None = None,
     ) -> None:
         self._module = module
         self._on_result = on_result
@@ -50,7 +52,7 @@ class Session:
             "VAR_HANDLE": self._var_handle,
             "WHILE": self._while,
         }
-        executors = registry.executors()
+        executors = {**registry.executors(), **(executors or {})}
         self._executors = {
             op.kind: executor_for(op, executors)
             for function in module.functions

@@ -29,6 +29,11 @@ _INTERNAL_ORIGIN = -(1 << 20)
 
 def execute(invocation: Invocation) -> None:
     """Run an `ethos-u` operator as TFLite Micro's kernel hands it to the driver."""
+    run_payload(*driver_call(invocation), observe=invocation.observe, progress=invocation.progress)
+
+
+def driver_call(invocation: Invocation) -> tuple[bytes, list[Bytes]]:
+    """The payload of an `ethos-u` operator, and the bytes behind each base address."""
     operands = [array for array in invocation.inputs if array is not None]
     if len(operands) < 4 or len(operands) < len(invocation.inputs):
         raise InputError("an ethos-u operator lacks its payload, constants or scratch tensors")
@@ -40,12 +45,7 @@ def execute(invocation: Invocation) -> None:
         # The file puts it over the scratch tensor, and counts on the driver to move it.
         size_bytes = regions[_FAST_SCRATCH].size
         regions[_FAST_SCRATCH] = np.random.default_rng(0).integers(0, 256, size_bytes, np.uint8)
-    run_payload(
-        payload.tobytes(),
-        regions[:_MAX_REGIONS],
-        observe=invocation.observe,
-        progress=invocation.progress,
-    )
+    return payload.tobytes(), regions[:_MAX_REGIONS]
 
 
 def run_payload(
@@ -61,9 +61,7 @@ def run_payload(
     OFM, by row, column and channel; `progress` gets the fraction done. A stream that breaks a rule
     of the hardware raises SimulationError, and bytes that are no stream raise InputError.
     """
-    if len(regions) > _MAX_REGIONS:
-        raise SimulationError(f"the driver takes {_MAX_REGIONS} base addresses, not {len(regions)}")
-    steps, internal_bytes = _checked(payload, _place(regions))
+    steps, internal_bytes = checked_steps(payload, regions)
     memory = Memory(regions, internal_bytes)
     kernels, done, total = 0, 0, sum(step.work for step in steps)
     for step in steps:
@@ -77,6 +75,13 @@ def run_payload(
         done += step.work
         if progress:
             progress(done / total)
+
+
+def checked_steps(payload: bytes, regions: Sequence[Bytes]) -> tuple[tuple[Step, ...], int]:
+    """The steps of a stream that breaks no rule, and the size of the NPU's own memory."""
+    if len(regions) > _MAX_REGIONS:
+        raise SimulationError(f"the driver takes {_MAX_REGIONS} base addresses, not {len(regions)}")
+    return _checked(payload, _place(regions))
 
 
 def listing(payload: bytes) -> list[str]:
@@ -93,7 +98,7 @@ def listing(payload: bytes) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _checked(payload: bytes, regions: tuple[Region, ...]) -> tuple[tuple[Step, ...], int]:
-    """The steps and the size of the NPU's own memory. A stream is checked only once."""
+    """A stream is checked only once."""
     parsed = parse_payload(payload)
     machine = machine_for(parsed)
     internal = Region(_INTERNAL_ORIGIN, machine.internal_bytes)
