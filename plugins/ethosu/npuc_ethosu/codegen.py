@@ -83,13 +83,12 @@ class _Linker:
         if kernel.operation.is_elementwise:
             ifm = self._map(kernel.ifm, row, channel, shape)
             if isinstance(kernel.ifm2, View):
-                whole = kernel.ifm2.shape
-                part = Size(*map(min, shape, whole))
-                ifm2 = self._map(kernel.ifm2, row % whole.height, channel % whole.depth, part)
+                ifm2 = self._operand(kernel.ifm2, row, channel, shape)
         else:
             ifm, padding = self._windowed(run)
+        chained = tuple(self._operand(view, row, channel, shape) for view in kernel.chain_operands)
         job = KernelJob(
-            kernel, ifm, ifm2, ofm, padding, run.block_config, table_slot=run.table_slot
+            kernel, ifm, ifm2, ofm, padding, run.block_config, (), (), run.table_slot, chained
         )
         if run.weights is None:
             return job
@@ -101,6 +100,12 @@ class _Linker:
             weights=tuple(Extent(region, base + at, size) for at, size in run.weights.weights),
             scales=tuple(Extent(region, base + at, size) for at, size in run.weights.scales),
         )
+
+    def _operand(self, view: View, row: int, channel: int, shape: Size) -> FeatureMap:
+        """The part of an input that goes with a part of the output, to which it is broadcast."""
+        whole = view.shape
+        part = Size(*map(min, shape, whole))
+        return self._map(view, row % whole.height, channel % whole.depth, part)
 
     def _windowed(self, run: Run) -> tuple[FeatureMap, Padding]:
         """The input under a run's windows. No register holds its size: pads must be exact."""
@@ -148,12 +153,12 @@ def _costs(schedule: Schedule, jobs: Sequence[Job], estimate: Estimate) -> tuple
 
 def _probes(runs: Sequence[Run]) -> Iterator[Probe]:
     """The outputs that are part of a source tensor, unless some element of it is written twice."""
+    commands = [(run, member.ofm) for run in runs for member in run.kernel.chain or (run.kernel,)]
     written: Counter[Tensor] = Counter()
-    for run in runs:
-        ofm = run.kernel.ofm
-        written[ofm.tensor] += len(run.rows) * ofm.shape.width * len(run.channels)
-    for index, run in enumerate(runs):
-        view, tensor = run.kernel.ofm, run.kernel.ofm.tensor
+    for run, view in commands:
+        written[view.tensor] += len(run.rows) * view.shape.width * len(run.channels)
+    for index, (run, view) in enumerate(commands):
+        tensor = view.tensor
         if (
             tensor.source
             and view.dtype is tensor.dtype

@@ -76,11 +76,7 @@ def npuc_target_importers() -> Iterable[TargetImporter]:
 
 @hookimpl
 def npuc_hint(kind: str, word: str) -> str | None:
-    if kind == "option":
-        return option_hint(word)
-    if word.lower().startswith("ethos-u85"):
-        return f"{word}: Ethos-U85 is not supported, only Ethos-U55 and U65"
-    return None
+    return option_hint(word) if kind == "option" else None
 
 
 @hookimpl

@@ -15,9 +15,9 @@ def test_an_unknown_name_gets_the_nearest():
         accelerator_name("ethos-u55-1280")
 
 
-def test_u85_is_refused_as_such():
-    with pytest.raises(ValueError, match="Ethos-U85 has another command set"):
-        accelerator_name("ethos-u85-256")
+def test_a_size_that_a_generation_lacks_gets_one_that_it_has():
+    with pytest.raises(ValueError, match="nearest is 'ethos-u85-2048'"):
+        accelerator_name("ethos-u85-2000")
 
 
 def test_reading_options_loads_no_more_of_a_generation_than_its_configurations():

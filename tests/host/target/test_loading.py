@@ -175,7 +175,7 @@ def test_a_resolved_target_loads_back_from_yaml_and_from_json(load, name):
         ("backends: [{pack_io: true}]", 2, "needs a 'name'"),
         ("backends:\n- name: ethosu\n  packio: true", 4, "'packio'; did you mean 'pack_io'"),
         ("backends:\n- name: ethosu\n  pack_io: ture", 4, "'ture'; did you mean 'true'"),
-        ("backends:\n- name: ethosu\n  accelerator: ethos-u85-256", 4, "U85"),
+        ("backends:\n- name: ethosu\n  accelerator: ethos-u85-2000", 4, "ethos-u85-2048"),
         ("backends:\n- name: ethosu\n  accelerator: ethos-u55-127", 4, "ethos-u55-128"),
         ("placement:\n- op: ADD\n  backend: cpu_reference", 4, "did you mean 'reference_cpu'"),
         ("placement:\n- {op: ADD}", 3, "needs a 'backend' or a 'memory'"),
@@ -256,7 +256,6 @@ def test_what_cannot_be_a_target_is_refused(refusal, content, words):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("ethos-u85-256", "Ethos-U85 is not supported"),
         ("missing.yaml", "no target file 'missing.yaml'"),
         ("vela.ini", "npuc targets --vela-ini"),
         ("zzz", "choose from ethos-u55-32, "),

@@ -18,14 +18,14 @@ from npuc_ethosu.arch.footprints import (
     spans,
     spans_meet,
 )
-from npuc_ethosu.arch.jobs import KernelJob
-from npuc_ethosu.ir.program import Operation, Size, Upscale, View
+from npuc_ethosu.arch.jobs import FeatureMap, KernelJob
+from npuc_ethosu.ir.program import Size, Upscale
 
 
 def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_depth: int) -> int:
     """The greatest BLOCKDEP with which `job` reads nothing that `previous` has yet to write.
 
-    It is at most `limit`. A CONV fetches `slice_depth` input channels at a time.
+    It is at most `limit`. A sum over depth fetches `slice_depth` input channels at a time.
     """
     if _broadcasts_output_of(previous, job):
         return 0
@@ -35,7 +35,21 @@ def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_dept
         lattices(ofm, previous.kernel.ofm.dtype.size_bytes, _block(ofm.shape, block, index))
         for index in range(count - 1, max(count - 1 - limit, -1), -1)
     ]
-    for fetch, reads in enumerate(islice(_fetches(job, ofm.region, slice_depth), limit)):
+    # Each input counts its own fetches, so a chain's operands are taken to be read at the earliest.
+    inputs = [_fetches(job, slice_depth)] if job.ifm.region == ofm.region else []
+    inputs += [
+        _operand_fetches(job, operand, view.dtype.size_bytes)
+        for operand, view in job.operands
+        if operand.region == ofm.region
+    ]
+    for fetches in inputs:
+        limit = _first_clash(fetches, writes, limit)
+    return limit
+
+
+def _first_clash(fetches: Iterator[list[Lattice]], writes: list[list[Lattice]], limit: int) -> int:
+    """The least i + j for which fetch i meets block j from the end, if that is below `limit`."""
+    for fetch, reads in enumerate(islice(fetches, limit)):
         for from_end, written in enumerate(writes[: limit - fetch]):
             if lattices_meet(reads, written):
                 limit = fetch + from_end
@@ -47,11 +61,14 @@ def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_dept
 
 def _broadcasts_output_of(previous: KernelJob, job: KernelJob) -> bool:
     """Arm's compiler always waits then, so nothing shows when a broadcast operand is fetched."""
-    operand = job.kernel.ifm2
-    if not (job.ifm2 and isinstance(operand, View)) or job.ifm2.shape == job.ofm.shape:
-        return False
-    written = spans(previous.ofm, previous.kernel.ofm.dtype.size_bytes)
-    return spans_meet(spans(job.ifm2, operand.dtype.size_bytes), written)
+    return any(
+        spans_meet(
+            spans(operand, view.dtype.size_bytes),
+            spans(previous.ofm, previous.kernel.ofm.dtype.size_bytes),
+        )
+        for operand, view in job.operands
+        if operand.shape != job.ofm.shape
+    )
 
 
 def _block_count(shape: Size, block: Size) -> int:
@@ -74,27 +91,28 @@ def _block(shape: Size, block: Size, index: int) -> Box:
     )
 
 
-def _fetches(job: KernelJob, region: int, slice_depth: int) -> Iterator[list[Lattice]]:
-    """What each fetch reads in `region`: one for a block, or for each slice of a CONV's block."""
+def _fetches(job: KernelJob, slice_depth: int) -> Iterator[list[Lattice]]:
+    """What each fetch reads of the IFM: one for a block, or for each slice of a sum's block."""
     kernel, shape, block = job.kernel, job.ofm.shape, job.block_config.block
     element_bytes, depth = kernel.ifm.dtype.size_bytes, job.ifm.shape.depth
-    step = slice_depth if kernel.operation is Operation.CONV else depth
     for index in range(_block_count(shape, block)):
         box = _block(shape, block, index)
-        second = []
-        if job.ifm2 and job.ifm2.region == region and isinstance(kernel.ifm2, View):
-            second = lattices(
-                job.ifm2, kernel.ifm2.dtype.size_bytes, _broadcast(box, job.ifm2.shape)
-            )
         area = _under_windows(job, box)
+        is_real = area[0] < area[1] and area[2] < area[3]
         ranges: Iterable[tuple[int, int]] = [(box.front, box.back)]
         if kernel.operation.sums_depth:
-            ranges = ((front, min(front + step, depth)) for front in range(0, depth, step))
+            ranges = ((n, min(n + slice_depth, depth)) for n in range(0, depth, slice_depth))
         for channels in ranges:
-            if job.ifm.region == region and area[0] < area[1] and area[2] < area[3]:
-                yield lattices(job.ifm, element_bytes, Box(*area, *channels)) + second
-            else:
-                yield second
+            yield lattices(job.ifm, element_bytes, Box(*area, *channels)) if is_real else []
+
+
+def _operand_fetches(
+    job: KernelJob, operand: FeatureMap, element_bytes: int
+) -> Iterator[list[Lattice]]:
+    shape, block = job.ofm.shape, job.block_config.block
+    for index in range(_block_count(shape, block)):
+        box = _broadcast(_block(shape, block, index), operand.shape)
+        yield lattices(operand, element_bytes, box)
 
 
 def _broadcast(box: Box, shape: Size) -> Box:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from npuc.backend import Command
@@ -17,13 +17,17 @@ from npuc_ethosu.arch.jobs import (
     Job,
     KernelJob,
 )
-from npuc_ethosu.ir.program import Size
+from npuc_ethosu.ir.program import Kernel, Size
 
 _REGIONS = {CONSTANTS: "constants", ARENA: "arena", CACHE: "cache", TABLE_MEMORY: "shram"}
 
 
 def describe(jobs: Sequence[Job]) -> list[Command]:
-    return [_dma(job) if isinstance(job, DmaJob) else _kernel(job) for job in jobs]
+    """One for each DMA and kernel command, so a chain has one for each member."""
+    commands = []
+    for job in jobs:
+        commands += [_dma(job)] if isinstance(job, DmaJob) else _members(job)
+    return commands
 
 
 def _dma(job: DmaJob) -> Command:
@@ -33,15 +37,26 @@ def _dma(job: DmaJob) -> Command:
     return Command(text, job.sources, fields)
 
 
-def _kernel(job: KernelJob) -> Command:
-    kernel, window, name = job.kernel, job.kernel.window, job.kernel.operation.value
-    fields: dict[str, Any] = {"operation": name, "ifm": _map(job.ifm)}
-    text = f"{name} {_map_text(job.ifm)}"
-    if job.ifm2:
-        fields["ifm2"] = _map(job.ifm2)
-        text += f", {_map_text(job.ifm2)}"
-    fields["ofm"], fields["block"] = _map(job.ofm), list(job.block_config.block)
-    text += f" -> {_map_text(job.ofm)}, block {_size_text(job.block_config.block)}"
+def _members(job: KernelJob) -> Iterator[Command]:
+    maps = iter([job.ifm, *(feature_map for feature_map, _ in job.operands)])
+    kernels, handed = job.kernel.chain or (job.kernel,), None
+    for kernel in kernels:
+        inputs = [None if view.tensor is handed else next(maps) for view in kernel.reads]
+        yield _kernel(job, kernel, inputs, job.ofm if kernel is kernels[-1] else None)
+        handed = kernel.ofm.tensor
+
+
+def _kernel(
+    job: KernelJob, kernel: Kernel, inputs: list[FeatureMap | None], ofm: FeatureMap | None
+) -> Command:
+    """A feature map of None is handed from one member of a chain to the next."""
+    window, name, shape = kernel.window, kernel.operation.value, job.ofm.shape
+    fields: dict[str, Any] = {"operation": name}
+    for key, each in *zip(("ifm", "ifm2"), inputs, strict=False), ("ofm", ofm):
+        fields[key] = _map(each) if each else {"region": "chain", "shape": list(shape)}
+    fields["block"] = list(job.block_config.block)
+    *sources, result = (_map_text(each) if each else "chain" for each in (*inputs, ofm))
+    text = f"{name} {', '.join(sources)} -> {result}, block {_size_text(job.block_config.block)}"
     if not kernel.operation.is_elementwise:
         fields["window"] = [window.height, window.width]
         fields["stride"] = [window.stride_y, window.stride_x]
@@ -49,7 +64,7 @@ def _kernel(job: KernelJob) -> Command:
         text += (
             f", window {window.height}x{window.width} stride {window.stride_y}x{window.stride_x}"
         )
-    if job.weights:
+    if job.weights and kernel.weights:
         fields["weights"] = [_extent(extent) for extent in job.weights]
         fields["scales"] = [_extent(extent) for extent in job.scales]
         text += f", weights {_place(job.weights[0])}"

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from npuc_ethosu.arch.jobs import DmaJob, FeatureMap, Job
 from npuc_ethosu.arch.units import BRICK_DEPTH
-from npuc_ethosu.ir.program import View
 
 Span = tuple[int, int, int]  # a region, a first byte, and the byte after the last
 Axis = tuple[int, int]  # a count and a stride in bytes
@@ -88,8 +87,8 @@ def footprint(job: Job) -> Footprint:
         return Footprint([(region, start, start + size)], [(to_region, to_start, to_start + size)])
     kernel = job.kernel
     reads = spans(job.ifm, kernel.ifm.dtype.size_bytes)
-    if job.ifm2 and isinstance(kernel.ifm2, View):
-        reads += spans(job.ifm2, kernel.ifm2.dtype.size_bytes)
+    for feature_map, view in job.operands:
+        reads += spans(feature_map, view.dtype.size_bytes)
     reads += [(region, start, start + size) for region, start, size in job.weights + job.scales]
     return Footprint(reads, spans(job.ofm, kernel.ofm.dtype.size_bytes))
 

@@ -6,8 +6,9 @@ from functools import cache
 
 from npuc_ethosu.arch.interface import Architecture
 from npuc_ethosu.arch.u55 import hardware as u55
+from npuc_ethosu.arch.u85 import hardware as u85
 
-ACCELERATORS = tuple(u55.CONFIGURATIONS)
+ACCELERATORS = (*u55.CONFIGURATIONS, *u85.CONFIGURATIONS)
 
 
 def accelerator_name(name: str) -> str:
@@ -16,8 +17,6 @@ def accelerator_name(name: str) -> str:
     if wanted in ACCELERATORS:
         return wanted
     known = ", ".join(ACCELERATORS)
-    if wanted.startswith("ethos-u85"):
-        raise ValueError(f"{name} is not supported: Ethos-U85 has another command set than {known}")
     from difflib import get_close_matches
 
     (nearest,) = get_close_matches(wanted, ACCELERATORS, 1, 0.0)
@@ -27,6 +26,11 @@ def accelerator_name(name: str) -> str:
 @cache
 def architecture(name: str) -> Architecture:
     """A generation's code is loaded only now, to keep start-up short."""
+    name = accelerator_name(name)
+    if name in u85.CONFIGURATIONS:
+        from npuc_ethosu.arch.u85.architecture import EthosU85
+
+        return EthosU85(*u85.CONFIGURATIONS[name])
     from npuc_ethosu.arch.u55.architecture import EthosU55
 
-    return EthosU55(*u55.CONFIGURATIONS[accelerator_name(name)])
+    return EthosU55(*u55.CONFIGURATIONS[name])

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from npuc.target import Target
+    from npuc.target import Memory, Target
     from npuc_ethosu.arch.jobs import Job
     from npuc_ethosu.arch.settings import Permits
     from npuc_ethosu.arch.units import Extents
@@ -35,6 +35,8 @@ class Limits(NamedTuple):
     multiplier_bits: int  # of an output scale
     input_lanes: int  # the input channels that the MAC unit takes at a time
     output_lanes: int  # the channels that the output unit takes at a time
+    max_chain_length: int = 1  # the kernels that can run as one, handing their results on
+    max_chain_inputs: int = 2  # that they take from memory, in all
 
 
 class BlockConfig(Hashable, Protocol):
@@ -51,8 +53,9 @@ class KernelCost(NamedTuple):
     """`cycles` is what the command adds to a typical stream: the figure to minimise.
 
     `steady_cycles` is the longer of `compute_cycles` and any memory's `busy_cycles`, and `bound`
-    names that one: "MACs", "output" or a memory. `fill_cycles` pass before the steady state and
-    `drain_cycles` after it, as far as the neighbouring commands do not hide them.
+    names that one: "MACs", "output" or a memory. A "decoder" or a channel to a memory may make it
+    longer still. `fill_cycles` pass before the steady state and `drain_cycles` after it, as far as
+    the neighbouring commands do not hide them.
     """
 
     cycles: int
@@ -136,6 +139,9 @@ class Architecture(Hashable, Protocol):
 
     def with_permits(self, permits: Permits) -> Architecture: ...
 
+    def dma_rate(self, source: Memory) -> float:
+        """The bytes a cycle at which weights can be loaded from that memory."""
+
     def reads_bricks(self, kernel: Kernel) -> bool:
         """Whether the kernel's first input may have the NHCWB16 layout."""
 
@@ -154,11 +160,17 @@ class Architecture(Hashable, Protocol):
 
     def kernel_cost(self, shape: KernelShape, config: BlockConfig, ports: Ports) -> KernelCost: ...
 
-    def estimate_weights(self, kernel: Kernel) -> WeightEstimate:
-        """Much quicker than encoding them. The size is 0 for a kernel without weights."""
+    def estimate_weights(self, kernel: Kernel, home: Memory | None = None) -> WeightEstimate:
+        """Much quicker than encoding them. The size is 0 for a kernel without weights.
+
+        A larger but quicker format is considered only given their `home`, where constants are.
+        """
 
     def scale_bytes(self, channels: int) -> int:
-        """The exact size of the scales and biases of that many output channels."""
+        """The size of the scales and biases of that many output channels.
+
+        It is exact, but for any padding to a micro-block that is deeper than a brick.
+        """
 
     def weights_key(self, kernel: Kernel, channels: range, config: BlockConfig) -> Hashable:
         """All that `encode_weights` depends on: equal keys give equal bytes."""

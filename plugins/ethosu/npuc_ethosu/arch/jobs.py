@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from npuc.ir import SourceOp
 from npuc_ethosu.arch.interface import BlockConfig
-from npuc_ethosu.ir.program import Kernel, Size
+from npuc_ethosu.ir.program import Kernel, Size, View
 
 CONSTANTS, ARENA, CACHE = 0, 1, 2  # the base addresses that the runtime passes to the driver
 TABLE_MEMORY = 8  # in place of a region: inside the NPU, and written only by DMA
@@ -47,6 +47,7 @@ class KernelJob(NamedTuple):
     """A part of `kernel`, which gives the arithmetic, types, zero points and window.
 
     `weights` and `scales` have an extent for each stream. A table is already in `table_slot`.
+    A chain is one job, with a feature map for each of the kernel's `chain_operands`.
     """
 
     kernel: Kernel
@@ -58,6 +59,15 @@ class KernelJob(NamedTuple):
     weights: tuple[Extent, ...] = ()
     scales: tuple[Extent, ...] = ()
     table_slot: int = 0
+    chain_operands: tuple[FeatureMap, ...] = ()
+
+    @property
+    def operands(self) -> list[tuple[FeatureMap, View]]:
+        """The inputs from memory other than `ifm`. All are read element for element."""
+        if not (self.ifm2 or self.chain_operands):
+            return []
+        maps = (self.ifm2, *self.chain_operands) if self.ifm2 else self.chain_operands
+        return list(zip(maps, self.kernel.reads[1:], strict=True))
 
 
 class DmaJob(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 
+from npuc.target import Memory
 from npuc_ethosu.arch.interface import (
     BlockConfig,
     CommandStream,
@@ -55,6 +56,9 @@ class EthosU55(Accelerator):
     def with_permits(self, permits: Permits) -> EthosU55:
         return self._replace(permits=permits)
 
+    def dma_rate(self, source: Memory) -> float:
+        return source.bytes_per_cycle
+
     def reads_bricks(self, kernel: Kernel) -> bool:
         # REDUCE_SUM reads only NHWC when its input is int32, or when two cores share the work.
         return kernel.operation is not Operation.REDUCE_SUM
@@ -76,7 +80,7 @@ class EthosU55(Accelerator):
     def kernel_cost(self, shape: KernelShape, config: BlockConfig, ports: Ports) -> KernelCost:
         return kernel_cost(shape, own(config), ports, self)
 
-    def estimate_weights(self, kernel: Kernel) -> WeightEstimate:
+    def estimate_weights(self, kernel: Kernel, home: Memory | None = None) -> WeightEstimate:
         if kernel.weights is None:
             return WeightEstimate()
         part_kernel_first = prefers_part_kernel_first(kernel_shape(kernel))

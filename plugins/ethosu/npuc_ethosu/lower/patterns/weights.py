@@ -34,7 +34,7 @@ WEIGHT_SUM = Rule(
 BIAS = Rule(
     "bias",
     "the bias",
-    "int32, or with int16 activations an int64 that fits 40 bits",
+    "int32, or with int16 activations an int64 that fits 40 bits (on a U85: fits 48 bits)",
     "calibrate again: the bias is very large for the scales of the input and the weights",
 )
 RULES = (WEIGHT_TYPE, WEIGHT_SCALES, WEIGHT_SUM, BIAS)

@@ -22,6 +22,7 @@ from npuc_ethosu.arch.u55.stream.registers import (
     dma_registers,
     operation_registers,
 )
+from npuc_ethosu.ir.program import Operation
 
 Commands = list[tuple[Code, int]]
 
@@ -134,4 +135,6 @@ class _Assembler:
         depth = slice_depth(
             job.kernel.ifm.dtype.size_bytes, own(job.block_config).part_kernel_first
         )
+        if job.kernel.operation is Operation.REDUCE_SUM:
+            depth = job.ifm.shape.depth
         return block_dependency(previous, job, self.npu.max_blockdep, depth)
