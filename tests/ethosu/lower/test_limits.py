@@ -14,7 +14,9 @@ from support.builder import Net
 
 def kernels(net, result, **limits):
     real = architecture("ethos-u55-128")
-    npu = SimpleNamespace(limits=real.limits._replace(**limits), micro_block=real.micro_block)
+    npu = SimpleNamespace(
+        limits=real.limits._replace(**limits), micro_block=real.micro_block, permits=real.permits
+    )
     net.module(result)
     program = lower(net.function, npu)
     verify(program, "lowered")

@@ -71,7 +71,10 @@ BROKEN = {
     "scale-range": (lambda n: n.quantize(n.input(IMAGE, scale=1.0), scale=1e-10), "1e+10"),
     "variable": (lambda n: n.op("RELU", [n.variable(IMAGE)]), "a variable"),
     "operation-count": (lambda n: n.transpose(n.input((9,) * 6), (5, 4, 3, 2, 1, 0)), "6561"),
-    "slower-than-cpu": (lambda n: n.op("REVERSE_V2", [n.input((300, 4)), [0]]), "300"),
+    "slower-than-cpu": (
+        lambda n: n.op("GATHER", [n.input((900, 4)), n.rng.permutation(900)]),
+        "3600",
+    ),
     "arg-length": (
         lambda n: n.op("ARG_MAX", [n.input((40_000,)), 0], n.tensor((), "int32")),
         "40000",
@@ -85,7 +88,12 @@ BROKEN = {
         lambda n: n.op("GATHER", [n.input((9,)), n.input((2,), "int32")], (2,)),
         "run time",
     ),
-    "computed-weights": (lambda n: n.op("BATCH_MATMUL", [n.input((4, 4), "int16")] * 2), "int16"),
+    "computed-weights": (lambda n: n.op("BATCH_MATMUL", [n.input((4, 4), "uint8")] * 2), "uint8"),
+    "divisor": (lambda n: n.op("DIV", [n.input(IMAGE), n.input(IMAGE)]), "run time"),
+    "threshold": (
+        lambda n: n.op("LESS", [n.input(IMAGE), n.input(IMAGE)], n.tensor(IMAGE, "bool")),
+        "other tensors",
+    ),
     "extent": (lambda n: n.softmax(n.input((1, 70_000))), "70000"),
     "int16-resize": (lambda n: resized(n, "int16"), "1048576"),
     "int16-table": (lambda n: n.op("SQRT", [n.input(IMAGE, "int16")]), "up to"),
@@ -103,7 +111,7 @@ BROKEN = {
         lambda n: changed(svdf(n, n.input((1, 4)), 4), 4, quantization=quantized(0.1, 7)),
         "zero point 7",
     ),
-    "sum-length": (lambda n: n.mean(n.input((70_000,), "int16"), [0]), "70000"),
+    "sum-length": (lambda n: n.op("SUM", [n.input((2**24,), "int32"), [0]], ()), str(2**24)),
     "svdf-memory": (lambda n: svdf(n, n.input((1, 4)), 4, memory=130), "130"),
     "uint8-rounding": (lambda n: n.dense(n.input((1, 4), "uint8"), 4, scale=1e9), "e-"),
     "weight-scales": (
@@ -115,11 +123,11 @@ BROKEN = {
         "8388608",
     ),
     "weight-type": (
-        lambda n: n.op("BATCH_MATMUL", [n.input((4, 4), "int16"), n.random((4, 4), "int16")]),
+        lambda n: n.op("FULLY_CONNECTED", [n.input((4, 4), "int16"), n.random((4, 4), "int16")]),
         "int16",
     ),
     "weights-format": (dense_with_shuffled_weights, "SHUFFLED"),
-    "window-size": (lambda n: n.dense(n.input((1, 70_000)), 1), "70000"),
+    "window-size": (lambda n: n.depthwise(n.input((1, 1, 5000, 1)), (1, 5000)), "5000"),
 }
 RULES = {*GENERAL_RULES, *(rule for lowering in LOWERINGS for rule in lowering.rules)}
 
@@ -146,8 +154,8 @@ def test_a_rule_refuses(rule):
 
 def test_a_wrong_type_is_told_the_right_ones():
     net = Net(dtype="uint8")
-    net.op("ABS", [net.input(IMAGE)])
-    assert refusals(net)[0].reason == "the type is uint8, but must be int8 or int16 for ABS"
+    net.op("LOG", [net.input(IMAGE)])
+    assert refusals(net)[0].reason == "the type is uint8, but must be int8 or int16 for LOG"
 
 
 def test_the_operators_of_a_resource_variable_fall_back_as_one():

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from npuc.ir import Array, Value
 from npuc_ethosu.arch import Architecture
 from npuc_ethosu.ir.program import (
@@ -23,19 +25,34 @@ class Padded(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """A function of the 8-bit `root`: `entries` has its result for each value, the least first."""
+    """A function of the integers in `root`: `entries` has its result for each, the least first.
 
-    root: Value
-    entries: Array
-
-
-class Index(NamedTuple):
-    """A function of `root`, the result of an ARG_MAX or ARG_MIN: `entries` has each position's.
-
-    `place` holds it in at most 32 bits.
+    If the function changes with the position, `entries` has a row for each table, and `choice`,
+    which is broadcast, gives each element's row. Only floats and bools are recorded so, or with a
+    16-bit root.
     """
 
     root: Value
+    entries: Array
+    choice: Array | None = None
+
+    @property
+    def tables(self) -> Array:
+        return np.atleast_2d(self.entries)
+
+    @property
+    def choices(self) -> Array:
+        return np.zeros((), np.intp) if self.choice is None else self.choice
+
+
+class Index(NamedTuple):
+    """Integers of a known range. `place` holds them in at most 32 bits.
+
+    They are a function of `root`, such as the result of an ARG_MAX, and `entries` has its result
+    for each of the root's values. With no root, `entries` has just the least and the greatest.
+    """
+
+    root: Value | None
     entries: Array
     place: Strided
 

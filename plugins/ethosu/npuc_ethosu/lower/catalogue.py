@@ -13,6 +13,7 @@ from npuc_ethosu.lower.ops import (
     argmax,
     concatenation,
     convolution,
+    divide,
     elementwise,
     float_islands,
     index_arithmetic,
@@ -24,10 +25,10 @@ from npuc_ethosu.lower.ops import (
     pooling,
     reduction,
     resize,
+    select,
     softmax,
     svdf,
 )
-from npuc_ethosu.lower.ops.divide import EXACT_QUOTIENT
 from npuc_ethosu.lower.patterns.gather import SCATTERED
 from npuc_ethosu.lower.rules import (
     CONSTANT,
@@ -45,6 +46,7 @@ from npuc_ethosu.lower.scaling import SCALE_RANGE
 _FAMILIES = (
     *(convolution, matmul, pooling, elementwise, activations, leaky_relu, softmax, reduction),
     *(argmax, index_arithmetic, lstm, svdf, resize, padding, concatenation, movement),
+    *(divide, select),
 )
 LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
 _BY_KIND = MappingProxyType(
@@ -110,9 +112,9 @@ STATELESS = Rule(
     "variable", "an operand", "a plain tensor, but for the state of an LSTM or SVDF", CONVERT_AGAIN
 )
 GENERAL_RULES = (
-    *(OPERATOR, CUSTOM, CONTROL_FLOW, RESOURCE, FLOAT, EXACT_QUOTIENT, TYPE, MATCHING_TYPES),
-    *(STATIC_SHAPE, NOT_EMPTY, SHAPES, CONSTANT, QUANTIZATION, SCALE_RANGE, STATELESS),
-    *(KERNEL_COUNT, SCATTERED),
+    *(OPERATOR, CUSTOM, CONTROL_FLOW, RESOURCE, FLOAT, divide.EXACT_QUOTIENT, TYPE),
+    *(MATCHING_TYPES, STATIC_SHAPE, NOT_EMPTY, SHAPES, CONSTANT, QUANTIZATION, SCALE_RANGE),
+    *(STATELESS, KERNEL_COUNT, SCATTERED),
 )
 
 
@@ -133,9 +135,13 @@ def lower_operator(op: Op, b: Builder) -> None:
         NOT_EMPTY.require(all(value.shape), list(value.shape))
         STATELESS.require(stateful or not value.is_variable, "a variable")
     if floats:
-        FLOAT.require(float_islands.try_lower(op, b), floats[0])
-        return
-    lowering = _for_type(op, lowerings)
+        FLOAT.require(float_islands.try_lower(op, b, _lower_integers), floats[0])
+    else:
+        _lower_integers(op, b)
+
+
+def _lower_integers(op: Op, b: Builder) -> None:
+    lowering = _for_type(op, _BY_KIND[op.kind])
     for value in *op.outputs, *map(op.input, (lowering.operand, *lowering.other_operands)):
         if value.dtype in INTEGERS:
             _check_quantization(value, needs_scale=lowering.quantized)

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterator, Mapping, Sequence
 
 from npuc.backend import Claim, Context, Refusal
-from npuc.ir import Function, Op
+from npuc.ir import DType, Function, Op
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.catalogue import FLOAT, lower_operator
 from npuc_ethosu.lower.ops import float_islands
+from npuc_ethosu.lower.ops.select import THRESHOLD
 from npuc_ethosu.lower.rules import UnsupportedError
 
 __all__ = ["annotate"]
+
+_RANGE_SOURCES = ("ARG_MAX", "ARG_MIN", "CAST")
 
 
 def annotate(function: Function, context: Context) -> Iterator[Claim | Refusal]:
     npu = context.options.npu
     exposed = {*function.params, *function.results}
-    position = {op: index for index, op in enumerate(function.ops)}
     island_from = {island[0]: island for island in float_islands.find(function)}
     for island in island_from.values():
         objection = _objection(island, Builder(npu, exposed))
+        has_floats = any(value.dtype is DType.FLOAT32 for op in island for value in op.outputs)
         if objection is None:
-            yield Claim(tuple(island), "float-island")
-        elif objection.rule != FLOAT.name:
+            yield Claim(tuple(island), "float-island" if has_floats else "threshold")
+        elif has_floats and objection.rule != FLOAT.name:
             yield from (objection._replace(op=op) for op in island)
     for op in function.ops:
-        b = Builder(npu, exposed)
-        yield _objection([op], b) or Claim((op,))
-        if b.indices and (rest := _index_arithmetic(op, b, position, island_from)):
-            yield Claim((op, *sorted(rest, key=position.__getitem__)), "index-arithmetic")
+        yield _objection([op], Builder(npu, exposed)) or Claim((op,))
+    for group in _index_arithmetic(function, Builder(npu, exposed), island_from):
+        yield Claim(group, "index-arithmetic")
 
 
 def _objection(ops: Sequence[Op], b: Builder) -> Refusal | None:
@@ -41,6 +42,8 @@ def _objection(ops: Sequence[Op], b: Builder) -> Refusal | None:
             if op is ops[-1]:
                 for value in op.outputs:
                     FLOAT.require(value.dtype.numpy.kind != "f", value.dtype)
+                    is_mask = value.dtype is DType.BOOL and value in b.lookups
+                    THRESHOLD.require(not is_mask, "needed as a tensor")
                     b.check_storable(value)
         except UnsupportedError as error:
             return error.rule.refusal(op, error.found)
@@ -48,21 +51,26 @@ def _objection(ops: Sequence[Op], b: Builder) -> Refusal | None:
 
 
 def _index_arithmetic(
-    search: Op, b: Builder, position: Mapping[Op, int], island_from: Mapping[Op, Sequence[Op]]
-) -> list[Op]:
-    """The operators that carry or use the known range of `search`'s result."""
-    found: list[Op] = []
-    seen: set[Op] = set()
-    waiting = sorted((position[user], user) for user in search.output.users)
-    while waiting:
-        _, op = heapq.heappop(waiting)
-        unit = island_from.get(op, [op])
-        if op in seen or _objection(unit, b):
+    function: Function, b: Builder, island_from: Mapping[Op, Sequence[Op]]
+) -> Iterator[tuple[Op, ...]]:
+    """Sets of operators that are joined by integers of a known range, each in their order."""
+    groups: dict[Op, list[Op]] = {}
+    for op in function.ops:
+        known = [value for value in op.operands if value in b.indices]
+        unit = island_from.get(op, [op]) if known else [op]
+        if not (known or op.kind in _RANGE_SOURCES) or _objection(unit, b):
             continue
-        seen.add(op)
-        if op.output in b.indices:
-            for user in op.output.users:
-                heapq.heappush(waiting, (position[user], user))
-        if op.output in b.indices or op.kind == "CAST":
-            found += unit
-    return found
+        if op.kind != "CAST" and not any(value in b.indices for value in op.outputs):
+            continue
+        group = list(unit)
+        for value in known:
+            other = groups.get(value.producer or op, group)
+            if other is not group:
+                other, group = sorted((other, group), key=len)
+                group += other
+                groups.update(dict.fromkeys(other, group))
+        groups.update(dict.fromkeys(unit, group))
+    position = {op: index for index, op in enumerate(function.ops)}
+    for group in {id(group): group for group in groups.values()}.values():
+        if len(group) > 1:
+            yield tuple(sorted(group, key=position.__getitem__))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from npuc_ethosu.lower.catalogue import GENERAL_RULES, LOWERINGS
+from npuc_ethosu.lower.ops import float_moves
 from npuc_ethosu.lower.ops.float_islands import ELEMENTWISE
 from npuc_ethosu.lower.rules import Rule
 
@@ -30,14 +31,22 @@ Some operators go to the NPU only together. The report gives the pattern's name.
 
 | pattern | operators | on the NPU |
 | --- | --- | --- |
-| `float-island` | DEQUANTIZE or CAST of one 8-bit tensor, float operators with scalar constants, \
-then QUANTIZE | One table. No float is stored. |
+| `float-island` | DEQUANTIZE or CAST of an 8-bit tensor, elementwise float operators with \
+constants, then QUANTIZE | One table, or as DIV where the constants differ. No float is stored. \
+From int16, only what equals a clamp or one product. |
+| `float-island` | In such an island, float operators that only move or select values | The same \
+operator on the integers. One that compares needs a table that rises. |
 | `float-island` | A float DIV of two dequantized 8-bit tensors, then QUANTIZE | A table of \
 multipliers and a product, checked for all 65536 pairs of inputs. |
-| `index-arithmetic` | ARG_MAX or ARG_MIN, then int32 arithmetic, CAST, and float islands on a \
-result with a range of at most 256 | Elementwise operations, since the range is known. |
+| `index-arithmetic` | ARG_MAX, ARG_MIN or a CAST to int32, then int32 arithmetic, views, SUM, \
+CAST, and float islands on a result with a range of at most 256 | Elementwise operations, since \
+the range is known. |
+| `threshold` | Comparisons of one tensor with constants, logical operators, then SELECT | As \
+SELECT. No bool is stored. |
 
-A float island may hold {island}.
+The elementwise operators of a float island are {island}.
+
+Those that move or select are {moves}.
 
 ## Rules
 
@@ -66,6 +75,7 @@ def manual() -> str:
     return _PAGE.format(
         operators=_table(("operator", "types", "on the NPU", "rules"), rows),
         island=", ".join(sorted(ELEMENTWISE)),
+        moves=", ".join(sorted(float_moves.KINDS)),
         general=_rules(GENERAL_RULES),
         specific=_rules(sorted({rule for each in LOWERINGS for rule in each.rules})),
     )

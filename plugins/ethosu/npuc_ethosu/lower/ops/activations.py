@@ -175,11 +175,11 @@ LOWERINGS = (
     Lowering(("QUANTIZE",), _requantize, f"Between integer types. {_FUSED}", types=INTEGERS),
     Lowering(("RELU", "RELU_0_TO_1", "RELU_N1_TO_1"), _relu, f"A clamp. {_FUSED}"),
     Lowering(("RELU6",), _relu6, f"A clamp. {_FUSED}"),
-    Lowering(("NEG",), _negate, "A table, or for int16 two operations.", (REFERENCE,), _SIGNED),
+    Lowering(("NEG",), _negate, "A table, or for int16 two operations.", (REFERENCE,)),
     Lowering(("ELU",), _table, _TABLE, (REFERENCE,), (DType.INT8,)),
     Lowering(("HARD_SWISH",), _table, _TABLE, (REFERENCE,), BYTES),
-    Lowering(("EXP", "LOG", "SQRT"), _table, _TABLE, _TABLE_RULES, _SIGNED),
-    Lowering(("GELU",), _table, _TABLE, _TABLE_RULES),
+    Lowering(("LOG", "SQRT"), _table, _TABLE, _TABLE_RULES, _SIGNED),
+    Lowering(("EXP", "GELU"), _table, _TABLE, _TABLE_RULES),
     Lowering(
         ("LOGISTIC", "TANH"),
         _sigmoid_or_tanh,
@@ -189,9 +189,8 @@ LOWERINGS = (
     Lowering(
         ("ABS",),
         _absolute,
-        "One operation, or for int8 a table in the operation before it.",
+        "One operation, or for 8 bits a table in the operation before it.",
         (REFERENCE,),
-        _SIGNED,
     ),
     Lowering(
         ("RSQRT",),

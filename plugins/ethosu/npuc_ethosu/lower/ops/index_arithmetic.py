@@ -1,20 +1,22 @@
-"""Arithmetic on the result of ARG_MAX or ARG_MIN, such as turning it into a row and a column.
+"""Arithmetic on int32 of a known range: positions from ARG_MAX, and casts of narrower types.
 
 What the NPU does when 32 bits overflow is not known, so it takes int32 arithmetic only here, where
-every value that can arise is known.
+no value can.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
 from npuc.ir import Array, DType, Op, Value
-from npuc_ethosu.ir.program import Operation
+from npuc_ethosu.ir.program import Operation, Scale
 from npuc_ethosu.lower.builder import Builder, Index, Lookup
-from npuc_ethosu.lower.patterns.tables import is_scalar
+from npuc_ethosu.lower.patterns.sums import fits_32_bits
+from npuc_ethosu.lower.patterns.tables import domain, is_scalar
 from npuc_ethosu.lower.rules import (
     INTEGERS,
     MATCHING_TYPES,
@@ -22,26 +24,31 @@ from npuc_ethosu.lower.rules import (
     Lowering,
     Rule,
     UnsupportedError,
-    constant,
     require_one_type,
 )
 from npuc_ethosu.lower.strided import Strided
 
-_FUNCTIONS = {
+ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
+_FUNCTIONS: dict[str, Callable[[Array, Array], Array]] = {
     "ADD": operator.add,
     "SUB": operator.sub,
     "MUL": operator.mul,
+    "DIV": lambda x, y: np.sign(x) * (np.abs(x) // y),
     "FLOOR_DIV": operator.floordiv,
     "FLOOR_MOD": operator.mod,
+    "MAXIMUM": np.maximum,
+    "MINIMUM": np.minimum,
 }
-_LARGEST = 2**24
+_DIVISIONS = ("DIV", "FLOOR_DIV", "FLOOR_MOD")
+_LARGEST_DIVIDEND = 2**24
+_LARGEST_COMPARED = 2**29
 _LANES = 16
 
 KNOWN_RANGE = Rule(
     "int32-range",
     "the range of its integers",
-    "known to fit the result, as for the position from one ARG_MAX or ARG_MIN with scalar"
-    " constants: the CPU wraps round where the NPU may not",
+    "known to fit the result, as for constants, positions from ARG_MAX or ARG_MIN and casts of"
+    " narrower types: the CPU wraps round where the NPU may not",
     "none is needed for a loop counter or an index; quantize a larger tensor to int8 or int16",
 )
 
@@ -65,49 +72,96 @@ def _write_int64(b: Builder, positions: Strided, target: Strided) -> None:
     b.mix(positions.reshaped(blocks, 1, lanes), words, np.eye(2 * lanes)[:, ::2])
 
 
-def _operand(b: Builder, value: Value) -> tuple[Array, Strided | int]:
-    """The values that an operand can have, and where it is."""
+def _operand(b: Builder, value: Value) -> Index:
     if index := b.indices.get(value):
-        return index.entries, index.place
-    KNOWN_RANGE.require(is_scalar(value), "unknown")
-    number = int(constant(value).flat[0])
-    return np.array([number]), number
+        return index
+    if value.data is None:
+        raise UnsupportedError(KNOWN_RANGE, "unknown")
+    data = value.data.flat[0] if is_scalar(value) else value.data
+    return Index(None, _ends(value.data), b.constant(data, value.dtype))
+
+
+def _ends(values: Array) -> Array:
+    return np.array([values.min(), values.max()], np.int64)
+
+
+def _results(op: Op, left: Index, right: Index) -> tuple[Value | None, Array]:
+    """The root and the entries of the result. Operands with one root give the tightest range."""
+    function = _FUNCTIONS[op.kind]
+    varying = [each for each in (left, right) if each.root or np.ptp(each.entries)]
+    root = varying[0].root if varying else None
+    if root and all(each.root is root and each.place.shape == op.output.shape for each in varying):
+        lefts, rights = (each.entries if each.root else each.entries[:1] for each in (left, right))
+        return root, function(lefts, rights)
+    if op.kind == "FLOOR_MOD":
+        return None, np.array([0, right.entries.max() - 1])
+    return None, _ends(function(_ends(left.entries)[:, None], _ends(right.entries)))
 
 
 def _arithmetic(op: Op, b: Builder) -> None:
     require_one_type(*op.operands, op.output)
-    (lefts, left), (rights, right) = (_operand(b, value) for value in op.operands)
-    indices = [b.indices[value] for value in op.operands if value in b.indices]
-    KNOWN_RANGE.require(len({index.root for index in indices}) == 1, "unknown")
-    KNOWN_RANGE.require(all(each.place.shape == op.output.shape for each in indices), "unknown")
+    left, right = (_operand(b, value) for value in op.operands)
     KNOWN_RANGE.require(op.activation == "NONE", f"changed by {op.activation}")
-    divides = op.kind.startswith("FLOOR")
-    if divides:
-        is_natural = isinstance(right, int) and right > 0 and lefts.min() >= 0
-        KNOWN_RANGE.require(is_natural, "that of a negative number, or a computed divisor")
-    entries = _FUNCTIONS[op.kind](lefts, rights)
-    largest = max(np.abs(each).max() for each in (lefts, rights, entries))
-    KNOWN_RANGE.require(largest < _LARGEST, f"up to {largest}")
+    largest = max(np.abs(each.entries).max() for each in (left, right))
+    if op.kind in _DIVISIONS:
+        is_natural = is_scalar(op.input(1)) and right.entries[0] > 0
+        KNOWN_RANGE.require(is_natural, "that of a divisor which is not one positive constant")
+        KNOWN_RANGE.require(largest < _LARGEST_DIVIDEND, f"up to {largest}")
+    root, entries = _results(op, left, right)
+    KNOWN_RANGE.require(fits_32_bits(*_ends(entries)), f"up to {np.abs(entries).max()}")
 
     target = b.write(op.output).raw
-    if not divides:
-        b.binary(Operation[op.kind], left, right, target)
-    else:
-        quotient = _quotient(b, indices[0].place, int(rights[0]))
-        if op.kind == "FLOOR_DIV":
-            b.copy(quotient, target)
+    calculate = b.calculator(target.shape)
+    if op.kind in _DIVISIONS:
+        _divide(b, op.kind, left, int(right.entries[0]), target)
+    elif op.kind in ("MAXIMUM", "MINIMUM"):  # the hardware's own take at most 16 bits
+        KNOWN_RANGE.require(largest < _LARGEST_COMPARED, f"up to {largest}")
+        difference = calculate(SUB, left.place, right.place)
+        shortfall = calculate(MUL, difference, _sign_mask(b, difference))
+        if op.kind == "MAXIMUM":
+            b.binary(ADD, left.place, shortfall, target)
         else:
-            multiple = b.calculator(target.shape)(Operation.MUL, quotient, right)
-            b.binary(Operation.SUB, left, multiple, target)
-    b.indices[op.output] = Index(indices[0].root, entries, target)
+            b.binary(SUB, right.place, shortfall, target)
+    else:
+        b.binary(Operation[op.kind], left.place, right.place, target)
+    b.indices[op.output] = Index(root, entries, target)
 
 
-def _quotient(b: Builder, dividend: Strided, divisor: int) -> Strided:
-    """Rounds (2x + 1 - d) / 2d, which is never near enough to a tie for a reciprocal to matter."""
-    calculate = b.calculator(dividend.shape)
-    moved = calculate(Operation.SUB, calculate(Operation.MUL, dividend, 2), divisor - 1)
-    shift = 29 + divisor.bit_length()
-    return calculate(Operation.MUL, moved, 2**shift // (2 * divisor), shift)
+def _sign_mask(b: Builder, values: Strided) -> Strided:
+    """-1 where a value is negative, and 0 elsewhere, for magnitudes below 2^30."""
+    return b.calculator(values.shape)(SUB, values, 2**30, 31)
+
+
+def _sign_change(op: Op, b: Builder) -> None:
+    require_one_type(op.input(0), op.output)
+    root, entries, source = _operand(b, op.input(0))
+    largest = np.abs(entries).max()
+    KNOWN_RANGE.require(largest < _LARGEST_COMPARED, f"up to {largest}")
+    target, calculate = b.write(op.output).raw, b.calculator(op.output.shape)
+    if op.kind == "NEG":
+        b.binary(SUB, 0, source, target)
+        entries = -entries
+    else:
+        sign = calculate(ADD, calculate(MUL, _sign_mask(b, source), 2), 1)
+        b.binary(MUL, source, sign, target)
+        entries = np.abs(entries) if root else np.array([0, largest])
+    b.indices[op.output] = Index(root, entries, target)
+
+
+def _divide(b: Builder, kind: str, dividend: Index, divisor: int, target: Strided) -> None:
+    """Rounds (2x + 1 - d) / 2d, which is never near enough to a tie for a reciprocal to matter.
+
+    Four more bits keep the first of the two roundings out of the way too.
+    """
+    calculate, source = b.calculator(target.shape), dividend.place
+    if kind == "DIV" and dividend.entries.min() < 0:  # towards zero
+        source = calculate(SUB, source, calculate(MUL, _sign_mask(b, source), divisor - 1))
+    moved = calculate(SUB, calculate(MUL, source, 32), 16 * (divisor - 1))
+    shift = 33 + divisor.bit_length()
+    quotient = b.temporary(target.shape, DType.INT32) if kind == "FLOOR_MOD" else target
+    b.binary(MUL, moved, 2**shift // (32 * divisor), quotient, Scale(1, shift))
+    if kind == "FLOOR_MOD":
+        b.binary(SUB, source, calculate(MUL, quotient, divisor), target)
 
 
 def as_float(op: Op, b: Builder) -> bool:
@@ -133,15 +187,25 @@ def _cast(op: Op, b: Builder) -> None:
         raise UnsupportedError(KNOWN_RANGE, f"{least} to {most}")
     target = b.write(result).raw
     b.binary(Operation.ADD, index.place if index else b.read(value).raw, 0, target)
-    if index and result.dtype is DType.INT32:
+    if result.dtype is DType.INT32 and index:
         b.indices[result] = index._replace(place=target)
+    elif result.dtype is DType.INT32 and value.dtype is not DType.INT32:
+        b.indices[result] = Index(value, domain(value.dtype).astype(np.int64), target)
 
 
 LOWERINGS = (
     Lowering(
         tuple(_FUNCTIONS),
         _arithmetic,
-        "On the position from an ARG_MAX or ARG_MIN, with scalar constants.",
+        "Where the range is known. A divisor is a positive scalar.",
+        (KNOWN_RANGE,),
+        (DType.INT32,),
+        quantized=False,
+    ),
+    Lowering(
+        ("ABS", "NEG"),
+        _sign_change,
+        "Where the range is known.",
         (KNOWN_RANGE,),
         (DType.INT32,),
         quantized=False,

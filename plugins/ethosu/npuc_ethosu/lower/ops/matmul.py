@@ -9,12 +9,14 @@ import numpy as np
 
 from npuc.ir import DType, Op, Value, attrs
 from npuc_ethosu.arch import Limits
-from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights
+from npuc_ethosu.ir.program import Operation, Rounding, Scale, Weights
 from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import weights as parameters
+from npuc_ethosu.lower.patterns.borders import pad
+from npuc_ethosu.lower.patterns.products import MOST_INT16_TERMS, multiply_computed, multiply_int16
 from npuc_ethosu.lower.patterns.window_1d import Window1D
-from npuc_ethosu.lower.patterns.windows import EXTENT, WINDOW_SIZE, Filter, slide
+from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, slide
 from npuc_ethosu.lower.rules import (
     SHAPES,
     Lowering,
@@ -23,11 +25,10 @@ from npuc_ethosu.lower.rules import (
     require_one_type,
     require_rank,
 )
-from npuc_ethosu.lower.scaling import fused_clamp, magnitude, scale_of
+from npuc_ethosu.lower.scaling import SCALE_RANGE, channel_scales, fused_clamp, magnitude, scale_of
 from npuc_ethosu.lower.strided import Strided, size_of
 
-_PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it
-_MOST_STEPS = 800  # beyond which more products are kept, to spare flash
+_WIDTHS_TRIED = 64
 
 WEIGHTS_FORMAT = Rule(
     "weights-format", "the weights' format", "DEFAULT", "convert without shuffling the weights"
@@ -41,8 +42,9 @@ ROUNDED_ONCE = Rule(
 COMPUTED_WEIGHTS = Rule(
     "computed-weights",
     "a product of two computed tensors",
-    "of int8 tensors with one scale each, and at most 32768 terms in each sum",
-    "use int8 activations for this operator, and split a longer sum",
+    f"of int8 tensors, or in BATCH_MATMUL of int16 with zero points of 0 and at most"
+    f" {MOST_INT16_TERMS} terms in each sum",
+    "use int8 activations for this operator",
 )
 
 
@@ -52,12 +54,31 @@ def multiply_rows(b: Builder, action: Filter, source: Strided, target: Strided) 
     channels, _, _, depth = action.weights.values.shape
     rows, leftover = divmod(source.elements, depth)
     SHAPES.require(not leftover and target.elements == rows * channels, list(target.shape))
+    if depth > b.limits.max_extent:
+        _multiply_long_rows(b, action, b.reshape_for_kernel(source, rows, depth), target)
+        return
     height, width = (1, rows) if source.shape[-1:] != (depth,) else size_of(source.shape)[:2]
     micro_height = b.npu.micro_block.height
     if height == 1 and width % (micro_height * b.npu.micro_block.width) == 0:
         height, width = micro_height, width // micro_height
     source = b.reshape_for_kernel(source, 1, height, width, depth)
     slide(b, action, source, target.reshaped(1, height, width, channels), (Window1D(), Window1D()))
+
+
+def _multiply_long_rows(b: Builder, action: Filter, source: Strided, target: Strided) -> None:
+    """A row that is too deep for one pixel is several, under a window as wide as they are."""
+    assert action.weights
+    (rows, depth), values = source.shape, action.weights.values
+    least = -(-depth // b.limits.max_extent)
+    width = min(range(least, least + _WIDTHS_TRIED), key=lambda width: -depth % width)
+    if spare := -depth % width:
+        longer = b.temporary((rows, depth + spare), source.dtype, source.zero_point)
+        pad(b, source, longer, (0, 0), source.zero_point)
+        source, values = longer, np.pad(values, [(0, 0), (0, 0), (0, 0), (0, spare)])
+    weights = parameters.with_values(action.weights, values.reshape(len(values), 1, width, -1))
+    ifm = source.reshaped(1, rows, width, source.shape[1] // width)
+    ofm = target.reshaped(1, rows, 1, len(values))
+    slide(b, action._replace(weights=weights), ifm, ofm, (Window1D(), Window1D(width)))
 
 
 def matrix_filter(
@@ -114,20 +135,34 @@ def _fully_connected(op: Op, b: Builder) -> None:
         multiply_rows(b, action._replace(clamp=clamp), b.place(source), b.write(op.output))
         return
     require_rank(2, matrix)
-    scale = _computed_scale(op)
     channels, depth = matrix.shape
+    scale = _computed_scale(op, depth)
     rows = b.reshape(b.place(source), source.type.elements // depth, depth)
     target = b.reshape(b.write(op.output), rows.shape[0], channels)
-    _multiply_computed(b, rows, b.place(matrix), target, scale, clamp, bias)
+    if bias is None:
+        multiply_computed(b, rows, b.place(matrix), target, scale, clamp)
+        return
+    parameters.BIAS.require(bias.dtype is DType.INT32, bias.dtype)
+    sums, biases = b.temporary(target.shape, DType.INT32), b.reshape(b.place(bias), channels).raw
+    multiply_computed(b, rows, b.place(matrix), sums, UNIT)
+    b.rescale(b.calculator(sums.shape)(Operation.ADD, sums, biases), target, scale, clamp)
 
 
-def _computed_scale(op: Op) -> Scale:
+def _computed_scale(op: Op, terms: int) -> Scale:
     left, right = op.input(0), op.input(1)
     require_one_type(left, right, op.output)
-    COMPUTED_WEIGHTS.require(left.dtype is DType.INT8, f"of {left.dtype} tensors")
     (product,) = parameters.product_scales(left, right, 1)
-    terms = max(left.shape[-2:])
-    return scale_of(product / op.output.scale, terms * magnitude(left) * magnitude(right))
+    real, largest = product / op.output.scale, terms * magnitude(left) * magnitude(right)
+    if left.dtype is DType.INT8:
+        return scale_of(real, min(largest, 2**31))
+    is_taken = (op.kind, left.dtype) == ("BATCH_MATMUL", DType.INT16)
+    COMPUTED_WEIGHTS.require(is_taken, f"of {left.dtype} tensors")
+    zero_points = left.zero_point, right.zero_point
+    COMPUTED_WEIGHTS.require(not any(zero_points), f"of int16 with zero points {zero_points}")
+    COMPUTED_WEIGHTS.require(terms <= MOST_INT16_TERMS, f"{terms} terms long")
+    SCALE_RANGE.require(real * largest < 2**31 - 2**17, f"{real:.3g}")
+    multipliers, shifts = channel_scales(np.array([real]), wide=True)
+    return Scale(int(multipliers[0]), int(shifts[0]))
 
 
 def _batch_matmul(op: Op, b: Builder) -> None:
@@ -141,14 +176,15 @@ def _batch_matmul(op: Op, b: Builder) -> None:
     SHAPES.require(
         matches and target.shape[-2:] == (left.shape[-2], right.shape[-2]), list(target.shape)
     )
-    if op.input(1).data is not None:
+    if op.input(1).data is not None and op.input(1).dtype is not DType.INT16:
         _multiply_by_constants(op, b, left, target)
         return
-    scale, batches = _computed_scale(op), target.shape[:-2]
+    scale, batches = _computed_scale(op, left.shape[-1]), target.shape[:-2]
     left, right = (each if each.has_dense_depth else b.packed(each) for each in (left, right))
     for index in itertools.product(*map(range, batches)):
         lhs, rhs, ofm = (_batch(each, batches, index) for each in (left, right, target))
-        _multiply_computed(b, lhs, rhs, ofm, scale, batches=math.prod(batches))
+        multiply = multiply_int16 if ofm.dtype is DType.INT16 else multiply_computed
+        multiply(b, lhs, rhs, ofm, scale, batches=math.prod(batches))
 
 
 def _matrices(place: Strided, transposed: bool) -> Strided:
@@ -167,11 +203,18 @@ def _batch(place: Strided, batches: tuple[int, ...], index: tuple[int, ...]) -> 
 def _multiply_by_constants(op: Op, b: Builder, left: Strided, target: Strided) -> None:
     source, right = op.input(0), op.input(1)
     require_one_type(source, op.output)
-    values = parameters.centered_weights(right, source, symmetric=False)
-    values = values if op.attrs_as(attrs.BatchMatMulOptions).adj_y else values.swapaxes(-1, -2)
+    is_transposed, quantization = (
+        op.attrs_as(attrs.BatchMatMulOptions).adj_y,
+        right.type.quantization,
+    )
+    per_channel = quantization is not None and quantization.per_channel
+    if quantization and per_channel:
+        is_output_axis = quantization.axis == len(right.shape) - 1 - is_transposed
+        parameters.WEIGHT_SCALES.require(is_output_axis, f"along axis {quantization.axis}")
+    values = parameters.centered_weights(right, source, symmetric=per_channel)
+    values = values if is_transposed else values.swapaxes(-1, -2)
     channels, depth = values.shape[-2:]
-    (product,) = parameters.product_scales(source, right, 1)
-    reals = np.full(channels, product / op.output.scale)
+    reals = parameters.product_scales(source, right, channels) / op.output.scale
     actions = []
     for matrix in values.reshape(-1, channels, 1, 1, depth):
         weights, rounding = parameters.build_weights(
@@ -188,53 +231,7 @@ def _multiply_by_constants(op: Op, b: Builder, left: Strided, target: Strided) -
         multiply_rows(b, action, _batch(left, batches, index), _batch(target, batches, index))
 
 
-def _multiply_computed(
-    b: Builder,
-    left: Strided,
-    right: Strided,
-    target: Strided,
-    scale: Scale,
-    clamp: Activation | None = None,
-    bias: Value | None = None,
-    batches: int = 1,
-) -> None:
-    """[rows, depth] times [channels, depth]. Weights cannot be computed, so this uses MUL."""
-    (rows, depth), channels = left.shape, right.shape[0]
-    COMPUTED_WEIGHTS.require(depth <= 2**15, f"{depth} terms long")
-    EXTENT.require(channels <= b.limits.max_extent, channels)
-    budget_bytes = _PRODUCTS_BYTES // (4 if b.for_size else 1)
-    step = max(-(-rows * batches // _MOST_STEPS), budget_bytes // (4 * channels * depth))
-    for first in range(0, rows, step):
-        count = min(step, rows - first)
-        products = b.temporary((count, channels, depth), DType.INT32)
-        b.binary(
-            Operation.MUL, left.cut(0, first, count).reshaped(count, 1, depth), right, products
-        )
-        result = target.cut(0, first, count)
-        _sum_products(b, products, result, scale, clamp, bias)
-
-
-def _sum_products(
-    b: Builder,
-    products: Strided,
-    target: Strided,
-    scale: Scale,
-    clamp: Activation | None,
-    bias: Value | None,
-) -> None:
-    """Sums [rows, channels, terms] to [rows, channels], adds any bias, and scales."""
-    if bias is None:
-        ofm = target.reshaped(*target.shape, 1).view()
-        b.emit(Operation.REDUCE_SUM, products.view(), ofm, clamp, scale=scale)
-        return
-    parameters.BIAS.require(bias.dtype is DType.INT32, bias.dtype)
-    biases = b.reshape(b.place(bias), target.shape[1]).raw
-    sums = b.temporary(target.shape, DType.INT32)
-    _sum_products(b, products, sums, UNIT, None, None)
-    b.rescale(b.calculator(sums.shape)(Operation.ADD, sums, biases), target, scale, clamp)
-
-
-_RULES = (*parameters.RULES, COMPUTED_WEIGHTS, WINDOW_SIZE, EXTENT)
+_RULES = (*parameters.RULES, COMPUTED_WEIGHTS, WINDOW_SIZE)
 
 LOWERINGS = (
     Lowering(
@@ -246,7 +243,8 @@ LOWERINGS = (
     Lowering(
         ("BATCH_MATMUL",),
         _batch_matmul,
-        "A 1x1 convolution if the right side is constant; otherwise products and their sums.",
+        "A 1x1 convolution if the right side is constant; otherwise products and their sums, for"
+        " int16 of its digits.",
         _RULES,
     ),
 )

@@ -10,7 +10,7 @@ import numpy as np
 
 from npuc.ir import Op, attrs
 from npuc.ir.windows import strided_positions
-from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.builder import Builder, Index
 from npuc_ethosu.lower.ops.padding import carry_padding, margins
 from npuc_ethosu.lower.patterns.borders import pad
 from npuc_ethosu.lower.patterns.gather import gather
@@ -41,6 +41,10 @@ def _view(arrange: Callable[[Op, Builder, Strided], Strided]) -> Callable[[Op, B
     def run(op: Op, b: Builder) -> None:
         require_one_type(op.input(0), op.output)
         b.bind(op.output, arrange(op, b, b.place(op.input(0))))
+        index = b.indices.get(op.input(0))
+        if index and op.output not in b.indices:
+            ends = np.array([min(index.entries.min(), 0), max(index.entries.max(), 0)])  # 0 may pad
+            b.indices[op.output] = Index(None, ends, b.place(op.output).raw)
 
     return run
 
@@ -211,6 +215,7 @@ def _moves(
 
 _A_VIEW = "A view, which is copied only for a reader that cannot follow its strides."
 _RUNS = "One copy for each run of evenly spaced, rising positions."
+_REVERSAL = "To reverse n positions takes n copies, or for a long axis about 2 * sqrt(n)."
 
 LOWERINGS = (
     _moves("RESHAPE SQUEEZE EXPAND_DIMS", _view(_reshape), "A view."),
@@ -224,8 +229,8 @@ LOWERINGS = (
     _moves("SPACE_TO_DEPTH DEPTH_TO_SPACE", _view(_space_and_depth), "Strided copies."),
     _moves("SPACE_TO_BATCH_ND", _view(_space_to_batch), "Strided copies."),
     _moves("BATCH_TO_SPACE_ND", _view(_batch_to_space), "Strided copies."),
-    _moves("REVERSE_V2", _view(_reverse), "One copy for each position along a reversed axis."),
-    _moves("MIRROR_PAD", _view(_mirror_pad), _RUNS),
+    _moves("REVERSE_V2", _view(_reverse), _REVERSAL),
+    _moves("MIRROR_PAD", _view(_mirror_pad), f"A copy of the inside. {_REVERSAL}"),
     _moves("GATHER", _view(_gather), _RUNS, FIXED_INDICES),
     _moves("GATHER_ND", _view(_gather_nd), _RUNS, FIXED_INDICES),
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 
 import numpy as np
@@ -10,8 +9,14 @@ import numpy as np
 from npuc.ir import DType, Op
 from npuc.ir.fixedpoint import quantize_multiplier
 from npuc_ethosu.ir.program import Operation, Scale
-from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.patterns.weights import uniform_weights
+from npuc_ethosu.lower.builder import Builder, Index
+from npuc_ethosu.lower.patterns.sums import (
+    fits_32_bits,
+    partial_sums,
+    sum_depth,
+    sum_words,
+    wrapping_sum,
+)
 from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import Filter, reduce_rows, slide
 from npuc_ethosu.lower.rules import (
@@ -25,12 +30,12 @@ from npuc_ethosu.lower.scaling import magnitude, require_headroom
 from npuc_ethosu.lower.strided import Strided
 
 _DEEP = 8  # channels
-_PARTIAL_TERMS = 4096
+_MOST_TERMS, _MOST_WORDS = 2**28, 2**23
 
 SUM_LENGTH = Rule(
     "sum-length",
     "the number of elements in each sum",
-    "at most 8388608, or 65536 for int16, so that it fits 32 bits",
+    f"at most {_MOST_TERMS}, or {_MOST_WORDS} for int32",
     "reduce in two steps",
 )
 
@@ -81,61 +86,45 @@ def _mean_or_sum(op: Op, b: Builder) -> None:
     value, axes = op.input(0), reduced_axes(op)
     require_one_type(value, op.output)
     count = math.prod(value.shape[axis] for axis in axes)
-    SUM_LENGTH.require(count <= (2**16 if value.dtype is DType.INT16 else 2**23), count)
+    SUM_LENGTH.require(count <= _MOST_TERMS, count)
+    fits = fits_32_bits(*(count * (end - value.zero_point) for end in value.dtype.limits))
     divisor = count if op.kind == "MEAN" else 1
-    scale = _mean_scale(value.scale / op.output.scale, divisor, count * magnitude(value))
+    largest = min(count * magnitude(value), 2**31)
+    scale = _mean_scale(value.scale / op.output.scale, divisor, largest)
     source, target = b.place(value), b.write(op.output)
     average = Filter(Operation.AVERAGE_POOL, scale=scale)
-    if is_global_pool(b, source, axes):
+    if fits and is_global_pool(b, source, axes):
         pool_globally(b, average, source, target)
         return
     rows = as_rows(b, source, axes)
     outer, _, inner = rows.shape
     target = target.reshaped(outer, inner)
-    if count > b.limits.max_extent:
-        _sum_depth(b, _partial_sums(b, rows), target, scale)
+    if not fits:
+        sums = b.temporary(target.shape, DType.INT32)
+        wrapping_sum(b, partial_sums(b, rows), sums)
+        b.rescale(sums, target, scale)
+    elif count > b.limits.max_extent:
+        sum_words(b, partial_sums(b, rows), target, scale)
     elif inner == 1 and rows.strides[1] == 1:
-        _sum_depth(b, rows.transposed((0, 2, 1)), target, scale)
+        sum_depth(b, rows.transposed((0, 2, 1)), target, scale)
     else:
         reduce_rows(b, average, rows, target)
 
 
-def _sum_depth(b: Builder, terms: Strided, target: Strided, scale: Scale) -> None:
-    """Sums [outer, inner, terms] to [outer, inner].
-
-    Arm's compiler never gives REDUCE_SUM an input zero point, so there a convolution stands in.
-    """
-    outer, inner, count = terms.shape
-    target = target.reshaped(outer, inner, 1)
-    if inner == 1:
-        terms, target = terms.transposed((1, 0, 2)), target.transposed((1, 0, 2))
-    if terms.zero_point:
-        ones = uniform_weights(np.ones((1, 1, 1, count)), scale, bias=-count * terms.zero_point)
-        ifm_map, ofm_map = (each.reshaped(1, *each.shape) for each in (terms.raw, target))
-        slide(b, Filter(Operation.CONV, weights=ones), ifm_map, ofm_map, (Window1D(), Window1D()))
-        return
-    height, width, _ = target.shape
-    limit = b.limits.max_extent
-    for y, x in itertools.product(range(0, height, limit), range(0, width, limit)):
-        ifm, ofm = (
-            each.cut(0, y, min(height - y, limit)).cut(1, x, min(width - x, limit)).view()
-            for each in (terms, target)
-        )
-        b.emit(Operation.REDUCE_SUM, ifm, ofm, None, scale=scale)
-
-
-def _partial_sums(b: Builder, rows: Strided) -> Strided:
-    """Sums of stretches of [outer, reduced, inner], as int32 [outer, inner, stretches]."""
+def _sum_int32(op: Op, b: Builder) -> None:
+    """TFLite adds the stored values, and lets the sum wrap round."""
+    value, axes = op.input(0), reduced_axes(op)
+    require_one_type(value, op.output)
+    rows = as_rows(b, b.place(value).raw, axes)
     outer, count, inner = rows.shape
-    whole, rest = divmod(count, _PARTIAL_TERMS)
-    sums = b.temporary((outer, whole + bool(rest), inner), DType.INT32)
-    for first, stretches, terms in (0, whole, _PARTIAL_TERMS), (whole, bool(rest), rest):
-        ones = Filter(Operation.DEPTHWISE, weights=uniform_weights(np.ones((inner, 1, terms, 1))))
-        for index in range(outer if stretches else 0):
-            part = rows.pick(0, index).cut(0, first * _PARTIAL_TERMS, stretches * terms)
-            target = sums.pick(0, index).cut(0, first, int(stretches))
-            reduce_rows(b, ones, part.reshaped(int(stretches), terms, inner), target)
-    return b.packed(sums.transposed((0, 2, 1)))
+    SUM_LENGTH.require(count <= _MOST_WORDS, count)
+    target, index = b.write(op.output).raw, b.indices.get(value)
+    ends = index and count * np.array([index.entries.min(), index.entries.max()])
+    if ends is not None and fits_32_bits(*ends) and count <= b.limits.max_extent:
+        sum_words(b, rows, target.reshaped(outer, inner))
+        b.indices[op.output] = Index(None, ends, target)
+    else:
+        wrapping_sum(b, rows, target.reshaped(outer, inner))
 
 
 LOWERINGS = (
@@ -144,5 +133,13 @@ LOWERINGS = (
         _mean_or_sum,
         "Any axes and batch: one operation, or partial sums above 65536 elements.",
         (SUM_LENGTH,),
+    ),
+    Lowering(
+        ("SUM",),
+        _sum_int32,
+        "One operation where the range is known; otherwise byte by byte, to wrap as the CPU does.",
+        (SUM_LENGTH,),
+        (DType.INT32,),
+        quantized=False,
     ),
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +15,8 @@ from npuc_ethosu.lower.strided import Strided
 _MAX_PERIOD = 64
 _FEW_COPIES = 256  # cost about as much as to leave the NPU and come back
 _LEAST_COPY = 16  # elements, which the CPU moves in the time that the NPU takes to start
+_LARGE_COPY = 256  # elements, which take longer to move twice than another copy takes to start
+_LONG_REVERSAL = 32
 
 SCATTERED = Rule(
     "slower-than-cpu",
@@ -75,8 +79,55 @@ def gather(b: Builder, source: Strided, axis: int, positions: Sequence[int]) -> 
     ):
         b.shuffle(shuffle)
     else:
-        is_worthwhile = len(cover) <= max(_FEW_COPIES, target.elements // _LEAST_COPY)
-        SCATTERED.require(is_worthwhile, f"{len(cover)} for {target.elements} elements")
-        for run in cover:
-            b.copy(run.inputs(source, axis), run.outputs(target, axis))
+        _copy_runs(b, source, target, axis, positions)
     return target
+
+
+def _copy_runs(
+    b: Builder, source: Strided, target: Strided, axis: int, positions: Sequence[int]
+) -> None:
+    """Strides cannot be negative, so long falling stretches are reversed apart from the rest."""
+    is_thin = target.elements < _LARGE_COPY * len(positions)
+    falling = _falling(positions) if is_thin or len(positions) > _FEW_COPIES else []
+    cover, start = [], 0
+    for stretch in (*falling, range(len(positions), len(positions))):
+        if between := positions[start : stretch.start]:
+            cover += [run._replace(first_output=start + run.first_output) for run in runs(between)]
+        start = stretch.stop
+    is_worthwhile = len(cover) <= max(_FEW_COPIES, target.elements // _LEAST_COPY)
+    SCATTERED.require(is_worthwhile, f"{len(cover)} for {target.elements} elements")
+    for run in cover:
+        b.copy(run.inputs(source, axis), run.outputs(target, axis))
+    for stretch in falling:
+        step = positions[stretch[0]] - positions[stretch[1]]
+        rising = source.cut(axis, positions[stretch[-1]], len(stretch), step)
+        _reverse(b, rising, target.cut(axis, stretch.start, len(stretch)), axis)
+
+
+def _falling(positions: Sequence[int]) -> list[range]:
+    """The long stretches of outputs whose positions fall evenly."""
+    found, start, free = [], 0, 0
+    for step, group in itertools.groupby(y - x for x, y in itertools.pairwise(positions)):
+        end = start + len(list(group))
+        if step < 0 and end - start >= _LONG_REVERSAL:
+            found.append(range(max(start, free), end + 1))
+            free = end + 1
+        start = end
+    return found
+
+
+def _reverse(b: Builder, source: Strided, target: Strided, axis: int) -> None:
+    """Reverses the order of some blocks, then each block: about 2 * sqrt(n) copies, not n."""
+    length = source.shape[axis]
+    side = math.isqrt(length)
+    blocks, rest = divmod(length, side)
+    for index in range(rest):
+        b.copy(source.cut(axis, length - 1 - index, 1), target.cut(axis, index, 1))
+    target = target.cut(axis, rest, length - rest)
+    moved = b.temporary(target.shape, source.dtype)
+    for block in range(blocks):
+        last = (blocks - 1 - block) * side
+        b.copy(source.cut(axis, block * side, side), moved.cut(axis, last, side))
+    for index in range(side):
+        last = side - 1 - index
+        b.copy(moved.cut(axis, index, blocks, side), target.cut(axis, last, blocks, side))

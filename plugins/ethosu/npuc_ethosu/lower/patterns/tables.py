@@ -84,10 +84,9 @@ def try_tabulate(op: Op, b: Builder) -> bool:
     else:
         entries = _entries(op, {v: each.entries for v, each in zip(tensors, lookups, strict=True)})
         b.lookups[op.output] = Lookup(root, entries)
-    if op.output.dtype in BYTES:
-        (source,), target = b.aligned([root], op.output)
-        table = table_activation(entries, source.dtype)
-        b.unary(source.raw, target.raw._replace(dtype=source.dtype), clamp=table)
+    (source,), target = b.aligned([root], op.output)
+    table = table_activation(entries, source.dtype)
+    b.unary(source.raw, target.raw._replace(dtype=source.dtype), clamp=table)
     return True
 
 

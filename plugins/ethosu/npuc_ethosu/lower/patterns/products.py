@@ -1,0 +1,118 @@
+"""Matrix products of two computed tensors. Weights cannot be computed, so these use MUL.
+
+`left` is [rows, depth], `right` is [channels, depth] and `target` is [rows, channels].
+"""
+
+from __future__ import annotations
+
+from npuc.ir import DType
+from npuc_ethosu.arch.settings import Setting
+from npuc_ethosu.ir.program import Activation, OperandScales, Operation, Scale
+from npuc_ethosu.ir.scales import UNIT
+from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.patterns.sums import sum_depth, wrapping_sum
+from npuc_ethosu.lower.scaling import SCALE_RANGE
+from npuc_ethosu.lower.strided import Strided
+
+ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
+MOST_INT16_TERMS = 2**14
+_SAFE_TERMS = 2**15  # products of 8-bit values whose sum always fits 32 bits
+_PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it
+_MOST_STEPS = 800  # beyond which more products are kept, to spare flash
+
+
+def multiply_computed(
+    b: Builder,
+    left: Strided,
+    right: Strided,
+    target: Strided,
+    scale: Scale,
+    clamp: Activation | None = None,
+    batches: int = 1,
+) -> None:
+    """Sums in 32 bits. `batches` is how many such products the operator has."""
+    (rows, depth), channels = left.shape, right.shape[0]
+    step = _rows_at_once(b, rows, 4 * channels * depth, batches)
+    for first in range(0, rows, step):
+        count = min(step, rows - first)
+        products = b.temporary((count, channels, depth), DType.INT32)
+        b.binary(MUL, left.cut(0, first, count).reshaped(count, 1, depth), right, products)
+        result = target.cut(0, first, count)
+        if depth <= _SAFE_TERMS:
+            sum_depth(b, products, result, scale, clamp)
+        else:
+            b.rescale(_long_sums(b, products), result, scale, clamp)
+
+
+def _rows_at_once(b: Builder, rows: int, row_bytes: int, batches: int) -> int:
+    """With several rows, one operand repeats by a stride of 0."""
+    if not b.npu.permits.allows(Setting.ZERO_STRIDE):
+        return 1
+    if b.for_size and b.npu.permits.cascades:
+        return rows  # a cascade keeps only a stripe of the products
+    return max(-(-rows * batches // _MOST_STEPS), _PRODUCTS_BYTES // row_bytes)
+
+
+def _long_sums(b: Builder, products: Strided) -> Strided:
+    rows, channels, depth = products.shape
+    starts = range(0, depth, _SAFE_TERMS)
+    parts = b.temporary((rows, channels, len(starts)), DType.INT32)
+    for index, start in enumerate(starts):
+        terms = products.cut(2, start, min(_SAFE_TERMS, depth - start))
+        sum_depth(b, terms, parts.pick(2, index), UNIT)
+    sums = b.temporary((rows * channels, 1), DType.INT32)
+    wrapping_sum(b, parts.reshaped(rows * channels, len(starts), 1), sums)
+    return sums.reshaped(rows, channels)
+
+
+def multiply_int16(
+    b: Builder, left: Strided, right: Strided, target: Strided, scale: Scale, batches: int
+) -> None:
+    """Sums in 64 bits and rounds once, as TFLite does. `scale` has a 15-bit multiplier.
+
+    `left` is cut into digits so short that each one's sums fit 32 bits.
+    """
+    bits = min(8, 16 - (left.shape[1] - 1).bit_length())
+    digits = _digits(b, left, bits)
+    SCALE_RANGE.require(scale.shift > bits * (len(digits) - 1), f"2^{15 - scale.shift}")
+    sums = [b.temporary(target.shape, DType.INT32) for _ in digits]
+    for digit, total in zip(digits, sums, strict=True):
+        multiply_computed(b, digit, right, total, UNIT, batches=batches * len(digits))
+    _scale_wide(b, sums, bits, target, scale)
+
+
+def _digits(b: Builder, values: Strided, bits: int) -> list[Strided]:
+    """Signed digits of that many bits, the lowest first."""
+    digits, base = [], OperandScales(right=Scale(1 << bits))
+    for _ in range(15 // bits):
+        high, low = (b.temporary(values.shape, DType.INT16) for _ in range(2))
+        b.unary(values, high, Scale(1, bits))
+        digits.append(b.binary(SUB, values, high, low, operand_scales=base))
+        values = high
+    return [*digits, values]
+
+
+def _scale_wide(b: Builder, sums: list[Strided], bits: int, target: Strided, scale: Scale) -> None:
+    """Long multiplication from the lowest digit up, which drops each digit of the product."""
+    calculate = b.calculator(target.shape)
+    multiplier, shift = scale
+
+    def drop(rest: Strided, carry: Strided | None, count: int) -> tuple[Strided, Strided]:
+        """Divides rest * multiplier + carry by 2^count, rounding down."""
+        half = 1 << count - 1
+        high = calculate(ADD, rest, 0, count)
+        low = calculate(MUL, calculate(SUB, rest, calculate(MUL, high, 1 << count)), multiplier)
+        return high, calculate(SUB, calculate(ADD, low, carry) if carry else low, half, count)
+
+    rest, carry = sums[0], None
+    for total in sums[1:]:
+        high, carry = drop(rest, carry, bits)
+        rest, shift = calculate(ADD, high, total), shift - bits
+    if count := min(15, shift - 1):
+        rest, carry = drop(rest, carry, count)
+        shift -= count
+    if count < 15:  # then more than 16 bits would saturate the result anyway
+        narrow = b.temporary(target.shape, DType.INT16)
+        rest = b.binary(ADD, rest, 0, narrow)
+    assert carry
+    b.binary(ADD, calculate(MUL, rest, multiplier), carry, target, Scale(1, min(shift, 31)))
