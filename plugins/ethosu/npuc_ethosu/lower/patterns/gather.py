@@ -56,26 +56,29 @@ def runs(positions: Sequence[int], labels: Sequence[object] | None = None) -> li
 def _runs_with_period(positions: Sequence[int], labels: Sequence[object], period: int) -> list[Run]:
     found: list[Run] = []
     for phase in range(period):
-        for output in range(phase, len(positions), period):
-            if output > phase and labels[output] == labels[output - period]:
-                step, last = positions[output] - positions[output - period], found[-1]
-                if step >= 0 and (last.length == 1 or step == last.step):
-                    found[-1] = last._replace(step=step, length=last.length + 1)
+        inputs, kinds = positions[phase::period], labels[phase::period]
+        start, step = 0, 1
+        for end in range(1, len(inputs) + 1):
+            if end < len(inputs) and kinds[end] == kinds[start]:
+                distance = inputs[end] - inputs[end - 1]
+                if distance >= 0 and (end == start + 1 or distance == step):
+                    step = distance
                     continue
-            found.append(Run(output, period, positions[output], 1, 1))
+            found.append(Run(phase + start * period, period, inputs[start], step, end - start))
+            start, step = end, 1
     return found
 
 
 def gather(b: Builder, source: Strided, axis: int, positions: Sequence[int]) -> Strided:
     """A view of `source` if one run covers the positions, and otherwise a copy."""
-    cover = runs(positions)
+    cover = _runs_with_period(positions, [None] * len(positions), 1)
     if len(cover) == 1:
         return cover[0].inputs(source, axis)
     shape = (*source.shape[:axis], len(positions), *source.shape[axis + 1 :])
     target = b.temporary(shape, source.dtype, source.zero_point)
-    is_depth = axis == len(shape) - 1
+    is_depth = axis == len(shape) - 1 and len(positions) <= shuffles.MAX_BLOCK
     if is_depth and (
-        shuffle := shuffles.of_channels(source.raw, target.raw, positions, len(cover))
+        shuffle := shuffles.of_channels(source.raw, target.raw, positions, len(runs(positions)))
     ):
         b.shuffle(shuffle)
     else:

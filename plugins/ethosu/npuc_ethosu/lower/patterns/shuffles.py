@@ -16,7 +16,7 @@ from npuc_ethosu.ir.views import Axis, merge_axes
 from npuc_ethosu.lower.rules import SHAPES
 from npuc_ethosu.lower.strided import Strided
 
-_MAX_BLOCK = 512  # elements, on either side
+MAX_BLOCK = 512  # elements, on either side
 _MAX_PLANES = 32
 _SHORT_RUN = 8
 
@@ -64,7 +64,7 @@ def of_channels(
 ) -> Shuffle | None:
     """The shuffle that picks channels, unless so many plain `copies` are as good."""
     *outer, depth = source.shape
-    fits = max(depth, len(positions)) <= _MAX_BLOCK and source.dtype.size_bytes <= 2
+    fits = max(depth, len(positions)) <= MAX_BLOCK and source.dtype.size_bytes <= 2
     if not (fits and source.has_dense_depth and source.tensor.data is None):
         return None
     SHAPES.require(0 <= min(positions) <= max(positions) < depth, list(source.shape))
@@ -96,10 +96,10 @@ def _blocks(
         length, (target_step, step) = axes[position]
         if target_step != plane_count * len(offsets):
             return
-        for part in (n for n in range(2, min(length, _MAX_BLOCK) + 1) if length % n == 0):
+        for part in (n for n in range(2, min(length, MAX_BLOCK) + 1) if length % n == 0):
             grown = np.add.outer(np.arange(part) * step, offsets).ravel()
             depth = int(grown.max()) + 1
-            if plane_count * max(depth, len(grown)) > _MAX_BLOCK:
+            if plane_count * max(depth, len(grown)) > MAX_BLOCK:
                 return
             outer = [*axes[:position], (length // part, (target_step * part, step * part))]
             shape = tuple(size for size, _ in outer)
@@ -112,6 +112,6 @@ def _blocks(
                 target._replace(shape=(*shape, len(picks)), strides=(*target_steps, 1)),
                 picks,
             )
-        if length > _MAX_BLOCK:
+        if length > MAX_BLOCK:
             return
         offsets = grown

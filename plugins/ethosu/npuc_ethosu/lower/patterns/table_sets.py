@@ -21,6 +21,7 @@ from npuc_ethosu.lower.strided import Strided, size_of
 _FEW_TABLES = 4
 _MOST_SLICES = 512
 _WEIGHT = 127  # lets a bias move a line by a fraction of an input's step
+_INT16_GAIN = 2**14  # lengthens the shift, so that the first of two roundings hardly matters
 _LINE_SHIFT = 31  # the longest with which both roundings agree
 
 
@@ -132,15 +133,16 @@ def _by_products(
     b: Builder, source: Strided, tables: Array, choice: Array, target: Strided
 ) -> bool:
     """Lines through zero are a 32-bit product with constants, in any arrangement."""
-    factors = domain(source.dtype).astype(np.int64) - source.zero_point
+    gain = 1 if source.dtype in BYTES else _INT16_GAIN
+    factors = gain * (domain(source.dtype).astype(np.int64) - source.zero_point)
     expected = tables - target.zero_point
     low, high = int(expected.min()), int(expected.max())
     shift = finest_shift((np.abs(expected) / np.maximum(np.abs(factors), 1)).max())
+    shift = min(shift, _LINE_SHIFT) if source.dtype in BYTES else shift
     multipliers, misses = fit_multipliers(factors, expected, shift, low, high)
     if misses.any():
         return False
-    wide = b.temporary(target.shape, DType.INT32)
-    b.rescale(source, wide, UNIT)
+    wide = b.binary(Operation.MUL, source, gain, b.temporary(target.shape, DType.INT32))
     clamp = Activation(int(tables.min()), int(tables.max()))
     constants = b.constant(multipliers[choice], DType.INT32)
     b.binary(Operation.MUL, wide, constants, target, Scale(1, shift), clamp)
