@@ -70,7 +70,7 @@ def comment(text: str) -> str:
 def string(text: str) -> str:
     """A literal that holds `text` as UTF-8, cut to the length that every compiler accepts."""
     escaped = re.sub(
-        rb"[^A-Za-z0-9_ .,:;/+-]", lambda match: b"\\%03o" % match[0][0], _encoded(text)[:4095]
+        rb"[^A-Za-z0-9_ .,:;/+#-]", lambda match: b"\\%03o" % match[0][0], _encoded(text)[:4095]
     )
     return f'"{escaped.decode()}"'
 

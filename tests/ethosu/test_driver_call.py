@@ -1,5 +1,7 @@
 """How the generated C calls the Ethos-U driver, against a stand-in with the driver's rules."""
 
+import re
+
 import pytest
 
 import npuc
@@ -100,3 +102,58 @@ def test_a_driver_header_on_the_path_is_checked_against(tmp_path):
     header.write_text(DRIVER_HEADER.format(bases="const uint64_t *", user=""))
     with pytest.raises(AssertionError, match="too many arguments"):
         run(*build)
+
+
+# Runs from a read-only input into buffers of its own: polling, blocking, and waiting.
+POLLING = """
+#include <string.h>
+int program(void *memory) {
+    static const int8_t frame[MODEL_INPUT_0_ELEMENTS] = {%s};
+    int8_t blocking[MODEL_OUTPUT_0_ELEMENTS], polled[MODEL_OUTPUT_0_ELEMENTS] = {0};
+    const void *inputs[] = {frame};
+    void *first[] = {blocking}, *second[] = {polled}, *third[] = {NULL};
+    npuc_job job;
+    int polls = 0, status = model_start(&job, memory, inputs, second);
+    for (; status == NPUC_BUSY; polls++) status = model_poll(&job);
+    if (status != NPUC_OK) return model_poll(&job) == status && !polled[0] ? status : 10;
+    if (model_run_with(memory, inputs, first) || memcmp(blocking, polled, sizeof polled)) return 11;
+    model_start(&job, memory, inputs, third);
+    if (model_wait(&job) || memcmp(model_output(memory, 0), polled, sizeof polled)) return 12;
+    printf("%%d", polls);
+    for (size_t i = 0; i < sizeof polled; i++) printf(" %%d", polled[i]);
+    return model_start(&job, NULL, inputs, second) == NPUC_ERROR_ARENA ? NPUC_OK : 13;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "platform", [HOST, pytest.param(HELIUM, marks=pytest.mark.firmware)], ids=["host", "qemu"]
+)
+@pytest.mark.parametrize(("flags", "polls"), [([], 6), (["-DNO_ASYNC_DRIVER"], 0)])
+def test_start_and_poll_with_the_callers_buffers(tmp_path, platform, flags, polls):
+    module = split_by_the_cpu()
+    inputs = sampled_calls(module, 1)[0]
+    expected = [polls, *run_calls(module, [inputs])[0][0].ravel().tolist()]
+    program = POLLING % ",".join(map(str, inputs[0].ravel()))
+    compilation = npuc.compile(module, "ethos-u65-256")
+    with Board(tmp_path, [compilation], platform, flags, program=program) as board:
+        for driver in (0, FAST_MEMORY, NULL_DRIVER):
+            status, text = board.run_program(driver=driver)
+            assert (status, list(map(int, text.split()))) == (0, expected)
+        assert board.run_program(npu_status=-1)[0] == ERROR_ACCELERATOR
+
+
+@pytest.mark.parametrize(
+    ("target", "ports"),
+    [
+        ("ethos-u55-128", "2 3 0 1"),
+        ("ethos-u55-128-sram-only", "1 1 0 1"),
+        ("ethos-u65-256-shared-sram", "2 3 0 1"),
+        ("ethos-u65-256-dedicated-sram", "2 3 2 1"),
+    ],
+)
+def test_both_headers_give_the_ports_of_the_memory_mode(target, ports):
+    files = npuc.compile(many_operands(), target).files("c")
+    for header in ("c/model.h", "c/tflm/model_tflm.h"):
+        found = re.findall(r"MODEL_NPU_(?:QCONFIG|REGIONCFG_[012]) (\d)", files[header].decode())
+        assert found == ports.split()

@@ -12,6 +12,7 @@ import select
 import shutil
 import struct
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,9 @@ from npuc.cli.outputs import write_files
 from npuc.emit.spelling import model_name
 from npuc.target.loading import parse_target
 from npuc_ethosu.simulator import run_payload
+from npuc_ethosu.simulator.driver import checked_steps
+from npuc_ethosu.simulator.faults import CommandError
+from npuc_ethosu.simulator.memory import Memory
 
 STRICT = [
     *("-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"),
@@ -30,7 +34,8 @@ STRICT = [
 FAST_MEMORY, NULL_DRIVER = 1, 2
 
 _SOURCES = Path(__file__).with_name("board")
-_QUIT, _RESET, _INVOKE, _SELF_TEST = range(4)
+_QUIT, _RESET, _INVOKE, _SELF_TEST, _PROGRAM = range(5)
+_HEADER_BYTES = 32
 _PATIENCE_SECONDS = 600
 _TICKS_PER_INSTRUCTION = 0.64
 _PACKAGES = "gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
@@ -82,10 +87,25 @@ def unpacked_target():
     return parse_target(text, Path("unpacked.yaml"))
 
 
-def write_c(folder, compilation):
+def write_c(folder, compilation, emit="c"):
     """Write a model's C as the command line does, and return the folder that holds it."""
-    write_files({folder / path: data for path, data in compilation.files(["c"]).items()})
+    write_files({folder / path: data for path, data in compilation.files(emit).items()})
     return folder / "c"
+
+
+def npu_that_skips(payload, index):
+    """For `Board.npu`: an NPU that leaves one operation of a payload undone, in its cuts too."""
+
+    def npu(given, regions):
+        steps, internal_bytes = checked_steps(given, regions)
+        memory = Memory(regions, internal_bytes)
+        for number, step in enumerate(steps):
+            words = slice(_HEADER_BYTES, _HEADER_BYTES + 4 * step.word)
+            if number != index or given[words] != payload[words]:
+                with suppress(CommandError):
+                    step.run(memory)
+
+    return npu
 
 
 class Call(NamedTuple):
@@ -104,21 +124,30 @@ class Call(NamedTuple):
 class Board:
     """Firmware with these models linked in. An entry is a model's name and any signature suffix.
 
-    `edit` may change each model's folder of C before it is built.
+    `edit` may change each model's folder of C before it is built. `program` is C that defines
+    `int program(void *arena)`, with the bring-up firmware at hand if it names it. `npu(payload,
+    regions)` does the NPU's work, and a test may replace it.
     """
 
-    def __init__(self, folder, compilations, platform=HOST, flags=(), edit=None):
+    def __init__(self, folder, compilations, platform=HOST, flags=(), edit=None, program=""):
         need(platform.compiler[0], *platform.runner[:1])
         self._entries = {}
-        folders = [write_c(folder / str(i), each) for i, each in enumerate(compilations)]
+        self.npu = run_payload
+        self._emit = "bringup" if "_bringup" in program else "c"
+        self._program = "program" if program else "NULL"
+        folders = [
+            write_c(folder / str(i), each, self._emit) for i, each in enumerate(compilations)
+        ]
         table = [self._describe(*pair) for pair in zip(folders, compilations, strict=True)]
         includes, rows = ("".join(part) for part in zip(*table, strict=True))
         (folder / "entries.c").write_text(
-            f'#include "client.h"\n{includes}const entry entries[] = {{\n{rows}}};\n'
+            f'#include <stdio.h>\n#include "client.h"\n{includes}{program}\n'
+            f"const entry entries[] = {{\n{rows}}};\n"
         )
         for each in folders if edit else ():
             edit(each)
         sources = [path for each in folders for path in sorted(each.glob("*.c"))]
+        sources += [path for each in folders for path in each.glob("bringup/*.c")]
         sources += ["entries.c", _SOURCES / "client.c", _SOURCES / "driver.c"]
         command = [*platform.compiler, *STRICT, *flags, f"-I{_SOURCES}", *platform.linking]
         run(*command, *sources, "-o", "firmware", cwd=folder)
@@ -128,12 +157,15 @@ class Board:
         name, module = model_name(compilation.name), compilation.module
         suffixes = re.findall(rf"int {name}_invoke(\w*)\(", (folder / f"{name}.h").read_text())
         positions = dict.fromkeys([0, *(signature.function for signature in module.signatures)])
+        header, size = f"{name}.h", f"{name.upper()}_ARENA_BYTES"
+        if self._emit == "bringup":
+            header, size = f"bringup/{name}_bringup.h", f"{name.upper()}_BRINGUP_ARENA_BYTES"
         rows = ""
         for suffix, position in zip(suffixes, positions, strict=True):
             self._entries[name + suffix] = module.functions[position]
             calls = ", ".join(f"{name}_{call}{suffix}" for call in ("input", "output", "invoke"))
-            rows += f"{{{name.upper()}_ARENA_BYTES, {name}_reset, {calls}, {name}_self_test}},\n"
-        return f'#include "{folder}/{name}.h"\n', rows
+            rows += f"{{{size}, {name}_reset, {calls}, {name}_self_test, {self._program}}},\n"
+        return f'#include "{folder}/{header}"\n', rows
 
     def _start(self, folder, command):
         # Opened for both directions, so that nothing blocks if the firmware never opens its end.
@@ -175,6 +207,12 @@ class Board:
     def self_test(self, entry=None, **options):
         return self._serve(_SELF_TEST, entry, [], [], **options).status
 
+    def run_program(self, **options):
+        """The result of `program`, and what it printed."""
+        before = self._log.stat().st_size
+        status = self._serve(_PROGRAM, None, [], [], **options).status
+        return status, self._log.read_bytes()[before:].decode()
+
     def call(self, inputs, entry=None, **options):
         """Takes `shift` to misalign the arena, `driver` flags, and the `npu_status` to report."""
         results = list(self._entries.values())[self._index(entry)].results
@@ -209,7 +247,7 @@ class Board:
         for _ in range(*self._receive_words(1)):
             bases.append(self._receive_words(2))
             regions.append(self._receive(bases[-1][1]))
-        run_payload(payload, regions[:3])
+        self.npu(payload, regions[:3])
         self._send(regions[1].tobytes() + regions[2].tobytes())
         self._send_words(status)
         return bases

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
 from npuc.emit import tflm
 from npuc.emit.c.arena import ALIGNMENT
 from npuc.emit.c.functions import Translation
 from npuc.emit.c.self_test import self_test
+from npuc.emit.c.tables import Tables
 from npuc.emit.c.unit import Unit
+from npuc.emit.drivers import driver_settings
 from npuc.emit.spelling import distinct_words, model_name, render
 from npuc.errors import JobError
 from npuc.ir import Value
@@ -42,12 +45,17 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
     unit, bodies = translation.unit, translation.bodies
     arena_bytes = max(compilation.arena_bytes, *(body.scratch_end for body in bodies.values()))
     _check_budget(compilation, arena_bytes, unit)
+    test = self_test(compilation)
+    if test.coverage.blind:
+        warnings.warn(f"{compilation.name}: {test.coverage.warning()}", stacklevel=1)
     templates = {
         f"c/{name}.h": "model.h",
         f"c/{name}.c": "model.c",
         f"c/{name}_self_test.c": "self_test.c",
         f"c/{name}.cmake": "model.cmake",
         "c/CMakeLists.txt": "CMakeLists.txt",
+        "c/zephyr/module.yml": "zephyr.yml",
+        "c/zephyr/CMakeLists.txt": "zephyr.cmake",
     }
     files = render(
         __name__,
@@ -64,7 +72,9 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
         states=list(unit.states.values()),
         bodies=bodies,
         once_count=translation.once_count,
-        test=self_test(compilation),
+        driver_settings=driver_settings(compilation),
+        test=test,
+        tables=Tables(),
     )
     # Weights are laid out for one version of a kernel, so models in one folder share none.
     kernels = {f"c/kernels/{name}/{path.name}": path.read_bytes() for path in unit.headers.values()}

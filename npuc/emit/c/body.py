@@ -23,12 +23,17 @@ _STACK_SCRATCH_BYTES = 512
 
 
 class Body:
-    """`live` holds the values that scratch must avoid; None means that any byte may be in use."""
+    """`live` holds the values that scratch must avoid; None means that any byte may be in use.
 
-    def __init__(self, compilation: Compilation, unit: Unit) -> None:
+    A function that `resumes` returns while an accelerator runs, and goes on at one of its `steps`.
+    """
+
+    def __init__(self, compilation: Compilation, unit: Unit, *, resumes: bool) -> None:
         self._compilation = compilation
         self._unit = unit
         self._indent = "    "
+        self.resumes = resumes
+        self.steps = 0
         self.lines: list[str] = []
         self.live: Collection[Value] | None = None
         self.stack_bytes = 0
@@ -68,6 +73,16 @@ class Body:
     def call(self, function: str, *arguments: Argument, failure: Failure | None = None) -> None:
         call = f"{function}({', '.join(map(self.text, arguments))})"
         self.line(f"if ({call} != 0) return NPUC_ERROR_{failure};" if failure else f"{call};")
+
+    def launch(self, function: str, *arguments: Argument) -> None:
+        if self.resumes:
+            self.steps += 1
+            self.line(f"job->step = {self.steps};")
+            self.lines.append(f"step_{self.steps}:")
+        blocks = "job->blocks" if self.resumes else "1"
+        self.line(
+            f"TRY({function}(&job->call, {', '.join(map(self.text, (blocks, *arguments)))}));"
+        )
 
     def line(self, text: str) -> None:
         self.lines.append(self._indent + text)

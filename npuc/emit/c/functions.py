@@ -48,12 +48,17 @@ class Translation:
 
     def translate(self, position: int) -> Body:
         if position not in self.bodies:
-            body = Body(self._compilation, self.unit)
-            for op, live in with_live_values(self._functions[position]):
+            function = self._functions[position]
+            body = Body(self._compilation, self.unit, resumes=position not in self._callees)
+            for index, (op, live) in enumerate(with_live_values(function)):
                 live |= self._variables
                 # Where a callee runs, its caller's values are live too.
                 body.live = None if position in self._callees else live
+                if position == 0:
+                    body.line(f"WATCH({index});")
                 self._write(op, body)
+            if position == 0:
+                body.line(f"WATCH({len(function.ops)});")
             self.bodies[position] = body
         return self.bodies[position]
 
@@ -93,7 +98,7 @@ class Translation:
 
     def _run(self, body: Body, position: int) -> None:
         self.translate(position)
-        body.line(f"TRY(function_{position}(arena));")
+        body.line(f"TRY(function_{position}(job, arena));")
 
     def _if(self, op: Op, body: Body) -> None:
         condition, *arguments = op.operands

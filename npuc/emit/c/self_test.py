@@ -1,65 +1,147 @@
-"""The inputs and expected outputs of the self-test that a board runs."""
+"""The self-test that a board runs, chosen by leaving operations undone in simulation.
+
+Outputs alone hide much: a classifier's saturate, and a wake word has one byte. So the test also
+checks what each region leaves in memory, and takes further inputs while they catch further faults.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from npuc.errors import JobError, NpucError
-from npuc.ir import Array, Module
-from npuc.ir.operators import has_effect
-from npuc.runtime import Session, sample_inputs
-from npuc.runtime.shapes import reshaped_for
+from npuc.c import Stepping
+from npuc.emit.c.cases import Call, Case, Inner, cases
+from npuc.emit.c.checks import Check, Ledger
+from npuc.emit.c.simulation import Simulation, Site
+from npuc.errors import NpucError
+from npuc.ir import Op, SourceOp
+from npuc.wording import operator_number, short_name, some
 
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
 
-_PATTERNS = ("smooth", "low amplitude", "noise")
-_STATEFUL_CALLS = 4
-_FLOAT_TOLERANCE = 1e-4  # of an output's greatest magnitude
+# In the simulator's units of about a nanosecond: for trials of the first case, and again for all
+# the other cases together.
+_WORK = 1_500_000_000
+_LEAST_TRIALS, _MOST_TRIALS = 4, 64
+# A further case is not taken if the test's inputs and outputs would then need more flash.
+_MOST_BYTES = 64 << 10
+
+
+class Coverage(NamedTuple):
+    """Of the accelerators' `operations`, `tried` were skipped in turn and `caught` were noticed.
+
+    The others belong to the `blind` operators.
+    """
+
+    operations: int = 0
+    tried: int = 0
+    caught: int = 0
+    blind: tuple[SourceOp, ...] = ()
+
+    def summary(self) -> str:
+        sample = "" if self.tried == self.operations else f", a sample of {self.operations:,}"
+        return (
+            f"catches {self.caught} of {self.tried} skipped NPU operations{sample}, in simulation"
+        )
+
+    def warning(self) -> str:
+        names = [operator_label(source) for source in self.blind]
+        return f"the self-test {self.summary()}: it is blind to part of {some(names, 3)}"
 
 
 class SelfTest(NamedTuple):
-    """`outputs` follow `calls` calls on `inputs`. Integers have None in `tolerances`."""
+    """`calls` starts with the case that has the liveliest outputs."""
 
-    inputs: list[Array]
-    calls: int
-    outputs: list[Array]
-    tolerances: list[float | None]
+    calls: list[Call]
+    coverage: Coverage
+
+
+_TESTS: WeakKeyDictionary[Compilation, SelfTest] = WeakKeyDictionary()
 
 
 def self_test(compilation: Compilation) -> SelfTest:
-    """Of a few inputs, the one with the liveliest outputs: a saturated softmax hides faults."""
-    shapes = [value.shape for value in compilation.module.main.params]
-    source = reshaped_for(compilation.source, {0: shapes})
-    tests = []
-    for pattern in _PATTERNS:
-        try:
-            tests.append(_run(source, sample_inputs(source.main, pattern)))
-        except NpucError as error:  # The model may refuse this input, say for a divisor of 0.
-            if not tests and pattern == _PATTERNS[-1]:
-                raise JobError(f"cannot make a self-test for the C: {error}") from error
-    return max(tests, key=lambda test: sum(map(_liveliness, test.outputs)))
+    """Worked out once, for the C, the bring-up firmware and the summary."""
+    if compilation not in _TESTS:
+        _TESTS[compilation] = _choose(compilation)
+    return _TESTS[compilation]
 
 
-def _run(source: Module, inputs: list[Array]) -> SelfTest:
-    calls = _STATEFUL_CALLS if any(map(has_effect, source.main.ops)) else 1
-    session = Session(source)
-    *_, outputs = (session.invoke(inputs) for _ in range(calls))
-    return SelfTest(inputs, calls, outputs, list(map(_tolerance, outputs)))
+def operator_label(source: SourceOp) -> str:
+    return f"{operator_number(source._asdict())} {source.kind} {short_name(source.name)}".rstrip()
 
 
-def _liveliness(output: Array) -> int:
-    """How many distinct values there are, apart from those at the ends of an integer type."""
-    values = np.unique(output)
-    if values.dtype.kind in "iu":
-        limits = np.iinfo(values.dtype)
-        values = values[(values > limits.min) & (values < limits.max)]
-    return len(values)
+def _choose(compilation: Compilation) -> SelfTest:
+    simulation, offered = Simulation(compilation), cases(compilation)
+    sites = [
+        Site(call, i) for call, owners in simulation.owners.items() for i in range(len(owners))
+    ]
+    if not sites:
+        return SelfTest(next(offered), Coverage())
+    calls = _with_inner_checks(simulation, next(offered))
+    # That took two runs, and most trials end in their first call.
+    affordable = 2 * len(calls) * _WORK // max(simulation.work, 1)
+    count = min(max(affordable, _LEAST_TRIALS), _MOST_TRIALS, len(sites))
+    tried = [sites[i] for i in sorted(np.random.default_rng(0).permutation(len(sites))[:count])]
+    missed = [site for site in tried if not _is_caught(simulation, calls, site)]
+    limit = simulation.work + _WORK
+    while missed and simulation.work < limit and (case := next(offered, None)):
+        if _flash_bytes([*calls, *case]) > _MOST_BYTES:
+            break
+        case = _with_inner_checks(simulation, case)
+        left = [site for site in missed if not _is_caught(simulation, case, site)]
+        if left != missed:
+            calls, missed = [*calls, *case], left
+    blind = sorted({simulation.owners[call][index] for call, index in missed})
+    return SelfTest(calls, Coverage(len(sites), count, count - len(missed), tuple(blind)))
 
 
-def _tolerance(output: Array) -> float | None:
-    if output.dtype != np.float32:
-        return None
-    return _FLOAT_TOLERANCE * float(np.abs(output[np.isfinite(output)]).max(initial=1e-3))
+def _flash_bytes(calls: Iterable[Call]) -> int:
+    return sum(map(len, {a.tobytes() for call in calls for a in (*call.inputs, *call.outputs)}))
+
+
+def _with_inner_checks(simulation: Simulation, case: Case) -> Case:
+    inputs = [call.inputs for call in case]
+    recorder = simulation.recorder(inputs)
+    inner: list[list[Inner]] = [[] for _ in case]
+
+    def run_region(number: int, call: Op, stepping: Stepping) -> None:
+        ledger, owners = Ledger(stepping.memories), simulation.owners[call]
+        writers = {owner: i + 1 for i, owner in enumerate(dict.fromkeys(owners))}
+        for index, owner in enumerate(owners):
+            for write in recorder.run(number, Site(call, index), stepping):
+                ledger.note(write, writers[owner])
+        if call in simulation.watched:
+            done, operators = simulation.watched[call] + 1, list(writers)
+            found = [Inner(done, operators[writer - 1], check) for writer, check in ledger.settle()]
+            inner[number] += sorted(found)
+
+    list(simulation.calls(inputs, run_region))
+    return [call._replace(inner=tuple(found)) for call, found in zip(case, inner, strict=True)]
+
+
+def _is_caught(simulation: Simulation, case: Case, skipped: Site) -> bool:
+    """Whether the test fails on a board that never performs that operation."""
+    wrong: list[Check] = []
+
+    def run_region(number: int, call: Op, stepping: Stepping) -> None:
+        for index, operation in enumerate(stepping.operations):
+            # The simulator refuses some values that only a fault gives, where hardware goes on.
+            with suppress(NpucError):
+                if Site(call, index) != skipped:
+                    operation.run()
+        done = simulation.watched.get(call, -1) + 1
+        due = (inner.check for inner in case[number].inner if inner.done == done)
+        wrong.extend(check for check in due if not check.holds(stepping.memories))
+
+    results = simulation.calls([call.inputs for call in case], run_region, seed=2)
+    try:
+        return any(
+            wrong or not call.accepts(outputs) for call, outputs in zip(case, results, strict=True)
+        )
+    except NpucError:  # A CPU operator met data that it refuses, as it does in the C.
+        return True

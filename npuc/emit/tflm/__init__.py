@@ -14,6 +14,7 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
     # Late, since every compile imports this package for the arena size.
     import numpy as np
 
+    from npuc.emit.drivers import driver_settings
     from npuc.emit.spelling import model_name, render
     from npuc.emit.tflm.arena import arena_bytes, resource_count, unplannable
     from npuc.emit.tflm.resolver import resolver
@@ -32,5 +33,6 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
         arena_bytes=arena_bytes(compilation),
         resource_count=resource_count(compilation.module),
         unplannable=unplannable(compilation.module),
+        driver_settings=driver_settings(compilation),
         resolver=resolver(compilation.module),
     )

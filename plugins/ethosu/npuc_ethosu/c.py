@@ -8,6 +8,7 @@ from typing import NamedTuple
 from npuc.c import Code
 from npuc.compilation import Region
 from npuc.ir import Value
+from npuc.target import Target
 
 _HEADER = Path(__file__).with_name("ethosu_call.h")
 _MOST_BASES = 8
@@ -42,7 +43,23 @@ def call_driver(region: Region, code: Code) -> None:
         count=len(bases),
         bases=bases,
     )
-    code.call("npuc_ethosu_run", record, "arena", failure="ACCELERATOR")
+    code.launch("npuc_ethosu_run", record, "arena")
+
+
+def port_settings(target: Target) -> dict[str, int]:
+    """How the driver routes the command stream and each base: 0 and 1 are the port for SRAM.
+
+    The U55 and U65 call their ports AXI0 and AXI1. On a U85 a value picks a MEM_ATTR entry, and the
+    driver's entries give the same routes. Where the driver's default has the right port, it stays.
+    """
+    arena, constants, cache = target.layout[:3]
+    fast = cache or ("sram" if constants == arena else arena)
+    return {
+        "NPU_QCONFIG": 1 if constants == fast else 2,
+        "NPU_REGIONCFG_0": 1 if constants == fast else 3,
+        "NPU_REGIONCFG_1": 0 if arena == fast else 2,
+        "NPU_REGIONCFG_2": 1,
+    }
 
 
 def _operands(region: Region, code: Code) -> list[_Base]:

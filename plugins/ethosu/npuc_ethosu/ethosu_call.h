@@ -1,4 +1,5 @@
-/* Runs one region of a model on an Ethos-U, through Arm's core driver. */
+/* Runs one region of a model on an Ethos-U, through Arm's core driver. The model's header comes
+ * first. */
 #ifndef NPUC_ETHOSU_CALL_H
 #define NPUC_ETHOSU_CALL_H
 
@@ -22,7 +23,7 @@ int ethosu_invoke_v3(struct ethosu_driver *drv, const void *payload, const int p
 #define NPUC_ETHOSU_USER_ARG NULL
 #endif
 
-#define NPUC_ETHOSU_BASES 8
+#define NPUC_ETHOSU_BASES NPUC_CALL_BASES
 
 /* A base is at `address` or, if it is `in_arena`, at `offset` there. */
 typedef struct {
@@ -37,21 +38,53 @@ typedef struct {
     npuc_ethosu_base bases[NPUC_ETHOSU_BASES];
 } npuc_ethosu_region;
 
-static int npuc_ethosu_run(const npuc_ethosu_region *region, uint8_t *arena) {
+/* Weak, so that firmware which never polls links with a driver that lacks them. They have names of
+ * their own here, since Arm's header declares only some, and with types that differ by release. */
+extern int npuc_ethosu_start(struct ethosu_driver *, const void *, int, uint64_t *, const size_t *,
+                             int, void *) __asm__("ethosu_invoke_async") __attribute__((weak));
+extern int npuc_ethosu_wait(struct ethosu_driver *, _Bool) __asm__("ethosu_wait")
+    __attribute__((weak));
+extern struct ethosu_driver *npuc_ethosu_reserve(uint32_t product, uint32_t log2_macs)
+    __asm__("ethosu_reserve_driver_ex") __attribute__((weak));
+
+/* Gives the driver's result: 1 while the NPU runs, 0 when it is done, and less on a failure. */
+static int npuc_ethosu_begin(npuc_call *call, int blocks, const npuc_ethosu_region *region,
+                             uint8_t *arena) {
     /* Made afresh for each call, since a driver with fast memory overwrites the third address. */
-    uint64_t addresses[NPUC_ETHOSU_BASES];
-    size_t sizes[NPUC_ETHOSU_BASES];
     for (int i = 0; i < NPUC_ETHOSU_BASES; i++) {
         const npuc_ethosu_base *base = &region->bases[i];
-        addresses[i] = (uintptr_t)(base->in_arena ? arena + base->offset : base->address);
-        sizes[i] = base->bytes;
+        call->addresses[i] = (uintptr_t)(base->in_arena ? arena + base->offset : base->address);
+        call->sizes[i] = base->bytes;
     }
-    /* NULL is no failure: a driver for several kinds of NPU then chooses one by the payload. */
-    struct ethosu_driver *driver = ethosu_reserve_driver();
-    const int status = ethosu_invoke_v3(driver, region->payload, region->payload_bytes, addresses,
-                                        sizes, region->count, NPUC_ETHOSU_USER_ARG);
-    ethosu_release_driver(driver);
-    return status;
+    const uint8_t *payload = region->payload;
+    int bytes = region->payload_bytes;
+    if (call->cut) {
+        /* The copy lies after the arena, whose range the driver's cache hooks clean. */
+        bytes = call->cut(arena, &payload);
+        call->sizes[1] = (size_t)(payload + bytes - arena);
+    }
+    /* NULL is no failure: a driver for several kinds of NPU then chooses one by the payload. It
+     * does so only in a call that blocks, so here it is asked for the one in the config word. */
+    call->driver = ethosu_reserve_driver();
+    blocks |= !npuc_ethosu_start || !npuc_ethosu_wait;
+    if (!blocks && !call->driver && npuc_ethosu_reserve)
+        call->driver = npuc_ethosu_reserve(payload[11] >> 4u, payload[8] & 15u);
+    if (blocks || !call->driver)
+        return -!!ethosu_invoke_v3(call->driver, payload, bytes, call->addresses, call->sizes,
+                                   region->count, NPUC_ETHOSU_USER_ARG);
+    return npuc_ethosu_start(call->driver, payload, bytes, call->addresses, call->sizes,
+                             region->count, NPUC_ETHOSU_USER_ARG) ? -1 : 1;
+}
+
+static int npuc_ethosu_run(npuc_call *call, int blocks, const npuc_ethosu_region *region,
+                           uint8_t *arena) {
+    const int status = call->is_running ? npuc_ethosu_wait(call->driver, blocks)
+                                        : npuc_ethosu_begin(call, blocks, region, arena);
+    call->is_running = status > 0;
+    if (call->is_running) return NPUC_BUSY;
+    ethosu_release_driver(call->driver);
+    call->cache = (const uint8_t *)(uintptr_t)call->addresses[2];
+    return status ? NPUC_ERROR_ACCELERATOR : NPUC_OK;
 }
 
 #endif

@@ -16,6 +16,9 @@ from support.stateful import accumulator, counted_loop
 ERROR_ARENA, ERROR_DATA, ERROR_MISMATCH = 1, 3, 4
 
 
+_OF_THE_TOOLCHAIN = {"memcpy", "memmove", "memset", "_GLOBAL_OFFSET_TABLE_"}
+
+
 def compiled(net, *results, name="model", target="reference-cpu", **options):
     module = net.module(*results)
     module.name = name
@@ -42,10 +45,11 @@ def test_every_source_builds_alone_and_needs_no_library(tmp_path, target):
     run("gcc", *STRICT, "-O2", "-r", "-nostdlib", *folder.glob("*.c"), "-o", tmp_path / "all.o")
     symbols = [line.split()[-2:] for line in run("nm", "-g", tmp_path / "all.o").splitlines()]
     driver = {"ethosu_invoke_v3", "ethosu_release_driver", "ethosu_reserve_driver"}
-    needed = {name for kind, name in symbols if kind == "U"} - {"memcpy", "memmove", "memset"}
+    needed = {name for kind, name in symbols if kind == "U"} - _OF_THE_TOOLCHAIN
     assert needed == (driver if "ethos" in target else set())
-    calls = {"model_input", "model_invoke", "model_output", "model_reset", "model_self_test"}
-    assert {name for kind, name in symbols if kind != "U"} == calls
+    calls = "input invoke output poll reset run_with self_test self_test_details start wait watched"
+    defined = {name for kind, name in symbols if kind not in "Uw"}
+    assert defined == {f"model_{call}" for call in calls.split()}
 
 
 def test_only_the_kernels_in_use_are_written():
@@ -57,7 +61,11 @@ def test_only_the_kernels_in_use_are_written():
 
 def test_a_model_replaces_no_source_of_another_in_its_folder():
     first, second = (small_cnn(name=name).files(["c"]) for name in ("cnn", "cnn_self_test"))
-    assert first.keys() & second.keys() == {"c/CMakeLists.txt"}
+    assert first.keys() & second.keys() == {
+        "c/CMakeLists.txt",
+        "c/zephyr/CMakeLists.txt",
+        "c/zephyr/module.yml",
+    }
 
 
 def test_two_compiles_give_the_same_c():

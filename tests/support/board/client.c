@@ -41,7 +41,7 @@ static inline __attribute__((always_inline)) uint32_t stack_bytes(void) {
 #define stack_bytes() 0u
 #endif
 
-enum { QUIT, RESET, INVOKE, SELF_TEST };
+enum { QUIT, RESET, INVOKE, SELF_TEST, PROGRAM };
 
 uint8_t *arena;
 static FILE *requests, *replies;
@@ -88,9 +88,11 @@ static void serve(uint32_t command, const entry *model) {
 
     paint_stack();
     const uint32_t start = TICKS;
-    const int status = command == INVOKE ? model->invoke(arena) : model->self_test(arena);
+    int (*const functions[])(void *) = {model->invoke, model->self_test, model->program};
+    const int status = functions[command - INVOKE](arena);
     const uint32_t ticks = TICKS - start, stack = stack_bytes();
 
+    fflush(stdout);
     uint32_t strays = 0;
     for (size_t i = 0; i < total; i++)
         if (memory + i < arena || memory + i >= arena + model->arena_bytes)

@@ -12,6 +12,7 @@ typedef struct {
     void *(*output)(void *, size_t);
     int (*invoke)(void *);
     int (*self_test)(void *);
+    int (*program)(void *);
 } entry;
 
 /* Generated for each build. */

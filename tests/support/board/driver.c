@@ -40,3 +40,35 @@ int ethosu_invoke_v3(struct ethosu_driver *driver, const void *payload, const in
     for (int i = 1; i < 3; i++) receive((void *)(uintptr_t)bases[i], sizes[i]);
     return (int)receive_word();
 }
+
+#ifndef NO_ASYNC_DRIVER
+/* The work is done in the last wait, from the caller's own arrays, which must have lasted. */
+static struct {
+    const void *payload;
+    uint64_t *bases;
+    const size_t *sizes;
+    int payload_bytes, count, polls;
+} job;
+
+struct ethosu_driver *ethosu_reserve_driver_ex(uint32_t product, uint32_t log2_macs) {
+    driver_flags &= ~(uint32_t)DRIVER_IS_NULL;
+    return product <= 2 && log2_macs >= 5 && log2_macs <= 11 ? &the_driver : NULL;
+}
+
+int ethosu_invoke_async(struct ethosu_driver *driver, const void *payload, const int payload_bytes,
+                        uint64_t *const bases, const size_t *sizes, const int count, void *user) {
+    (void)user;
+    if (!driver || job.payload) return -1;
+    job.payload = payload, job.payload_bytes = payload_bytes, job.polls = 2;
+    job.bases = bases, job.sizes = sizes, job.count = count;
+    return 0;
+}
+
+int ethosu_wait(struct ethosu_driver *driver, _Bool block) {
+    const void *payload = job.payload;
+    if (!payload) return -2;
+    if (!block && job.polls--) return 1;
+    job.payload = NULL;
+    return ethosu_invoke_v3(driver, payload, job.payload_bytes, job.bases, job.sizes, job.count, 0);
+}
+#endif
