@@ -1,0 +1,5 @@
+# The arena and the constants are both in SRAM.
+extends: ethos-u85-128
+memories:
+  sram: {size: null}
+memory_mode: sram-only
