@@ -35,6 +35,7 @@ def npuc_emitters() -> Iterable[Emitter]:
         Emitter("tflite", _tflite),
         Emitter("c", _c),
         Emitter("tflm", _tflm),
+        Emitter("bringup", _bringup),
         Emitter("html", _html),
     ]
 
@@ -53,6 +54,12 @@ def _c(compilation: Compilation) -> Mapping[str, bytes]:
 
 def _tflm(compilation: Compilation) -> Mapping[str, bytes]:
     from npuc.emit.tflm import emit
+
+    return emit(compilation)
+
+
+def _bringup(compilation: Compilation) -> Mapping[str, bytes]:
+    from npuc.emit.c.bringup import emit
 
     return emit(compilation)
 

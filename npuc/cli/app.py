@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from npuc.cli import catalog, compiling, inspecting, running, sweeping
+from npuc.cli import bringup, catalog, compiling, inspecting, running, sweeping
 from npuc.cli.options import quiet_option
 from npuc.cli.terminal import complain
 from npuc.errors import InputError, NpucError
@@ -42,6 +42,7 @@ def _print_completion(context: click.Context, _: click.Parameter, shell: str | N
         running.verify,
         inspecting.inspect,
         sweeping.sweep,
+        bringup.bringup,
         catalog.targets,
         catalog.plugins,
     ],

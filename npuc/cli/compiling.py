@@ -15,6 +15,7 @@ from npuc.cli.terminal import say, status_line
 
 if TYPE_CHECKING:
     from npuc.backend import Goal
+    from npuc.compilation import Compilation
 
 
 @click.command(epilog=examples.COMPILE)
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
     show_default=True,
     metavar="KINDS",
     shell_complete=options.complete_kind,
-    help="What to write beside the report: any of tflite,c,tflm,html.",
+    help="What to write beside the report: any of tflite,c,tflm,bringup,html.",
 )
 @options.input_shape_option
 @options.conservative_option
@@ -92,11 +93,20 @@ def compile(
     files = {folder / name: data for name, data in compilation.files(kinds).items()}
     write_files(files, inputs=[model, Path(target)])
     say(
-        *summary.figures(report),
+        *summary.figures(report, _self_test(compilation, kinds)),
         *summary.fallbacks(report),
         *summary.unconfirmed(report),
         *summary.written(files, folder),
     )
+
+
+def _self_test(compilation: Compilation, kinds: list[str]) -> list[tuple[str, str]]:
+    if not compilation.regions or not {"c", "bringup"}.intersection(kinds):
+        return []
+    from npuc.emit.c.self_test import self_test
+
+    coverage = self_test(compilation).coverage
+    return [("Self-test", coverage.summary())] if coverage.tried else []
 
 
 def _ir_writer(folder: Path, model: Path) -> Callable[[str, str], None]:

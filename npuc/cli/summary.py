@@ -27,7 +27,7 @@ _Report = Mapping[str, Any]
 _MOST_CAUSES = 12
 
 
-def figures(report: _Report) -> list[str]:
+def figures(report: _Report, more: Iterable[tuple[str, str]] = ()) -> list[str]:
     summary, target = report["summary"], report["target"]
     rows = [("Operators", operators(summary) + _removed(report))]
     rows += [*_accelerators(report), *_memories(report)]
@@ -39,7 +39,7 @@ def figures(report: _Report) -> list[str]:
             time += ", not counting the CPU's operators"
         rows.append(("Cycles", f"{summary['cycles']:,} estimated, {time}"))
     title = f"{report['model']} for {target_title(target)}, optimized for {report['optimize']}"
-    return [heading(title), *table(rows)]
+    return [heading(title), *table([*rows, *more])]
 
 
 def operators(summary: _Report) -> str:

@@ -30,7 +30,7 @@ from npuc_ethosu.options import Options
 from npuc_ethosu.vela.flags import INI_IMPORTER, option_hint
 
 if TYPE_CHECKING:
-    from npuc.c import Code
+    from npuc.c import Code, Stepping
     from npuc.compilation import Region
 
 NPUC_API = 1
@@ -59,6 +59,7 @@ def npuc_backend() -> Backend:
         inspect=_inspect,
         convention=_CONVENTION,
         evaluates=tuple(_TABULATED.split()),
+        driver_settings=_port_settings,
     )
 
 
@@ -110,6 +111,13 @@ def npuc_codegen_c(region: Region, code: Code) -> None:
 
 
 @hookimpl
+def npuc_stepping(invocation: Invocation) -> Stepping:
+    from npuc_ethosu.simulator.stepping import stepping
+
+    return stepping(invocation)
+
+
+@hookimpl
 def npuc_executors() -> Mapping[str, Executor]:
     return {f"CUSTOM:{CUSTOM_CODE}": _simulate}
 
@@ -118,6 +126,12 @@ def _simulate(invocation: Invocation) -> None:
     from npuc_ethosu.simulator import execute
 
     execute(invocation)
+
+
+def _port_settings(target: Target) -> Mapping[str, int]:
+    from npuc_ethosu.c import port_settings
+
+    return port_settings(target)
 
 
 def _inspect(op: Op, target: Target | None) -> Inspection:
