@@ -65,13 +65,6 @@ class Setting(Enum):
         "Merged requantizations",
         "Vela's tables of legal types.",
     )
-    FUSED_TABLE = (
-        "fused-table",
-        _U55,
-        "a table after an operation that Vela gives none",
-        "Merged activations",
-        "Vela's rule for fusing.",
-    )
     RESHAPED_BLOCKDEP = (
         "reshaped-blockdep",
         _U55,

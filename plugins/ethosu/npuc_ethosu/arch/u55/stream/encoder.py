@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from npuc.target import Target
 from npuc_ethosu.arch.blockdep import block_dependency
@@ -11,6 +12,7 @@ from npuc_ethosu.arch.footprints import Footprint, JobQueue, footprint, spans_me
 from npuc_ethosu.arch.interface import Estimate
 from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, Job, KernelJob
 from npuc_ethosu.arch.payload import build_payload
+from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.arch.u55.block_config import own
 from npuc_ethosu.arch.u55.commands import Code, pack
 from npuc_ethosu.arch.u55.hardware import BANK_BYTES, Accelerator
@@ -22,6 +24,7 @@ from npuc_ethosu.arch.u55.stream.registers import (
     dma_registers,
     operation_registers,
 )
+from npuc_ethosu.arch.u55.stream.settings import find_settings, with_blockdep_0, with_dma_wait_0
 from npuc_ethosu.ir.program import Operation
 
 Commands = list[tuple[Code, int]]
@@ -35,7 +38,8 @@ _SELDOM_READ = [
 ]
 
 
-class Stream(NamedTuple):
+@dataclass(frozen=True)
+class Stream:
     """The commands that run some jobs."""
 
     commands: Commands
@@ -47,6 +51,20 @@ class Stream(NamedTuple):
     def estimate(self, target: Target) -> Estimate:
         """What `inspect` will say of the payload, with an entry for each job."""
         return estimate_commands(self.commands, target, self.npu)
+
+    def settings(self) -> Collection[Setting]:
+        return self._found
+
+    def without(self, setting: Setting) -> Stream | None:
+        if setting is Setting.DMA_WAIT_1:
+            return Stream(with_dma_wait_0(self.commands), self.npu)
+        if setting is Setting.RESHAPED_BLOCKDEP:
+            return Stream(with_blockdep_0(self.commands, self._found.get(setting, ())), self.npu)
+        return None
+
+    @cached_property
+    def _found(self) -> dict[Setting, list[int]]:
+        return find_settings(self.commands)
 
 
 def assemble(jobs: Sequence[Job], npu: Accelerator) -> Stream:

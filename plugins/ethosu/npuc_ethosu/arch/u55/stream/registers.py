@@ -17,6 +17,7 @@ from npuc_ethosu.arch.u55.stream.fields import (
     UPSCALES,
     Registers,
 )
+from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, needs_natural_rounding
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
@@ -144,6 +145,10 @@ def _output_scale(job: KernelJob) -> tuple[Scale, Rounding]:
         # The hardware divides only where there is padding, and this stripe has none.
         area = kernel.window.height * kernel.window.width
         return divisor_scale(area, MULTIPLIER_BITS), Rounding.NATURAL
+    if kernel.operation in NATURAL_ROUNDING and not needs_natural_rounding(
+        kernel.rounding, kernel.scale
+    ):
+        return kernel.scale or Scale(), Rounding.DOUBLE
     return kernel.scale or Scale(), kernel.rounding
 
 

@@ -1,0 +1,67 @@
+"""How to tell the unconfirmed settings that an operation has by itself, on any generation.
+
+The same tests serve for a kernel before it is scheduled, and for the registers of a finished
+stream. Not each of their findings is unconfirmed on each accelerator: `settings_of` says which.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from npuc.ir import DType
+from npuc_ethosu.arch.settings import Setting
+from npuc_ethosu.ir.program import Kernel, Operation, Rounding, Scale, View
+
+_I8, _U8, _I16, _I32 = DType.INT8, DType.UINT8, DType.INT16, DType.INT32
+_TO_WORDS = {(_I8, _I32), (_U8, _I32), (_I16, _I32)}
+# The changes of type in Vela's streams. A 1x1 average shows all of them, and other pools none.
+_SEEN_AFTER_SUMS = {*_TO_WORDS, (_I8, _I16), (_U8, _I16), (_I32, _I8)}
+_SEEN_ELEMENTWISE = {*_TO_WORDS, (_I32, _I8), (_I32, _U8), (_I32, _I16), (_I16, _I8), (_I16, _U8)}
+
+NATURAL_ROUNDING = {
+    Operation.MUL: Setting.NATURAL_MUL,
+    Operation.ADD: Setting.NATURAL_ADD,
+    Operation.SUB: Setting.NATURAL_ADD,
+    Operation.SHL: Setting.NATURAL_ADD,
+}
+
+
+def kernel_settings(kernel: Kernel) -> set[Setting]:
+    found = {setting for view in kernel.reads for setting in view_settings(view)}
+    operation, window = kernel.operation, kernel.window
+    if operation in NATURAL_ROUNDING and needs_natural_rounding(kernel.rounding, kernel.scale):
+        found.add(NATURAL_ROUNDING[operation])
+    is_1x1 = window.height * window.width == 1
+    if not is_seen_pair(operation, is_1x1, kernel.ifm.dtype, kernel.ofm.dtype):
+        found.add(Setting.TYPE_PAIRS)
+    return found
+
+
+def needs_natural_rounding(rounding: Rounding, scale: Scale | None) -> bool:
+    """Up to a shift of 31 bits, double rounding gives the same."""
+    return rounding is Rounding.NATURAL and scale is not None and scale.shift > 31
+
+
+def is_seen_pair(operation: Operation, is_1x1: bool, ifm: DType, ofm: DType) -> bool:
+    if ifm is ofm:
+        return True
+    if operation in (Operation.AVERAGE_POOL, Operation.MAX_POOL):
+        return operation is Operation.AVERAGE_POOL and is_1x1
+    return (ifm, ofm) in (_SEEN_ELEMENTWISE if operation.is_elementwise else _SEEN_AFTER_SUMS)
+
+
+def view_settings(view: View) -> set[Setting]:
+    height, width, depth = view.shape
+    return stride_settings([(height, view.stride_y), (width, view.stride_x)], depth)
+
+
+def stride_settings(axes: Iterable[tuple[int, int]], pixel: int) -> set[Setting]:
+    """Of an NHWC input, from the length and stride of each axis, and the extent of one pixel."""
+    found, extent = set(), pixel
+    for stride, length in sorted((abs(stride), length) for length, stride in axes if length > 1):
+        if stride == 0:
+            found.add(Setting.ZERO_STRIDE)
+        elif stride < extent:
+            found.add(Setting.OVERLAPPING_PIXELS)
+        extent += (length - 1) * stride
+    return found
