@@ -23,6 +23,7 @@ from npuc_ethosu.arch.jobs import (
     KernelJob,
     Padding,
 )
+from npuc_ethosu.arch.restraint import restrained, unconfirmed
 from npuc_ethosu.ir.program import Size, Tensor, Upscale, View
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 
@@ -34,8 +35,7 @@ def generate(
 ) -> Artifact:
     npu = context.options.npu
     jobs = list(_Linker(schedule, offsets, constants, context).jobs())
-    stream = npu.assemble(jobs)
-    estimate = stream.estimate(context.target)
+    stream, estimate = restrained(npu.assemble(jobs), npu, context.target)
     return Artifact(
         payload=stream.payload(),
         custom_options=_CUSTOM_OPTIONS,
@@ -43,6 +43,7 @@ def generate(
         costs=_costs(schedule, jobs, estimate),
         commands=partial(describe, jobs),
         probes=tuple(_probes(schedule.runs)),
+        unconfirmed=unconfirmed(stream, npu),
     )
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from npuc.backend import Inspection
 from npuc.ir import Op
 from npuc.target import Target
-from npuc_ethosu.arch import architecture
 from npuc_ethosu.arch.payload import parse_payload
+from npuc_ethosu.arch.restraint import unconfirmed
 from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.options import Options
 
@@ -20,7 +20,9 @@ def inspect(op: Op, target: Target | None) -> Inspection:
         raise StreamError("an ethos-u operator has no payload as its first input")
     data = operand.data.tobytes()
     payload = parse_payload(data)
-    npu = architecture(payload.accelerator)
+    uses = target.backends if target else ()
+    allow = next((use.options.allow for use in uses if isinstance(use.options, Options)), ())
+    npu = Options(payload.accelerator, allow=allow).npu
     stream = npu.read_stream(payload.stream)
 
     def listing() -> Sequence[str]:
@@ -29,9 +31,11 @@ def inspect(op: Op, target: Target | None) -> Inspection:
         return listing(data)
 
     if target is None:
-        return Inspection(npu.name, None, listing)
+        return Inspection(npu.name, None, listing, unconfirmed=unconfirmed(stream, npu))
     cycles = stream.estimate(target).cycles
-    return Inspection(npu.name, cycles, listing, _mismatches(npu.name, target))
+    return Inspection(
+        npu.name, cycles, listing, _mismatches(npu.name, target), unconfirmed(stream, npu)
+    )
 
 
 def _mismatches(name: str, target: Target) -> tuple[str, ...]:

@@ -133,7 +133,8 @@ RULES = {*GENERAL_RULES, *(rule for lowering in LOWERINGS for rule in lowering.r
 
 
 def test_every_rule_has_a_name_of_its_own_and_a_case():
-    assert sorted(rule.name for rule in RULES) == sorted(BROKEN)
+    only_if_conservative = ["unconfirmed-setting"]  # in tests/ethosu/settings
+    assert sorted(rule.name for rule in RULES) == sorted([*BROKEN, *only_if_conservative])
 
 
 @pytest.mark.parametrize("rule", BROKEN)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from npuc.target import Memory, Target
     from npuc_ethosu.arch.jobs import Job
-    from npuc_ethosu.arch.settings import Permits
+    from npuc_ethosu.arch.settings import Permits, Setting
     from npuc_ethosu.arch.units import Extents
     from npuc_ethosu.ir.program import Kernel, Size
     from npuc_ethosu.ir.shape import KernelShape, Ports
@@ -114,6 +114,12 @@ class CommandStream(Protocol):
 
     def estimate(self, target: Target) -> Estimate:
         """With the memories of `target`, and an entry for each job."""
+
+    def settings(self) -> Collection[Setting]:
+        """The unconfirmed settings that the commands have."""
+
+    def without(self, setting: Setting) -> CommandStream | None:
+        """The same work with more waiting, if that is all it takes to do without the setting."""
 
 
 class Architecture(Hashable, Protocol):

@@ -31,6 +31,7 @@ from npuc_ethosu.lower.ops import (
 )
 from npuc_ethosu.lower.patterns.gather import SCATTERED
 from npuc_ethosu.lower.rules import (
+    CONFIRMED,
     CONSTANT,
     CONVERT_AGAIN,
     INTEGERS,
@@ -114,7 +115,7 @@ STATELESS = Rule(
 GENERAL_RULES = (
     *(OPERATOR, CUSTOM, CONTROL_FLOW, RESOURCE, FLOAT, divide.EXACT_QUOTIENT, TYPE),
     *(MATCHING_TYPES, STATIC_SHAPE, NOT_EMPTY, SHAPES, CONSTANT, QUANTIZATION, SCALE_RANGE),
-    *(STATELESS, KERNEL_COUNT, SCATTERED),
+    *(STATELESS, KERNEL_COUNT, SCATTERED, CONFIRMED),
 )
 
 

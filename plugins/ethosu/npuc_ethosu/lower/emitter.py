@@ -9,6 +9,7 @@ import numpy as np
 
 from npuc.ir import Array, DType, Shape, SourceOp
 from npuc_ethosu.arch import Architecture
+from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, needs_natural_rounding
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
@@ -28,7 +29,7 @@ from npuc_ethosu.ir.views import make_view
 from npuc_ethosu.lower.patterns import shuffles
 from npuc_ethosu.lower.patterns.tiling import boxes, pixel_boxes
 from npuc_ethosu.lower.patterns.weights import uniform_weights
-from npuc_ethosu.lower.rules import KERNEL_COUNT, MAX_KERNELS
+from npuc_ethosu.lower.rules import CONFIRMED, KERNEL_COUNT, MAX_KERNELS
 from npuc_ethosu.lower.strided import Strided, dense, size_of
 
 _SCALED = (Operation.ADD, Operation.SUB, Operation.MUL)
@@ -149,6 +150,9 @@ class Emitter:
             (self.constant(each, dtype) if isinstance(each, int) else each).broadcast(target.shape)
             for each in (left, right)
         ]
+        if operation in _SCALED and needs_natural_rounding(rounding, scale):
+            setting = NATURAL_ROUNDING[operation]
+            CONFIRMED.require(self.npu.permits.allows(setting), setting.key)
         for ofm, *inputs in boxes((target, *operands), self.limits.max_extent):
             swap = _broadcast_rank(inputs[1]) > _broadcast_rank(inputs[0])
             self.emit(

@@ -89,6 +89,12 @@ KERNEL_COUNT = Rule(
     f"at most {MAX_KERNELS}, beyond which their commands cost more time and flash than they save",
     "use a smaller batch or sequence, or keep the channels as the last axis",
 )
+CONFIRMED = Rule(
+    "unconfirmed-setting",
+    "a hardware setting that it needs",
+    "one that has been seen to run or that the target allows, under --conservative",
+    "run `npuc probe` on the board, and allow the setting in the target if it passes",
+)
 
 
 def constant(value: Value) -> Array:

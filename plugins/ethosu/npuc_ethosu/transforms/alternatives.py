@@ -10,6 +10,7 @@ from npuc_ethosu.ir.program import Kernel, Program, View
 from npuc_ethosu.ir.shape import Ports, kernel_shape
 from npuc_ethosu.transforms.cache_copies import through_cache
 from npuc_ethosu.transforms.global_sums import columns_first, is_global_sum, rows_first
+from npuc_ethosu.transforms.restraint import cheapest
 from npuc_ethosu.transforms.thin_convolutions import thin_convolution_alternatives
 
 
@@ -18,7 +19,8 @@ def choose_alternatives(
 ) -> Program:
     """With `for_size`, expect each kernel to be cut into many stripes."""
     fast = target.memories[target.layout.cache or target.layout.arena]
-    rate = target.memories[target.layout.constants].bytes_per_cycle
+    constants = target.memories[target.layout.constants]
+    rate = constants.bytes_per_cycle
     arena = target.memories[target.layout.arena]
     if target.layout.cache:
         program = through_cache(program, arena, fast, npu)
@@ -32,6 +34,7 @@ def choose_alternatives(
                 kernel, ifm_bricks=_is_bricked(kernel.ifm), ofm_bricks=_is_bricked(kernel.ofm)
             )
             ifm, ofm = (arena if view.tensor.value else fast for view in (kernel.ifm, kernel.ofm))
+            ifm = ifm if kernel.ifm.tensor.data is None else constants
             _, cost = npu.best_block_config(shape, Ports(ifm, ofm, fast))
             total += cost.cycles
             flash_bytes = 0
@@ -40,16 +43,16 @@ def choose_alternatives(
             total += (flash_bytes + COMMAND_BYTES * (height if for_size else 1)) / rate
         return total
 
-    kernels = []
+    choices = []
     for kernel in program.kernels:
         alternatives = list(thin_convolution_alternatives(kernel, npu.limits))
         if is_global_sum(kernel):
             alternatives = [columns_first(kernel, npu.limits)]
             if for_size and readers[kernel.ifm.tensor] == 1:
-                kernels += rows_first(kernel)
+                choices.append([list(rows_first(kernel))])
                 continue
-        kernels += min([[kernel], *alternatives], key=cycles) if alternatives else [kernel]
-    return Program(kernels, program.tensors)
+        choices.append([[kernel], *alternatives])
+    return Program(cheapest(choices, cycles, npu.permits, for_size=for_size), program.tensors)
 
 
 def _is_bricked(view: View) -> bool:

@@ -100,6 +100,8 @@ def _sum_and_divide(
     """Multiplies each pixel's sum by a reciprocal that is a shade too large, to round outwards."""
     shift = 29 + int(counts.min()).bit_length()
     largest_sum = int(counts.max()) * max(map(abs, source.dtype.limits))
+    if largest_sum * int(counts.max()) < 2**30:
+        shift = min(shift, 31)  # up to which natural rounding is no setting of its own
     AVERAGE_SIZE.require(largest_sum * int(counts.max()) < 2 ** (shift - 1), counts.max())
     ones = uniform_weights(np.ones((source.shape[3], windows[0].size, windows[1].size, 1)))
     sums = b.temporary(target.shape, DType.INT32)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from npuc.ir import Array, DType, Op, attrs
+from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.ir.program import Operation, Rounding, Scale
 from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.lower.builder import Builder
@@ -158,14 +159,18 @@ def _softmax_8(b: Builder, source: Strided, target: Strided, exponentials: Array
 
     # Multiplying by 2^headroom serves both to normalise the sum and to undo that at the end.
     each_row = b.calculator(sums.shape)
-    normaliser = each_row(Operation.SHL, 1, _leading_zeros(b, sums))
+    headroom = _leading_zeros(b, sums)
+    normaliser = each_row(Operation.SHL, 1, headroom)
     reciprocal, shift = _reciprocal(b, each_row(MUL, sums, normaliser, 1)), 30
     if tables.feels_saturation(exponentials, bits):
         below_one = each_row(SUB, reciprocal, _reaches_bit_30(b, reciprocal))
         reciprocal, shift = each_row(ADD, reciprocal, below_one), 31
     shares = each_class(MUL, powers, reciprocal.reshaped(*column), shift)
     scale = Scale(1, 12 + 31 - bits)
-    b.binary(MUL, shares, normaliser.reshaped(*column), target, scale, rounding=Rounding.NATURAL)
+    operation, operand = MUL, normaliser
+    if scale.shift > 31 and not b.npu.permits.trusts(Setting.NATURAL_MUL):
+        operation, operand = Operation.SHR, each_row(SUB, scale.shift, headroom)
+    b.binary(operation, shares, operand.reshaped(*column), target, scale, rounding=Rounding.NATURAL)
 
 
 def _reciprocal(b: Builder, divisor: Strided) -> Strided:
