@@ -37,6 +37,19 @@ class TransposeConvOptions(NamedTuple):
     quantized_bias_type: str = "FLOAT32"
 
 
+class Conv3DOptions(NamedTuple):
+    """Of CONV_3D and CONV_3D_TRANSPOSE."""
+
+    padding: str = "SAME"
+    stride_d: int = 1
+    stride_h: int = 1
+    stride_w: int = 1
+    dilation_d_factor: int = 1
+    dilation_h_factor: int = 1
+    dilation_w_factor: int = 1
+    fused_activation_function: str = "NONE"
+
+
 class Pool2DOptions(NamedTuple):
     padding: str = "VALID"
     stride_h: int = 1
@@ -98,6 +111,13 @@ class LeakyReluOptions(NamedTuple):
 
 class GeluOptions(NamedTuple):
     approximate: bool = False
+
+
+class LocalResponseNormalizationOptions(NamedTuple):
+    radius: int = 5
+    bias: float = 1.0
+    alpha: float = 1.0
+    beta: float = 0.5
 
 
 class CastOptions(NamedTuple):
@@ -163,6 +183,19 @@ class StridedSliceOptions(NamedTuple):
 class GatherOptions(NamedTuple):
     axis: int = 0
     batch_dims: int = 0
+
+
+class OneHotOptions(NamedTuple):
+    axis: int = -1
+
+
+class SparseToDenseOptions(NamedTuple):
+    validate_indices: bool = False
+
+
+class ReverseSequenceOptions(NamedTuple):
+    seq_dim: int = 1
+    batch_dim: int = 0
 
 
 class MirrorPadOptions(NamedTuple):

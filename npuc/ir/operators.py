@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from npuc.ir import attrs, movement, shapes
+from npuc.ir import attrs, movement, selection, shapes
 from npuc.ir.graph import Op
 
 CUSTOM_PREFIX = "CUSTOM:"
@@ -66,6 +66,7 @@ _UNARY = "x:T -> y:T"
 _SCALED = "x:Q -> y:Q"
 _BINARY = "a:Q b:Q -> y:Q"
 _CONVOLUTION = "x:Q filter:weights bias:bias? -> y:Q"
+_SUPPRESSION = "boxes:float scores:float most:index! overlap:float threshold:float"
 _LSTM = """
     x:Q xi:weights? xf:weights xc:weights xo:weights hi:weights? hf:weights hc:weights ho:weights
     ci? cf? co? bi:bias? bf:bias bc:bias bo:bias projection:weights? projection_bias:bias?
@@ -80,12 +81,18 @@ _ROWS = {
         shapes.transpose_convolution,
         attrs.TransposeConvOptions,
     ),
+    "CONV_3D": _row("x filter bias? -> y", shapes.convolution_3d, attrs.Conv3DOptions),
+    "CONV_3D_TRANSPOSE": _row(
+        "shape:index! filter x bias? -> y", shapes.transpose_convolution_3d, attrs.Conv3DOptions
+    ),
     "FULLY_CONNECTED": _row(
         "x:real filter:weights bias:bias? -> y:real",
         shapes.fully_connected,
         attrs.FullyConnectedOptions,
     ),
-    "BATCH_MATMUL": _row("a:real b:real -> y:real", shapes.batch_matmul, attrs.BatchMatMulOptions),
+    "BATCH_MATMUL": _row(
+        "a:real b:weights -> y:real", shapes.batch_matmul, attrs.BatchMatMulOptions
+    ),
     "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D": _row(_SCALED, shapes.pool, attrs.Pool2DOptions),
     "SVDF": _row(
         "x:Q feature:weights time:weights bias:bias? state:real -> y:Q",
@@ -104,6 +111,12 @@ _ROWS = {
     "SOFTMAX": _row("x:real -> y:real", shapes.along_last_axis, attrs.SoftmaxOptions),
     "LOG_SOFTMAX": _row(_SCALED, shapes.along_last_axis),
     "L2_NORMALIZATION": _row(_SCALED, shapes.along_last_axis, attrs.ActivationOptions),
+    "LOCAL_RESPONSE_NORMALIZATION": _row(
+        _UNARY, shapes.along_last_axis, attrs.LocalResponseNormalizationOptions
+    ),
+    "RFFT2D": _row("x:float lengths:index! -> y", shapes.real_fft),
+    "COMPLEX_ABS IMAG REAL": _row("x -> y:float", shapes.same),
+    "BITCAST": _row("x -> y", selection.bitcast),
     "QUANTIZE": _row("x:real -> y:scaled", shapes.same),
     "DEQUANTIZE": _row("x:weights -> y:float", shapes.same),
     "CAST": _row("x -> y", shapes.same, attrs.CastOptions),
@@ -112,6 +125,7 @@ _ROWS = {
     "DIV": _row(_BINARY, shapes.broadcast, attrs.ActivationOptions),
     "SQUARED_DIFFERENCE": _row(_BINARY, shapes.broadcast),
     "MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD POW": _row("a:T b:T -> y:T", shapes.broadcast),
+    "ATAN2 BITWISE_XOR RIGHT_SHIFT": _row("a:T b:T -> y:T", shapes.broadcast),
     "PRELU": _row("x:Q alpha:weights -> y:Q", shapes.broadcast),
     "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL": _row(
         "a:T b:T -> y:bool", shapes.broadcast
@@ -158,6 +172,33 @@ _ROWS = {
     "GATHER": _row("x:T indices:integer -> y:T", movement.gather, attrs.GatherOptions),
     "GATHER_ND": _row("x:T indices:integer -> y:T", movement.gather_nd),
     "EMBEDDING_LOOKUP": _row("indices:index table -> y", movement.embedding_lookup),
+    "TOPK_V2": _row("x:T k:integer! -> values:T indices:integer", selection.top_k),
+    "NON_MAX_SUPPRESSION_V4": _row(
+        f"{_SUPPRESSION} -> indices:index count:index", selection.suppression
+    ),
+    "NON_MAX_SUPPRESSION_V5": _row(
+        f"{_SUPPRESSION} sigma:float -> indices:index scores:float count:index",
+        selection.suppression,
+    ),
+    "ONE_HOT": _row(
+        "indices:index depth:index! on:T off:T -> y:T", selection.one_hot, attrs.OneHotOptions
+    ),
+    "RANGE": _row("start:T! limit:T! delta:T! -> y:T", selection.range_),
+    "SCATTER_ND": _row("indices:index updates:T shape:index! -> y:T", selection.scatter),
+    "SPARSE_TO_DENSE": _row(
+        "indices:index shape:index! values:T fill:T -> y:T",
+        selection.sparse_to_dense,
+        attrs.SparseToDenseOptions,
+    ),
+    "SEGMENT_SUM": _row("x:T segments:index! -> y:T", selection.segments),
+    "UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM": _row(
+        "x:T segments:index count:index! -> y:T", selection.segments
+    ),
+    "REVERSE_SEQUENCE": _row(
+        "x:T lengths:index -> y:T", selection.reverse_sequence, attrs.ReverseSequenceOptions
+    ),
+    "MATRIX_DIAG": _row(_UNARY, selection.diagonal),
+    "MATRIX_SET_DIAG": _row("x:T diagonal:T -> y:T", selection.set_diagonal),
     "TILE": _row("x:T multiples:index! -> y:T", movement.tile),
     "BROADCAST_TO": _row("x:T shape:index! -> y:T", movement.broadcast_to),
     "BROADCAST_ARGS": _row("a:index b:index -> y:index", shapes.broadcast_args),

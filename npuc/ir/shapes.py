@@ -14,7 +14,7 @@ from typing import TypeAlias
 from npuc.ir import attrs
 from npuc.ir.graph import Op, Value
 from npuc.ir.types import Shape
-from npuc.ir.windows import output_size, sliding
+from npuc.ir.windows import output_size, sliding, sliding_3d
 
 Shapes: TypeAlias = list[Shape] | None
 
@@ -106,12 +106,12 @@ def _positive(what: str, sizes: Sequence[int]) -> None:
 
 
 def _windows(op: Op, image: Shape, kernel: Shape) -> Shape:
-    """The batch size, height and width of the result of sliding a window over `image`."""
-    window = sliding(op)
+    """The batch size, and the size along each axis of `kernel`, of the windows over `image`."""
+    window = sliding_3d(op) if len(kernel) == 3 else sliding(op)
     _positive("window", kernel)
     _positive("stride", window.strides)
     _positive("dilation", window.dilations)
-    axes = zip(image[1:3], kernel, window.strides, window.dilations, strict=True)
+    axes = zip(image[1:-1], kernel, window.strides, window.dilations, strict=True)
     sizes = [output_size(window.padding, *axis) for axis in axes]
     require(all(sizes), f"has no room for its window in an input of shape {list(image)}")
     return image[0], *sizes
@@ -155,6 +155,33 @@ def transpose_convolution(op: Op) -> Shapes:
     return None if shape is None else [tuple(shape)]
 
 
+def convolution_3d(op: Op) -> Shapes:
+    volume, weights = ranked(op.input(0), 5), ranked(op.input(1), 5)
+    require(weights[3] == volume[4], f"has a filter of {list(weights)} for {volume[4]} channels")
+    return [(*_windows(op, volume, weights[:3]), _channels(op, 4, op.optional(2)))]
+
+
+def transpose_convolution_3d(op: Op) -> Shapes:
+    weights, volume = ranked(op.input(1), 5), ranked(op.input(2), 5)
+    channels = _channels(op, 3, op.optional(3))
+    require(weights[4] == volume[4], f"has a filter of {list(weights)} for {volume[4]} channels")
+    shape = integers(op.input(0), 5)
+    if shape is None:
+        return None
+    fits = min(shape) > 0 and _windows(op, tuple(shape), weights[:3]) == volume[:4]
+    require(fits and shape[4] == channels, f"cannot make {shape} from {list(volume)}")
+    return [tuple(shape)]
+
+
+def real_fft(op: Op) -> Shapes:
+    shape, lengths = op.input(0).shape, integers(op.input(1), 2)
+    require(len(shape) >= 2, "needs at least two dimensions")
+    if lengths is None:
+        return None
+    require(min(lengths) > 0, f"has the lengths {lengths}")
+    return [(*shape[:-2], lengths[0], lengths[1] // 2 + 1)]
+
+
 def pool(op: Op) -> Shapes:
     options = op.attrs_as(attrs.Pool2DOptions)
     image = ranked(op.input(0), 4)
@@ -177,6 +204,10 @@ def batch_matmul(op: Op) -> Shapes:
     rows, left_depth = left[:-3:-1] if options.adj_x else left[-2:]
     right_depth, columns = right[:-3:-1] if options.adj_y else right[-2:]
     require(left_depth == right_depth, f"cannot multiply {list(left)} by {list(right)}")
+    quantization = op.input(1).type.quantization
+    if quantization and quantization.per_channel:
+        by_column = quantization.axis == len(right) - 1 - options.adj_y
+        require(by_column, f"has scales along axis {quantization.axis}, not one for each column")
     return [(*broadcast_shapes(left[:-2], right[:-2]), rows, columns)]
 
 

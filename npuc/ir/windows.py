@@ -48,6 +48,23 @@ def dilated(kernel: int, dilation: int) -> int:
     return (kernel - 1) * dilation + 1
 
 
+class Sliding3D(NamedTuple):
+    """How a window moves through depth, height and width."""
+
+    padding: str
+    strides: tuple[int, int, int]
+    dilations: tuple[int, int, int]
+
+
+def sliding_3d(op: Op) -> Sliding3D:
+    options = op.attrs_as(attrs.Conv3DOptions)
+    return Sliding3D(
+        options.padding,
+        (options.stride_d, options.stride_h, options.stride_w),
+        (options.dilation_d_factor, options.dilation_h_factor, options.dilation_w_factor),
+    )
+
+
 def output_size(padding: str, size: int, kernel: int, stride: int, dilation: int = 1) -> int:
     """How many windows an axis has under "SAME" or "VALID" padding."""
     reach = 1 if padding == "SAME" else dilated(kernel, dilation)

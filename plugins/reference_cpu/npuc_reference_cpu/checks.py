@@ -14,10 +14,11 @@ FLOAT = frozenset({DType.FLOAT32})
 BYTES = frozenset({DType.INT8, DType.UINT8})
 QUANTIZED = BYTES | {DType.INT16}
 INDICES = frozenset({DType.INT32, DType.INT64})
+INTEGERS = QUANTIZED | INDICES | {DType.UINT16, DType.UINT32}
 
 
 def label(op: Op) -> str:
-    return f"{op.kind} {op.output.name!r}"
+    return f"{op.kind} {op.outputs[0].name!r}"
 
 
 def require(op: Op, condition: object, what: str) -> None:
@@ -52,8 +53,9 @@ def is_float(op: Op, *values: Value, quantized: Collection[DType] = QUANTIZED) -
 def require_shape(op: Op, shape: Iterable[int]) -> None:
     """Check a result's size before making it, since operands can ask for one of any size."""
     sizes = [int(size) for size in shape]
-    fits = min(sizes, default=0) >= 0 and math.prod(sizes) == op.output.type.elements
-    require(op, fits, f"an output of shape {list(op.output.shape)}: its operands give {sizes}")
+    result = op.outputs[0]
+    fits = min(sizes, default=0) >= 0 and math.prod(sizes) == result.type.elements
+    require(op, fits, f"an output of shape {list(result.shape)}: its operands give {sizes}")
 
 
 def require_broadcast(op: Op) -> None:

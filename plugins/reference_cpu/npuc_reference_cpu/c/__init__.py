@@ -14,12 +14,16 @@ from npuc_reference_cpu.c import (
     binary,
     convolution,
     detection,
+    hybrid,
     movement,
     normalization,
     products,
+    ranking,
     recurrent,
     reduction,
     resampling,
+    scattering,
+    spectra,
     unary,
 )
 from npuc_reference_cpu.c.common import check
@@ -34,9 +38,12 @@ _FAMILIES = (
     movement,
     normalization,
     products,
+    ranking,
     recurrent,
     reduction,
     resampling,
+    scattering,
+    spectra,
     unary,
 )
 _BINDINGS = {kind: binding for family in _FAMILIES for kind, binding in family.BINDINGS.items()}
@@ -49,4 +56,4 @@ def write(op: Op, code: Code) -> None:
         check(op)
         # As in the numpy kernels: a table may cover inputs for which its function is undefined.
         with np.errstate(all="ignore"):
-            _BINDINGS[op.kind](op, code)
+            (hybrid.BINDINGS if hybrid.applies(op) else _BINDINGS)[op.kind](op, code)

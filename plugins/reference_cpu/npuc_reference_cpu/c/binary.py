@@ -9,7 +9,6 @@ from npuc_reference_cpu.c.common import (
     broadcast_walk,
     c_type,
     is_float,
-    require,
     result_range,
     use,
 )
@@ -20,6 +19,7 @@ from npuc_reference_cpu.parameters.scaling import Alignment, Scale
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
 _RESCALING = ("ADD", "SUB", "MUL", "DIV", "PRELU", "SQUARED_DIFFERENCE")
 _ON_STORED_VALUES = ("FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "LOGICAL_AND", "LOGICAL_OR")
+_BITWISE = ("BITWISE_XOR", "RIGHT_SHIFT")
 _UNUSED = Scale(0, 0)
 # Quicker kernels that take the same records.
 _FOR_INT8 = {
@@ -33,13 +33,14 @@ _FOR_INT8 = {
 def binary(op: Op, code: Code) -> None:
     a, b = op.operands
     fields: dict[str, Argument]
-    if a.dtype in QUANTIZED and a.scale and op.kind not in _ON_STORED_VALUES:
+    if a.dtype in QUANTIZED and a.scale and op.kind not in _ON_STORED_VALUES + _BITWISE:
         family, fields = "quantized", _quantized(op)
     else:
         low, high = (0, 1) if op.output.dtype is DType.BOOL else scaling.unquantized_range(op)
         family, fields = "float", {"low": low, "high": high}
         if not is_float(a):
             family, fields["type"] = "integer", c_type(a)
+            fields["last_bit"] = 8 * a.dtype.size_bytes - 1
     use(code, f"binary_{family}")
     record = code.record(
         f"npuc_binary_{family}_params",
@@ -47,11 +48,11 @@ def binary(op: Op, code: Code) -> None:
         operation=f"NPUC_{op.kind}",
         **fields,
     )
-    divides = family != "float" and op.kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD")
+    can_fail = family != "float" and op.kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD", "POW")
     function = f"npuc_binary_{family}"
     if a.dtype is DType.INT8:
         function = _FOR_INT8.get((family, op.kind), function)
-    code.call(function, record, a, b, op.output, failure="DATA" if divides else None)
+    code.call(function, record, a, b, op.output, failure="DATA" if can_fail else None)
 
 
 def _quantized(op: Op) -> dict[str, Argument]:
@@ -78,12 +79,21 @@ def _alignment(op: Op) -> Alignment:
     return Alignment(0, scaling.rescale(op), _UNUSED, scaling.mul_scale(op))
 
 
-def power(op: Op, code: Code) -> None:
+def power_or_angle(op: Op, code: Code) -> None:
     a, b = op.operands
-    require(is_float(a), f"tensors of type {a.dtype}")
+    if not is_float(a):
+        binary(op, code)
+        return
     use(code, "power")
-    record = code.record("npuc_pow_params", walk=broadcast_walk(a.shape, b.shape))
-    code.call("npuc_pow", record, a, b, op.output)
+    record = code.record("npuc_pairs", walk=broadcast_walk(a.shape, b.shape))
+    code.call(
+        "npuc_map_pairs",
+        "npuc_raise" if op.kind == "POW" else "npuc_atan2",
+        record,
+        a,
+        b,
+        op.output,
+    )
 
 
 def select(op: Op, code: Code) -> None:
@@ -103,8 +113,9 @@ def select(op: Op, code: Code) -> None:
 
 
 BINDINGS: Bindings = {
-    **dict.fromkeys((*_COMPARISONS, *_RESCALING, *_ON_STORED_VALUES), binary),
-    "POW": power,
+    **dict.fromkeys((*_COMPARISONS, *_RESCALING, *_ON_STORED_VALUES, *_BITWISE), binary),
+    "ATAN2": power_or_angle,
+    "POW": power_or_angle,
     "SELECT": select,
     "SELECT_V2": select,
 }

@@ -30,6 +30,8 @@ _TYPES = {
     DType.INT32: "NPUC_INT32",
     DType.INT64: "NPUC_INT64",
     DType.UINT8: "NPUC_UINT8",
+    DType.UINT16: "NPUC_UINT16",
+    DType.UINT32: "NPUC_UINT32",
 }
 
 

@@ -168,8 +168,11 @@ def conv_2d(op: Op, code: Code) -> None:
 def fully_connected(op: Op, code: Code) -> None:
     source, weights = op.input(0), op.input(1)
     depth = weights.shape[1]
-    asymmetric_16 = source.dtype is DType.INT16 and weights.zero_point
-    unusual = asymmetric_16 or source.dtype is DType.UINT8 or depth > _MOST_8_BIT_TERMS
+    wide_weights = weights.zero_point or weights.dtype is DType.INT16
+    in_double = not is_float(source) and accumulation(op, source, weights, None).real_scales
+    unusual = (
+        (source.dtype is DType.INT16 and wide_weights) or in_double or depth > _MOST_8_BIT_TERMS
+    )
     if weights.data is None or unusual:
         dense_as_matmul(op, code)
     else:

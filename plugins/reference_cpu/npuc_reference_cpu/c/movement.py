@@ -30,9 +30,9 @@ from npuc_reference_cpu.c.common import (
 )
 from npuc_reference_cpu.checks import QUANTIZED
 
-_REARRANGING = """BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DEPTH_TO_SPACE MIRROR_PAD PACK
-    REVERSE_V2 SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V STRIDED_SLICE TILE
-    TRANSPOSE UNPACK"""
+_REARRANGING = """BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DEPTH_TO_SPACE MATRIX_DIAG
+    MATRIX_SET_DIAG MIRROR_PAD PACK REVERSE_V2 SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V
+    STRIDED_SLICE TILE TRANSPOSE UNPACK"""
 _PADS = ("PAD", "PADV2")
 
 # Length, step in the source and step in the destination, innermost first.
@@ -56,7 +56,7 @@ def _plan_copy(
     )
 
 
-def _fill(code: Code, target: Value, filler: Value | int) -> None:
+def fill(code: Code, target: Value, filler: Value | float) -> None:
     element = filler.data if isinstance(filler, Value) else np.array(filler, target.dtype.numpy)
     if element is not None and len(set(element.tobytes())) == 1:
         use(code, "base")
@@ -88,7 +88,7 @@ def _boxes(pairs: Array) -> Iterator[tuple[list[int], _Axes]]:
 
 
 def _source_positions(op: Op) -> range:
-    if op.kind in ("CONCATENATION", "PACK"):
+    if op.kind in ("CONCATENATION", "MATRIX_SET_DIAG", "PACK"):
         return range(len(op.inputs))
     return range(1, 2) if op.kind == "SPLIT" else range(1)
 
@@ -131,7 +131,8 @@ def rearrange(op: Op, code: Code) -> None:
         numbers, size = array.ravel(), target.dtype.size_bytes
         if not numbers.all():
             filler = op.optional(2) if op.kind in _PADS else None
-            _fill(code, target, filler or (target.zero_point if target.dtype in QUANTIZED else 0))
+            is_real_zero = target.dtype in QUANTIZED and op.kind != "MATRIX_DIAG"
+            fill(code, target, filler or (target.zero_point if is_real_zero else 0))
         owners = np.searchsorted(firsts, numbers, side="right")
         order = np.argsort(owners, kind="stable")
         _, *shares = np.split(order, np.searchsorted(owners[order], range(1, len(firsts))))
@@ -188,6 +189,11 @@ def describe_shape(op: Op, code: Code) -> None:
     _move(code, evaluate(op, [np.empty(source.shape, source.dtype.numpy)])[0], op.output)
 
 
+def range_(op: Op, code: Code) -> None:
+    bounds = [constant(value, "bounds or steps") for value in op.operands]
+    _move(code, evaluate(op, bounds)[0], op.output)
+
+
 def gather(op: Op, code: Code) -> None:
     source, indices = op.operands[:: -1 if op.kind == "EMBEDDING_LOOKUP" else 1]
     require(source.dtype is op.output.dtype, "a table of another type than the output")
@@ -214,11 +220,12 @@ def gather(op: Op, code: Code) -> None:
 
 BINDINGS: Bindings = {
     **dict.fromkeys((*_REARRANGING.split(), *_PADS), rearrange),
-    **dict.fromkeys(("EXPAND_DIMS", "RESHAPE", "SQUEEZE"), reshape),
+    **dict.fromkeys(("BITCAST", "EXPAND_DIMS", "RESHAPE", "SQUEEZE"), reshape),
     **dict.fromkeys(("EMBEDDING_LOOKUP", "GATHER", "GATHER_ND"), gather),
     **dict.fromkeys(("RANK", "SHAPE"), describe_shape),
     "DYNAMIC_UPDATE_SLICE": dynamic_update_slice,
+    "RANGE": range_,
     "SLICE": slice_,
-    "FILL": lambda op, code: _fill(code, op.output, op.input(1)),
-    "ZEROS_LIKE": lambda op, code: _fill(code, op.output, 0),
+    "FILL": lambda op, code: fill(code, op.output, op.input(1)),
+    "ZEROS_LIKE": lambda op, code: fill(code, op.output, 0),
 }

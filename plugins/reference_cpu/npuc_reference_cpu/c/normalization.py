@@ -6,7 +6,7 @@ import numpy as np
 
 from npuc.c import Argument, Code
 from npuc.ir import DType, Op
-from npuc.ir.attrs import SoftmaxOptions
+from npuc.ir.attrs import LocalResponseNormalizationOptions, SoftmaxOptions
 from npuc.ir.fixedpoint import exp_of_negative
 from npuc_reference_cpu import fixed
 from npuc_reference_cpu.c.common import Bindings, c_type, is_float, use
@@ -99,7 +99,15 @@ def l2_normalization(op: Op, code: Code) -> None:
     code.call("npuc_l2_normalize", record, source, op.output)
 
 
+def local_response(op: Op, code: Code) -> None:
+    options = op.attrs_as(LocalResponseNormalizationOptions)
+    sizes = op.output.shape[-1], op.output.type.elements
+    use(code, "power")
+    code.call("npuc_local_response", *options, *sizes, op.input(0), op.output)
+
+
 BINDINGS: Bindings = {
+    "LOCAL_RESPONSE_NORMALIZATION": local_response,
     "L2_NORMALIZATION": l2_normalization,
     "LOG_SOFTMAX": log_softmax,
     "SOFTMAX": softmax,

@@ -1,4 +1,4 @@
-"""The layers that run on strided dot products: matrix products and transposed convolution."""
+"""Matrix products, and transposed and 3-D convolution."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from npuc.c import Argument, Code
-from npuc.ir import Array, DType, Op, Shape, Value
+from npuc.ir import Array, Op, Shape, Value
 from npuc.ir.attrs import BatchMatMulOptions
 from npuc_reference_cpu.c.common import (
     Bindings,
@@ -25,10 +25,10 @@ from npuc_reference_cpu.c.common import (
 from npuc_reference_cpu.parameters.scaling import (
     Accumulation,
     accumulation,
-    product_scale,
+    matmul_accumulation,
     unquantized_range,
 )
-from npuc_reference_cpu.parameters.windows import window_axes
+from npuc_reference_cpu.parameters.windows import volume_axes, window_axes
 
 
 def channel_scales(scaling: Accumulation, channels: int) -> tuple[Array, Array]:
@@ -54,8 +54,10 @@ def _sums(
     zero_points = scaling[:2] if scaling else (0, 0)
     product = length, *map(factor, operands, zero_points, steps)
     if scaling:
-        real = {"real_scale": scaling.real_scale.hex()} if scaling.real_scale else {}
-        return {"product": product, "finish": channel_finish(op, scaling, bias), **real}
+        fields: dict[str, Argument] = {"finish": channel_finish(op, scaling, bias)}
+        if scaling.real_scales:
+            fields["real_scales"] = np.resize(scaling.real_scales, len(bias)).view(np.int64)
+        return {"product": product, **fields}
     low, high = unquantized_range(op)
     return {"product": product, "biases": bias, "low": low, "high": high}
 
@@ -92,7 +94,7 @@ def dense_as_matmul(op: Op, code: Code) -> None:
     _matmul(op, code, walk=steps, channels=units, **_weighted_sums(op, source, op.optional(2)))
 
 
-def _matrix(value: Value, transposed: bool, batch: Shape) -> list[tuple[int, int]]:
+def matrix_axes(value: Value, transposed: bool, batch: Shape) -> list[tuple[int, int]]:
     """The length and step of each axis of the broadcast batch, then of rows and of columns."""
     shape = (*batch, *value.shape[-2:])
     *outer, rows, columns = zip(shape, broadcast_strides(value.shape, shape), strict=True)
@@ -103,17 +105,39 @@ def batch_matmul(op: Op, code: Code) -> None:
     options = op.attrs_as(BatchMatMulOptions)
     a, b = op.operands
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    *outer_a, rows, (depth, step_a) = _matrix(a, options.adj_x, batch)
-    *outer_b, (_, step_b), columns = _matrix(b, options.adj_y, batch)
+    *outer_a, rows, (depth, step_a) = matrix_axes(a, options.adj_x, batch)
+    *outer_b, (_, step_b), columns = matrix_axes(b, options.adj_y, batch)
     axes = [(*axis, step) for axis, (_, step) in zip(outer_a, outer_b, strict=True)]
     axes += [(*rows, 0), (columns[0], 0, columns[1])]
-    scaling = None
-    if not is_float(a):
-        scales = (product_scale(a, b, op.output.scale),)
-        scaling = Accumulation(a.zero_point, b.zero_point, scales, a.dtype is DType.INT16, None)
-    no_bias = np.zeros(1, np.int64 if scaling else np.float32)
+    scaling = None if is_float(a) else matmul_accumulation(op)
+    no_bias = np.zeros(len(scaling.scales), np.int64) if scaling else np.zeros(1, np.float32)
     sums = _sums(op, (a, b), depth, (step_a, step_b), scaling, no_bias)
-    _matmul(op, code, walk=walk(axes), channels=1, **sums)
+    _matmul(op, code, walk=walk(axes), channels=len(no_bias), **sums)
 
 
-BINDINGS: Bindings = {"BATCH_MATMUL": batch_matmul, "TRANSPOSE_CONV": transpose_conv}
+def conv_3d(op: Op, code: Code) -> None:
+    transposed = op.kind == "CONV_3D_TRANSPOSE"
+    source, weights = op.input(2 if transposed else 0), constant(op.input(1), "weights")
+    channels, (low, high) = op.output.shape[4], unquantized_range(op)
+    use(code, "conv_3d")
+    record = code.record(
+        "npuc_conv_3d_params",
+        batches=source.shape[0],
+        depth=source.shape[4],
+        channels=channels,
+        transposed=transposed,
+        slides=volume_axes(op),
+        weights=(weights.mT if transposed else weights).ravel(),
+        biases=biases(op.optional(3 if transposed else 2), channels, np.float32),
+        low=low,
+        high=high,
+    )
+    code.call("npuc_conv_3d", record, source, op.output)
+
+
+BINDINGS: Bindings = {
+    "BATCH_MATMUL": batch_matmul,
+    "CONV_3D": conv_3d,
+    "CONV_3D_TRANSPOSE": conv_3d,
+    "TRANSPOSE_CONV": transpose_conv,
+}

@@ -28,7 +28,8 @@ def _product(values: Value, weights: Value, weight_zero_point: int = 0) -> Argum
     return weights.shape[1], factor(values, values.zero_point), factor(weights, weight_zero_point)
 
 
-def _sequence(op: Op) -> Argument:
+def sequence(op: Op) -> Argument:
+    """An `npuc_sequence`."""
     time_major = op.attrs_as(UnidirectionalSequenceLSTMOptions).time_major
     outer, inner, units = *op.input(0).shape[:2], op.output.shape[-1]
     return (inner, outer, 1, inner, units) if time_major else (outer, inner, inner, 1, units)
@@ -63,26 +64,30 @@ def _integer_lstm(op: Op) -> dict[str, Argument]:
     }
 
 
-def _float_lstm(op: Op) -> dict[str, Argument]:
+def joined(op: Op, positions: range) -> Array:
+    return np.concatenate([constant(op.input(at), "weights") for at in positions])
+
+
+def float_clip(op: Op) -> float:
     cell_clip = op.attrs_as(UnidirectionalSequenceLSTMOptions).cell_clip
+    return cell_clip if cell_clip > 0 else math.inf
 
-    def joined(positions: range) -> Array:
-        return np.concatenate([constant(op.input(at), "weights") for at in positions])
 
+def _float_lstm(op: Op) -> dict[str, Argument]:
     return {
         "input": _product(op.input(0), op.input(INPUT_WEIGHTS[0])),
         "recurrent": _product(op.input(HIDDEN), op.input(RECURRENT_WEIGHTS[0])),
-        "input_weights": joined(INPUT_WEIGHTS),
-        "recurrent_weights": joined(RECURRENT_WEIGHTS),
-        "biases": joined(BIASES),
-        "clip": cell_clip if cell_clip > 0 else math.inf,
+        "input_weights": joined(op, INPUT_WEIGHTS),
+        "recurrent_weights": joined(op, RECURRENT_WEIGHTS),
+        "biases": joined(op, BIASES),
+        "clip": float_clip(op),
     }
 
 
 def lstm(op: Op, code: Code) -> None:
     kernel, fields = ("lstm_float", _float_lstm) if is_float(op.output) else ("lstm", _integer_lstm)
     use(code, kernel)
-    record = code.record(f"npuc_{kernel}_params", sequence=_sequence(op), **fields(op))
+    record = code.record(f"npuc_{kernel}_params", sequence=sequence(op), **fields(op))
     code.call(f"npuc_{kernel}", record, op.input(0), op.input(HIDDEN), op.input(CELL), op.output)
 
 

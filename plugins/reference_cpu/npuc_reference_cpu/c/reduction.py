@@ -17,7 +17,7 @@ from npuc_reference_cpu.c.common import (
     walk,
 )
 from npuc_reference_cpu.checks import QUANTIZED
-from npuc_reference_cpu.parameters.scaling import mean_scale
+from npuc_reference_cpu.parameters.scaling import factor_scale, mean_scale
 
 _FOLDS = {
     "ARG_MAX": "NPUC_GREATEST",
@@ -39,13 +39,15 @@ def reduce(op: Op, code: Code) -> None:
     reduced: list[tuple[int, int, int]] = []
     for axis, step in enumerate(strides(source.shape)):
         (reduced if axis in listed else kept).append((source.shape[axis], step, 0))
-    count = max(math.prod(axis[0] for axis in reduced), 1) if op.kind == "MEAN" else 1
+    terms = max(math.prod(axis[0] for axis in reduced), 1)
+    count = terms if op.kind == "MEAN" else 1
     fields: dict[str, Argument] = {"divisor": count}
-    if op.kind in ("MEAN", "SUM") and source.dtype in QUANTIZED:
+    if op.kind in ("MEAN", "REDUCE_PROD", "SUM") and source.dtype in QUANTIZED:
+        is_product = op.kind == "REDUCE_PROD"
         fields = {
             "is_quantized": True,
             "zero_point": source.zero_point,
-            "scale": mean_scale(op, count),
+            "scale": factor_scale(op, terms) if is_product else mean_scale(op, count),
             "range": result_range(op),
         }
     use(code, "reduce")

@@ -150,7 +150,6 @@ def function(op: Op, code: Code) -> None:
 def _convert(op: Op, code: Code, stored: Value) -> None:
     """Between floats and `stored`, which is the operator's input or its output."""
     quantization = stored.type.quantization
-    require(quantization and stored.dtype in {*QUANTIZED, DType.INT32}, f"{stored.dtype} values")
     assert quantization is not None
     use(code, "convert")
     record = code.record(
@@ -181,14 +180,30 @@ def quantize(op: Op, code: Code) -> None:
 
 def cast(op: Op, code: Code) -> None:
     source, result = op.input(0), op.output
+    count, types = source.type.elements, (source.dtype, result.dtype)
+    if types == (DType.COMPLEX64, DType.FLOAT32):
+        use(code, "spectra")
+        code.call("npuc_complex_part", "NPUC_REAL", source, result, count)
+        return
+    if set(types) == {DType.FLOAT16, DType.FLOAT32}:
+        use(code, "half")
+        code.call("npuc_to_half" if is_float(source) else "npuc_from_half", source, result, count)
+        return
     use(code, "convert")
     operands = source, c_type(source), result, c_type(result)
-    code.call("npuc_cast", *operands, result.dtype is DType.BOOL, source.type.elements)
+    code.call("npuc_cast", *operands, result.dtype is DType.BOOL, count)
+
+
+def dequantize(op: Op, code: Code) -> None:
+    if op.input(0).dtype is DType.FLOAT16:
+        cast(op, code)
+    else:
+        _convert(op, code, op.input(0))
 
 
 BINDINGS: Bindings = {
     **dict.fromkeys((*_CLAMPS, *_FUNCTIONS.split()), function),
     "CAST": cast,
-    "DEQUANTIZE": lambda op, code: _convert(op, code, op.input(0)),
+    "DEQUANTIZE": dequantize,
     "QUANTIZE": quantize,
 }

@@ -140,7 +140,12 @@ def _sqrt(op: Op, x: Array) -> Array:
 
 
 def _negate(op: Op, x: Array) -> Array:
-    """LiteRT negates the stored value, whatever the scales, and lets the least one wrap."""
+    """LiteRT negates the stored value, whatever the scales, and lets the least one wrap.
+
+    No interpreter negates uint8, so there the real value is negated.
+    """
+    if op.output.dtype is DType.UINT8:
+        return _tabulated(op, x)
     return np.negative(x).astype(op.output.dtype.numpy)
 
 
@@ -203,15 +208,15 @@ def _logistic_or_tanh(op: Op, x: Array) -> Array:
 
 _SIGNED = {DType.INT8, DType.INT16}
 _QUANTIZED: dict[str, tuple[Callable[[Op, Array], Array], Collection[DType]]] = {
-    "ABS": (_abs, _SIGNED),
+    "ABS": (_abs, QUANTIZED),
     "ELU": (_tabulated, {DType.INT8}),
-    "EXP": (_tabulated, _SIGNED),
+    "EXP": (_tabulated, QUANTIZED),
     "GELU": (_tabulated, QUANTIZED),
     "HARD_SWISH": (_hard_swish, BYTES),
     "LEAKY_RELU": (_leaky_relu, QUANTIZED),
     "LOG": (_tabulated, _SIGNED),
     "LOGISTIC": (_logistic_or_tanh, QUANTIZED),
-    "NEG": (_negate, _SIGNED),
+    "NEG": (_negate, QUANTIZED),
     "RSQRT": (_rsqrt, _SIGNED),
     "SQRT": (_sqrt, _SIGNED),
     "TANH": (_logistic_or_tanh, QUANTIZED),

@@ -10,6 +10,7 @@ from npuc_reference_cpu import fixed
 from npuc_reference_cpu.checks import (
     FLOAT,
     INDICES,
+    INTEGERS,
     QUANTIZED,
     is_float,
     require,
@@ -27,7 +28,7 @@ from npuc_reference_cpu.kernels.common import (
 )
 from npuc_reference_cpu.parameters import scaling
 
-_NUMBERS = FLOAT | INDICES | QUANTIZED
+_NUMBERS = FLOAT | INTEGERS
 
 
 def _common_type(op: Op) -> DType:
@@ -113,7 +114,20 @@ def power(op: Op, a: Array, b: Array) -> Array:
     require_broadcast(op)
     if require_type(op, FLOAT | INDICES, *op.operands, op.output) in FLOAT:
         return np.asarray(a.astype(np.float64) ** b).astype(np.float32)
+    require(op, b.min(initial=0) >= 0, "a negative exponent")
     return np.asarray(a**b)
+
+
+def atan2(op: Op, y: Array, x: Array) -> Array:
+    require_broadcast(op)
+    require_type(op, FLOAT, *op.operands, op.output)
+    return np.asarray(np.arctan2(y, x, dtype=np.float64)).astype(np.float32)
+
+
+def bitwise(op: Op, a: Array, b: Array) -> Array:
+    require_broadcast(op)
+    require_type(op, INTEGERS, *op.operands, op.output)
+    return np.asarray(a ^ b if op.kind == "BITWISE_XOR" else a >> np.clip(b, 0, 8 * a.itemsize - 1))
 
 
 def maximum_or_minimum(op: Op, a: Array, b: Array) -> Array:
@@ -136,6 +150,8 @@ def prelu(op: Op, x: Array, alpha: Array) -> Array:
 KERNELS: Kernels = {
     "ADD": add_or_sub,
     "ADD_N": add_n,
+    "ATAN2": atan2,
+    "BITWISE_XOR": bitwise,
     "DIV": div,
     "FLOOR_DIV": floor_div,
     "FLOOR_MOD": floor_mod,
@@ -144,6 +160,7 @@ KERNELS: Kernels = {
     "MUL": mul,
     "POW": power,
     "PRELU": prelu,
+    "RIGHT_SHIFT": bitwise,
     "SQUARED_DIFFERENCE": squared_difference,
     "SUB": add_or_sub,
 }

@@ -48,6 +48,13 @@ def ordered_sum(terms: Array) -> Array:
     return np.cumsum(terms, axis=-1, dtype=terms.dtype)[..., -1]
 
 
+def checked_indices(op: Op, indices: Array, limit: int | tuple[int, ...]) -> Array:
+    """Numpy counts a negative index from the end, and TFLite refuses it."""
+    require(op, indices.dtype.kind == "i", f"indices of type {indices.dtype}")
+    require(op, np.all((indices >= 0) & (indices < limit)), "an index that is out of range")
+    return indices
+
+
 def integers(op: Op, array: Array) -> list[int]:
     """An operand that holds axes, sizes or positions."""
     require(op, array.dtype.kind == "i", f"axes, sizes or positions of type {array.dtype}")

@@ -6,7 +6,7 @@ import numpy as np
 
 from npuc.ir import Array, DType, Op, Value
 from npuc_reference_cpu import fixed
-from npuc_reference_cpu.checks import FLOAT, QUANTIZED, require, require_scales, require_type
+from npuc_reference_cpu.checks import FLOAT, QUANTIZED, require_scales, require_type
 from npuc_reference_cpu.kernels.common import Kernels, centred
 from npuc_reference_cpu.parameters.scaling import rescale
 
@@ -52,8 +52,8 @@ def dequantize(op: Op, x: Array) -> Array:
 
 def cast(op: Op, x: Array) -> Array:
     require_type(op, _CASTABLE, op.input(0))
-    require(op, x.dtype.kind != "c", "complex input")
-    return x.astype(require_type(op, _CASTABLE, op.output).numpy)
+    dtype = require_type(op, _CASTABLE, op.output).numpy
+    return (x if dtype.kind == "c" else x.real).astype(dtype)
 
 
 KERNELS: Kernels = {"CAST": cast, "DEQUANTIZE": dequantize, "QUANTIZE": quantize}

@@ -9,8 +9,8 @@ import numpy as np
 from npuc.ir import Array, DType, Op
 from npuc.ir.attrs import GatherOptions, UnpackOptions
 from npuc.ir.windows import strided_positions
-from npuc_reference_cpu.checks import require, require_shape
-from npuc_reference_cpu.kernels.common import Kernels, integers
+from npuc_reference_cpu.checks import require_shape
+from npuc_reference_cpu.kernels.common import Kernels, checked_indices, integers
 
 
 def slice_(op: Op, x: Array, begin: Array, sizes: Array) -> Array:
@@ -39,13 +39,6 @@ def _unpack(op: Op, x: Array) -> list[Array]:
     return [np.asarray(part) for part in np.moveaxis(x, op.attrs_as(UnpackOptions).axis, 0)]
 
 
-def _checked(op: Op, indices: Array, limit: int | tuple[int, ...]) -> Array:
-    """Numpy counts a negative index from the end, and TFLite refuses it."""
-    require(op, indices.dtype.kind == "i", f"indices of type {indices.dtype}")
-    require(op, np.all((indices >= 0) & (indices < limit)), "an index that is out of range")
-    return indices
-
-
 def gather(op: Op, x: Array, indices: Array) -> Array:
     options = op.attrs_as(GatherOptions)
     axis = range(x.ndim)[options.axis]
@@ -53,18 +46,20 @@ def gather(op: Op, x: Array, indices: Array) -> Array:
     require_shape(op, (*x.shape[:axis], *indices.shape[shared:], *x.shape[axis + 1 :]))
     batches, size = math.prod(x.shape[:shared]), x.shape[axis]
     rows = x.reshape(batches, math.prod(x.shape[shared:axis]), size, -1)
-    return np.take_along_axis(rows, _checked(op, indices, size).reshape(batches, 1, -1, 1), axis=2)
+    return np.take_along_axis(
+        rows, checked_indices(op, indices, size).reshape(batches, 1, -1, 1), axis=2
+    )
 
 
 def gather_nd(op: Op, x: Array, indices: Array) -> Array:
     depth = indices.shape[-1]
     require_shape(op, (*indices.shape[:-1], *x.shape[depth:]))
-    return np.asarray(x[tuple(np.moveaxis(_checked(op, indices, x.shape[:depth]), -1, 0))])
+    return np.asarray(x[tuple(np.moveaxis(checked_indices(op, indices, x.shape[:depth]), -1, 0))])
 
 
 def embedding_lookup(op: Op, indices: Array, table: Array) -> Array:
     require_shape(op, (indices.size, *table.shape[1:]))
-    rows = table[_checked(op, indices.ravel(), table.shape[0])]
+    rows = table[checked_indices(op, indices.ravel(), table.shape[0])]
     quantization = op.input(1).type.quantization
     if op.output.dtype is not DType.FLOAT32 or quantization is None or table.dtype.kind == "f":
         return np.asarray(rows)

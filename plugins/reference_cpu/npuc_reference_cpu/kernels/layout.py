@@ -124,8 +124,18 @@ def fill(op: Op, _shape: Array, filler: Array) -> Array:
     return np.full(op.output.shape, filler.item(), filler.dtype)
 
 
+def range_(op: Op, start: Array, limit: Array, delta: Array) -> Array:
+    """Each element is the one before it plus `delta`, so the roundings of floats add up."""
+    require(op, delta.item(), "a step of 0")
+    require_shape(op, [np.ceil((limit - start) / delta).item()])
+    steps = np.full(op.output.type.elements, delta.item(), delta.dtype)
+    steps[:1] = start.item()
+    return np.cumsum(steps, dtype=steps.dtype)
+
+
 KERNELS: Kernels = {
     "BATCH_TO_SPACE_ND": batch_to_space,
+    "BITCAST": lambda op, x: x.ravel().view(op.output.dtype.numpy),
     "BROADCAST_ARGS": broadcast_args,
     "BROADCAST_TO": broadcast_to,
     "CONCATENATION": concatenation,
@@ -136,6 +146,7 @@ KERNELS: Kernels = {
     "PACK": pack,
     "PAD": pad,
     "PADV2": pad,
+    "RANGE": range_,
     "RANK": lambda op, x: np.array(x.ndim, op.output.dtype.numpy),
     "RESHAPE": reshape,
     "SHAPE": lambda op, x: np.array(x.shape, op.output.dtype.numpy),

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from npuc.ir import Array, DType, Op
-from npuc.ir.attrs import SoftmaxOptions
+from npuc.ir.attrs import LocalResponseNormalizationOptions, SoftmaxOptions
 from npuc.ir.fixedpoint import exp_of_negative, high_product, shift_right
 from npuc_reference_cpu import fixed
-from npuc_reference_cpu.checks import BYTES, is_float, require
+from npuc_reference_cpu.checks import BYTES, FLOAT, is_float, require, require_type
 from npuc_reference_cpu.kernels.common import Kernels, centred, clamped_result, ordered_sum
 from npuc_reference_cpu.parameters import softmax as parameters
 from npuc_reference_cpu.parameters import tables
@@ -82,8 +82,21 @@ def l2_normalization(op: Op, x: Array) -> Array:
     return clamped_result(op, fixed.multiply(x, multiplier, shift + 7))
 
 
+def local_response_normalization(op: Op, x: Array) -> Array:
+    """As in LiteRT's reference kernel, a window leaves out the channel `radius` ahead."""
+    require_type(op, FLOAT, op.input(0), op.output)
+    radius, bias, alpha, beta = op.attrs_as(LocalResponseNormalizationOptions)
+    require(op, radius >= 0, "a negative radius")
+    depth, squares, total = x.shape[-1], x * x, np.zeros_like(x)
+    for shift in range(-min(radius, depth), min(radius, depth)):
+        first, end = max(-shift, 0), min(depth - shift, depth)
+        total[..., first:end] += squares[..., first + shift : end + shift]
+    return np.asarray(x * tables.in_double(lambda base: base**-beta)(bias + alpha * total))
+
+
 KERNELS: Kernels = {
     "L2_NORMALIZATION": l2_normalization,
+    "LOCAL_RESPONSE_NORMALIZATION": local_response_normalization,
     "LOG_SOFTMAX": log_softmax,
     "SOFTMAX": softmax,
 }

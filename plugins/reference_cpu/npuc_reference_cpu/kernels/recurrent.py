@@ -22,8 +22,9 @@ from npuc_reference_cpu.kernels.common import (
     ordered_sum,
     unquantized_result,
 )
-from npuc_reference_cpu.kernels.products import float_matmul, integer_matmul
+from npuc_reference_cpu.kernels.products import float_matmul, hybrid_matmul, integer_matmul
 from npuc_reference_cpu.parameters import recurrent as parameters
+from npuc_reference_cpu.parameters.hybrid import hybrid, is_hybrid
 from npuc_reference_cpu.parameters.recurrent import (
     BIASES,
     CELL,
@@ -53,13 +54,19 @@ def lstm(op: Op, *operands: Array) -> Array:
 
 def _float_step(op: Op, operands: Sequence[Array]) -> _Step:
     cell_clip = op.attrs_as(UnidirectionalSequenceLSTMOptions).cell_clip
-    inputs, recurrents, bias = (
-        np.concatenate([operands[at] for at in positions])
-        for positions in (INPUT_WEIGHTS, RECURRENT_WEIGHTS, BIASES)
-    )
+
+    def gates(positions: range) -> Callable[[Array], Array]:
+        weights = np.concatenate([operands[at] for at in positions]).T
+        if not is_hybrid(op.input(0), op.input(1)):
+            return lambda x: float_matmul(x, weights)
+        scaling = parameters.hybrid_gates(op, positions)
+        return lambda x: hybrid_matmul(x, weights, scaling)
+
+    from_input, from_state = gates(INPUT_WEIGHTS), gates(RECURRENT_WEIGHTS)
+    bias = np.concatenate([operands[at] for at in BIASES])
 
     def step(x: Array, hidden: Array, cell: Array) -> tuple[Array, Array]:
-        sums = float_matmul(x, inputs.T) + bias + float_matmul(hidden, recurrents.T)
+        sums = from_input(x) + bias + from_state(hidden)
         admit, keep, candidate, show = np.split(sums, 4, axis=1)
         cell = float_logistic(keep) * cell + float_logistic(admit) * float_tanh(candidate)
         if cell_clip > 0:
@@ -107,10 +114,15 @@ def svdf(op: Op, x: Array, features: Array, time: Array, bias: Array | None, sta
     memory[..., :-1] = memory[..., 1:]
     units = op.output.shape[-1]
     start = np.zeros(units, np.int8) if bias is None else bias
-    if not is_float(op, op.input(0), op.input(1), op.output, quantized={DType.INT8}):
+    if is_hybrid(op.input(0), op.input(1)):
+        require_type(op, {DType.FLOAT32}, *op.operands[3:])
+        memory[..., -1] = hybrid_matmul(x, features.T, hybrid(op, len(features)))
+        time = parameters.float_time_weights(op, time)
+    elif is_float(op, op.input(0), op.input(1), op.output, quantized={DType.INT8}):
+        require_type(op, {DType.FLOAT32}, *op.operands)
+        memory[..., -1] = float_matmul(x, features.T)
+    else:
         return _integer_svdf(op, x, features, time, start, memory)
-    require_type(op, {DType.FLOAT32}, *op.operands)
-    memory[..., -1] = float_matmul(x, features.T)
     filtered = ordered_sum(memory * time).reshape(len(x), units, op.attrs_as(SVDFOptions).rank)
     total = ordered_sum(np.insert(filtered, 0, start, axis=2))
     if op.activation == "TANH":

@@ -55,6 +55,18 @@ def fold(op: Op, x: Array, axes: Array) -> Array:
     return np.asarray(function.reduce(_rows(op, x, axes), axis=1, dtype=x.dtype))
 
 
+def product(op: Op, x: Array, axes: Array) -> Array:
+    """A quantized product is rescaled after each factor, so that it stays in range."""
+    source = op.input(0)
+    if source.dtype not in QUANTIZED or is_float(op, source, op.output):
+        return fold(op, x, axes)
+    first, *rest = centred(source, _rows(op, x, axes)).T
+    scale = scaling.factor_scale(op, 1 + len(rest))
+    for factor in rest:
+        first = fixed.multiply_wide(first * factor, *scale)
+    return quantized_result(op, fixed.multiply_wide(first, *scale))
+
+
 def arg_extreme(op: Op, x: Array, axis: Array) -> Array:
     require_type(op, _NUMBERS | {DType.BOOL}, op.input(0))
     find = np.argmax if op.kind == "ARG_MAX" else np.argmin
@@ -87,5 +99,6 @@ KERNELS: Kernels = {
     "ARG_MIN": arg_extreme,
     "CUMSUM": cumsum,
     "MEAN": sum_or_mean,
+    "REDUCE_PROD": product,
     "SUM": sum_or_mean,
 }

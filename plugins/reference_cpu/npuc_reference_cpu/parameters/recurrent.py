@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from npuc.ir import DType, Op
+import numpy as np
+
+from npuc.ir import Array, DType, Op
 from npuc.ir.attrs import UnidirectionalSequenceLSTMOptions
 from npuc_reference_cpu.checks import is_float, require, require_scales, require_type
 from npuc_reference_cpu.parameters.activations import SigmoidStep, power_of_two_step
+from npuc_reference_cpu.parameters.hybrid import Hybrid, signed, weight_scales
 from npuc_reference_cpu.parameters.scaling import Scale, fixed, product_scale
 
 # Positions among an LSTM's inputs. Each gate's are in the order input, forget, cell, output.
@@ -30,13 +33,26 @@ def is_float_lstm(op: Op) -> bool:
     require(op, hidden.is_variable and cell.is_variable, "state that is not variable")
     matrices = [op.input(position) for position in weights]
     if is_float(op, op.input(0), hidden, op.output, quantized={DType.INT8, DType.INT16}):
-        require_type(op, {DType.FLOAT32}, cell, *matrices, *map(op.input, BIASES))
+        require_type(op, {DType.FLOAT32}, cell, *map(op.input, BIASES))
+        require_type(op, {DType.FLOAT32, DType.INT8, DType.UINT8}, *matrices)
         return True
     require_type(op, {DType.INT8}, *matrices)
     require_type(op, {DType.INT16}, cell)
     require_type(op, {DType.INT32, DType.INT64}, *map(op.input, BIASES))
     require_scales(op, cell, *matrices)
     return False
+
+
+def hybrid_gates(op: Op, positions: range) -> Hybrid:
+    """For the weights of all four gates, joined."""
+    scales = [weight_scales(op, op.input(at), op.input(at).shape[0]) for at in positions]
+    asymmetric = op.attrs_as(UnidirectionalSequenceLSTMOptions).asymmetric_quantize_inputs
+    return Hybrid(np.concatenate(scales), asymmetric, scales_in_turn=False)
+
+
+def float_time_weights(op: Op, stored: Array) -> Array:
+    """A hybrid SVDF weighs its memory in floats."""
+    return np.asarray(signed(stored) * weight_scales(op, op.input(2), 1))
 
 
 class Lstm(NamedTuple):

@@ -55,15 +55,17 @@ class Accumulation(NamedTuple):
     """How a convolution or a fully connected layer turns sums into results.
 
     `scales` has one entry, or one for each output channel. A `wide` sum has 64 bits, and is scaled
-    by the top 16 bits of the multiplier with one rounding. Where `real_scale` is set, it replaces
-    `scales`: the sum is multiplied by it in double and rounded, as in LiteRT's uint8 dense layer.
+    by the top 16 bits of the multiplier with one rounding. Where `real_scales` is set, it replaces
+    `scales`: the sum is multiplied in double and rounded. LiteRT's dense layers do so, and they are
+    the specification for what TFLite Micro lacks: uint8, and int4 weights that meet int16 or have a
+    scale for each channel.
     """
 
     input_zero_point: int
     weight_zero_point: int
     scales: tuple[Scale, ...]
     wide: bool
-    real_scale: float | None
+    real_scales: tuple[float, ...] | None
 
 
 def accumulation(op: Op, source: Value, weights: Value, bias: Value | None) -> Accumulation:
@@ -75,13 +77,24 @@ def accumulation(op: Op, source: Value, weights: Value, bias: Value | None) -> A
     require(op, not asymmetric or len(weight_scales) == 1, "uint8 weights quantized by channel")
     reals = [source.scale * scale / op.output.scale for scale in weight_scales]
     sixteen = source.dtype is DType.INT16
+    four_bits = weights.dtype is DType.INT4 and (sixteen or len(weight_scales) > 1)
+    in_double = source.dtype is DType.UINT8 or four_bits
     return Accumulation(
         input_zero_point=0 if sixteen and not dense else source.zero_point,
         weight_zero_point=weights.zero_point if asymmetric else 0,
         scales=tuple(map(fixed, reals)),
         wide=sixteen and not _has_narrow_bias(op, bias),
-        real_scale=reals[0] if dense and source.dtype is DType.UINT8 else None,
+        real_scales=tuple(reals) if dense and in_double else None,
     )
+
+
+def matmul_accumulation(op: Op) -> Accumulation:
+    """A right side with a scale for each column has no zero point, as in a dense layer."""
+    left, right = op.operands
+    assert right.type.quantization is not None
+    scales = tuple(fixed(left.scale * s / op.output.scale) for s in right.type.quantization.scales)
+    zero_point = right.zero_point if len(scales) == 1 else 0
+    return Accumulation(left.zero_point, zero_point, scales, left.dtype is DType.INT16, None)
 
 
 def _has_narrow_bias(op: Op, bias: Value | None) -> bool:
@@ -149,3 +162,10 @@ def mean_scale(op: Op, count: int) -> Scale:
     multiplier, shift = rescale(op)
     extra = min(count.bit_length() - 1, 32, 31 + shift)
     return Scale((multiplier << extra) // count, shift - extra)
+
+
+def factor_scale(op: Op, count: int) -> Scale:
+    """What each of the `count` factors of a REDUCE_PROD is scaled by."""
+    scale = fixed(op.input(0).scale / op.output.scale ** (1 / count))
+    require(op, scale.shift < 15, "an output scale this small")
+    return scale

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from npuc.ir import Op
 from npuc.ir.attrs import Pool2DOptions
-from npuc.ir.windows import padding, sliding
+from npuc.ir.windows import padding, sliding, sliding_3d
 from npuc_reference_cpu.checks import require
 
 
@@ -41,3 +41,18 @@ def window_axes(op: Op) -> tuple[Axis, Axis]:
         return Axis(size, result[1 + index], *window, padding(motion.padding, size, *window)[0])
 
     return axis(0), axis(1)
+
+
+def volume_axes(op: Op) -> list[Axis]:
+    """The depth, rows and columns of a 3-D convolution, in the manner of `window_axes`."""
+    motion = sliding_3d(op)
+    source, result = op.input(0).shape, op.output.shape
+    if op.kind == "CONV_3D_TRANSPOSE":
+        source, result = result, op.input(2).shape
+    require(op, len(source) == len(result) == 5, "tensors that are not of rank 5")
+    require(op, min(*motion.strides, *motion.dilations) > 0, "a stride or dilation below 1")
+    windows = zip(op.input(1).shape[:3], motion.strides, motion.dilations, strict=True)
+    return [
+        Axis(size, count, *window, padding(motion.padding, size, *window)[0])
+        for size, count, window in zip(source[1:4], result[1:4], windows, strict=True)
+    ]

@@ -33,7 +33,10 @@
 #endif
 
 /* A boolean is a uint8 that holds 0 or 1. */
-typedef enum { NPUC_INT8, NPUC_UINT8, NPUC_INT16, NPUC_INT32, NPUC_INT64, NPUC_FLOAT32 } npuc_type;
+typedef enum {
+    NPUC_INT8, NPUC_UINT8, NPUC_INT16, NPUC_INT32, NPUC_INT64, NPUC_FLOAT32,
+    NPUC_UINT16, NPUC_UINT32
+} npuc_type;
 
 /* In bytes, of a quantized type. */
 NPUC_INLINE int32_t npuc_size(npuc_type type) { return type == NPUC_INT16 ? 2 : 1; }
@@ -63,7 +66,7 @@ NPUC_INLINE int32_t npuc_wrapping_multiply(int32_t a, int32_t b) {
     return (int32_t)((uint32_t)a * (uint32_t)b);
 }
 
-/* Element i of an array of integers of up to 32 bits. */
+/* Element i of an array of int8, uint8, int16 or int32. */
 NPUC_INLINE int32_t npuc_load(const void *data, int32_t i, npuc_type type) {
     if (type == NPUC_INT8) return ((const int8_t *)data)[i];
     if (type == NPUC_UINT8) return ((const uint8_t *)data)[i];
@@ -78,17 +81,20 @@ NPUC_INLINE void npuc_store(void *data, int32_t i, npuc_type type, int32_t value
 }
 
 NPUC_INLINE int64_t npuc_load64(const void *data, int32_t i, npuc_type type) {
+    if (type == NPUC_UINT16) return ((const uint16_t *)data)[i];
+    if (type == NPUC_UINT32) return ((const uint32_t *)data)[i];
     return type == NPUC_INT64 ? ((const int64_t *)data)[i] : npuc_load(data, i, type);
 }
 
 NPUC_INLINE void npuc_store64(void *data, int32_t i, npuc_type type, int64_t value) {
     if (type == NPUC_INT64) ((int64_t *)data)[i] = value;
+    else if (type == NPUC_UINT16) ((uint16_t *)data)[i] = (uint16_t)value;
     else npuc_store(data, i, type, (int32_t)value);
 }
 
 NPUC_INLINE float npuc_loadf(const void *data, int32_t i, npuc_type type) {
     if (type == NPUC_FLOAT32) return ((const float *)data)[i];
-    if (type == NPUC_INT64) return (float)((const int64_t *)data)[i];
+    if (type >= NPUC_INT64) return (float)npuc_load64(data, i, type);
     return (float)npuc_load(data, i, type);
 }
 

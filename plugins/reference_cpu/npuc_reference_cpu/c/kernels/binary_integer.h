@@ -8,6 +8,7 @@ typedef struct {
     npuc_walk walk;
     npuc_operation operation;
     npuc_type type;
+    int32_t last_bit;
     int64_t low, high;
 } npuc_binary_integer_params;
 
@@ -20,7 +21,16 @@ NPUC_INLINE int64_t npuc_divide_integers(npuc_operation operation, int64_t a, in
     return quotient - (operation == NPUC_FLOOR_DIV && rounded_up);
 }
 
-NPUC_INLINE int64_t npuc_combine_integers(npuc_operation operation, int64_t a, int64_t b) {
+NPUC_INLINE int64_t npuc_integer_power(uint64_t base, uint64_t exponent) {
+    uint64_t power = 1;
+    for (; exponent; exponent /= 2, base *= base)
+        if (exponent % 2) power *= base;
+    return (int64_t)power;
+}
+
+NPUC_INLINE int64_t npuc_combine_integers(const npuc_binary_integer_params *p, int64_t a,
+                                          int64_t b) {
+    const npuc_operation operation = p->operation;
     const uint64_t x = (uint64_t)a, y = (uint64_t)b;
     switch (operation) {
     case NPUC_ADD: return (int64_t)(x + y);
@@ -31,6 +41,9 @@ NPUC_INLINE int64_t npuc_combine_integers(npuc_operation operation, int64_t a, i
     case NPUC_MINIMUM: return a < b ? a : b;
     case NPUC_LOGICAL_AND: return a && b;
     case NPUC_LOGICAL_OR: return a || b;
+    case NPUC_BITWISE_XOR: return a ^ b;
+    case NPUC_RIGHT_SHIFT: return a >> npuc_clamp64(b, 0, p->last_bit);
+    case NPUC_POW: return npuc_integer_power(x, y);
     default: return npuc_divide_integers(operation, a, b);
     }
 }
@@ -57,7 +70,7 @@ NPUC_KERNEL void npuc_extreme_int8(const npuc_binary_integer_params *restrict p,
     }
 }
 
-/* Returns 1 on a divisor of zero. */
+/* Returns 1 on a divisor of zero, or a negative exponent. */
 NPUC_KERNEL int npuc_binary_integer(const npuc_binary_integer_params *p, const void *a,
                                     const void *b, void *output) {
     const npuc_operation operation = p->operation;
@@ -71,8 +84,10 @@ NPUC_KERNEL int npuc_binary_integer(const npuc_binary_integer_params *p, const v
                 continue;
             }
             if (operation >= NPUC_DIV && operation <= NPUC_FLOOR_MOD && y == 0) return 1;
-            int64_t result = npuc_combine_integers(operation, x, y);
-            if (p->type != NPUC_INT64) result = (int32_t)result;
+            if (operation == NPUC_POW && y < 0) return 1;
+            int64_t result = npuc_combine_integers(p, x, y);
+            if (p->type == NPUC_UINT32) result = (uint32_t)result;
+            else if (p->type != NPUC_INT64) result = (int32_t)result;
             npuc_store64(output, i, p->type, npuc_clamp64(result, p->low, p->high));
         }
     }

@@ -30,6 +30,12 @@ NPUC_INLINE float npuc_nan(void) { return (float)npuc_from_bits((uint64_t)0xFFF 
 
 NPUC_INLINE float npuc_abs(float x) { return x < 0 ? -x : x; }
 
+/* Keeps a product from being fused with a sum, which would skip its rounding. */
+NPUC_INLINE float npuc_rounded(float x) {
+    NPUC_OPAQUE(x);
+    return x;
+}
+
 /* From 2^23 on, every float is whole. */
 NPUC_INLINE float npuc_trunc(float x) { return npuc_abs(x) < 8388608.0f ? (float)(int32_t)x : x; }
 
@@ -87,11 +93,11 @@ NPUC_KERNEL double npuc_log_double(float x) {
 
 NPUC_INLINE float npuc_log(float x) { return (float)npuc_log_double(x); }
 
-NPUC_KERNEL float npuc_sqrt(float x) {
-    if (!(x > 0) || x == npuc_infinity()) return x < 0 ? npuc_nan() : x;
+NPUC_KERNEL float npuc_sqrt(double x) {
+    if (!(x > 0) || x == (double)npuc_infinity()) return x < 0 ? npuc_nan() : (float)x;
     /* Halving the exponent is within 7%, and Newton's method does the rest. */
     double root = npuc_from_bits((npuc_to_bits(x) >> 1) + ((uint64_t)1023 << 51));
-    for (int step = 0; step < 4; step++) root = (root + (double)x / root) / 2;
+    for (int step = 0; step < 4; step++) root = (root + x / root) / 2;
     return (float)root;
 }
 

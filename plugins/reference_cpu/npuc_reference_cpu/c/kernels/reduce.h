@@ -8,8 +8,8 @@
 typedef enum { NPUC_SUM, NPUC_PRODUCT, NPUC_GREATEST, NPUC_LEAST } npuc_fold;
 
 /* `kept` visits the first input element of each output, and `reduced` the rest from there. A plain
- * result is divided by `divisor`; a quantized sum is scaled. An arg-max or arg-min stores where the
- * first extreme is. */
+ * result is divided by `divisor`; a quantized sum is scaled, and a product after each factor. An
+ * arg-max or arg-min stores where the first extreme is. */
 typedef struct {
     npuc_walk kept, reduced;
     npuc_fold fold;
@@ -30,13 +30,19 @@ NPUC_KERNEL void npuc_reduce(const npuc_reduce_params *p, const void *input, voi
             for (int32_t end = n + reduced->length; n < end; n++, at += reduced->step_a) {
                 const int64_t x = npuc_load64(input, at, p->input_type) - p->zero_point;
                 if (p->fold == NPUC_SUM) result = (int64_t)((uint64_t)result + (uint64_t)x);
+                else if (p->fold == NPUC_PRODUCT && p->is_quantized && n)
+                    result = npuc_rescale64(result * x, p->scale.multiplier, p->scale.shift);
                 else if (p->fold == NPUC_PRODUCT)
                     result = (int64_t)((uint64_t)result * (uint64_t)x);
                 else if (n == 0 || (p->fold == NPUC_GREATEST ? x > result : x < result))
                     result = x, position = n;
             }
         }
-        if (p->is_quantized) result = npuc_finish(npuc_apply((int32_t)result, p->scale), p->range);
+        if (p->is_quantized && p->fold == NPUC_PRODUCT)
+            result =
+                npuc_finish(npuc_rescale64(result, p->scale.multiplier, p->scale.shift), p->range);
+        else if (p->is_quantized)
+            result = npuc_finish(npuc_apply((int32_t)result, p->scale), p->range);
         else if (p->divisor > 1) result /= p->divisor;
         npuc_store64(output, i, p->output_type, p->gives_position ? position : result);
     }

@@ -32,6 +32,25 @@ NPUC_INLINE npuc_taps npuc_taps_at(const npuc_slide *slide, int32_t position) {
     return taps;
 }
 
+/* Where a tap reads along one direction, for one position of the result, or -1 if nowhere. A
+ * transposed convolution slides over its result, so it reads from the slide's `output`. */
+NPUC_INLINE int32_t npuc_tap_source(const npuc_slide *slide, int32_t position, int32_t tap,
+                                    int32_t transposed) {
+    const int32_t reach = tap * slide->dilation - slide->before;
+    const int32_t at = transposed ? position - reach : position * slide->stride + reach;
+    if (!transposed) return at >= 0 && at < slide->input ? at : -1;
+    const int lands = at >= 0 && at % slide->stride == 0 && at / slide->stride < slide->output;
+    return lands ? at / slide->stride : -1;
+}
+
+NPUC_INLINE int32_t npuc_source_size(const npuc_slide *slide, int32_t transposed) {
+    return transposed ? slide->output : slide->input;
+}
+
+NPUC_INLINE int32_t npuc_result_size(const npuc_slide *slide, int32_t transposed) {
+    return transposed ? slide->input : slide->output;
+}
+
 /* Output pixels side by side whose windows have the same taps inside the image: a single one at the
  * border, or the rest of a row. `input` and `tap` index the first such tap of the first pixel. If
  * there are no columns there are no rows either. */
