@@ -9,9 +9,10 @@ import numpy as np
 
 from npuc.ir import DType, Op, Value, attrs
 from npuc_ethosu.arch import Limits
-from npuc_ethosu.ir.program import Operation, Rounding, Scale, Weights
+from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights
 from npuc_ethosu.ir.scales import UNIT, apply_scale
 from npuc_ethosu.lower.builder import Builder
+from npuc_ethosu.lower.patterns import long_scales
 from npuc_ethosu.lower.patterns import weights as parameters
 from npuc_ethosu.lower.patterns.borders import pad
 from npuc_ethosu.lower.patterns.products import MOST_INT16_TERMS, multiply_computed, multiply_int16
@@ -38,6 +39,12 @@ ROUNDED_ONCE = Rule(
     "the multiplier of a uint8 product",
     "one that 32 bits can stand for, for every sum; nearly all are",
     "quantize the model to int8",
+)
+FOUR_BIT_SUMS = Rule(
+    "int4-sums",
+    "a sum with int4 weights that meet int16, or have a scale for each channel",
+    "below 2^30, with a multiplier that the NPU can apply exactly; nearly all are",
+    "quantize the weights of this layer to 8 bits",
 )
 COMPUTED_WEIGHTS = Rule(
     "computed-weights",
@@ -122,6 +129,35 @@ def _rounded_once(weights: Weights, real: float, bits: int) -> Filter:
     raise UnsupportedError(ROUNDED_ONCE, repr(real))
 
 
+def _multiply_by_four_bits(op: Op, b: Builder, action: Filter, clamp: Activation) -> None:
+    """TFLite Micro lacks these types. LiteRT scales the sum in double, and rounds once."""
+    assert action.weights
+    source, values, biases = op.input(0), action.weights.values, action.weights.biases
+    reals = parameters.product_scales(source, op.input(1), len(values)) / op.output.scale
+    bounds = np.abs(values).sum(axis=(1, 2, 3), dtype=np.int64) * magnitude(source) + np.abs(biases)
+    FOUR_BIT_SUMS.require(bounds.max() < long_scales.LARGEST_SUM, f"up to {bounds.max()}")
+    low, high = op.output.dtype.limits
+    # Larger sums saturate, whatever the zero point.
+    channels = [(real, int(bounds.max()), high - low + 1) for real in reals.tolist()]
+    rows, target = b.place(source), b.write(op.output)
+    shortened = (long_scales.short_scale(*each, b.limits.multiplier_bits) for each in channels)
+    scales = list(itertools.takewhile(bool, shortened))
+    if len(scales) == len(channels):
+        weights = Weights(values, biases, *np.array(scales, np.int64).T)
+        multiply_rows(
+            b, Filter(Operation.CONV, clamp, weights, None, Rounding.NATURAL), rows, target
+        )
+        return
+    multipliers = [long_scales.long_multiplier(*each) for each in channels]
+    FOUR_BIT_SUMS.require(None not in multipliers, f"scaled by up to {reals.max():.3g}")
+    sums = b.temporary((target.elements // len(values), len(values)), DType.INT32)
+    weights = parameters.uniform_weights(values, UNIT, biases)
+    multiply_rows(b, Filter(Operation.CONV, weights=weights), rows, sums)
+    long_scales.multiply(
+        b, sums, [m or 0 for m in multipliers], target.reshaped(*sums.shape), clamp
+    )
+
+
 def _fully_connected(op: Op, b: Builder) -> None:
     source, matrix, bias = op.input(0), op.input(1), op.optional(2)
     require_one_type(source, op.output)
@@ -132,7 +168,11 @@ def _fully_connected(op: Op, b: Builder) -> None:
         action = matrix_filter(
             b.limits, source, matrix, bias, op.output.scale, options.quantized_bias_type
         )
-        multiply_rows(b, action._replace(clamp=clamp), b.place(source), b.write(op.output))
+        by_channel = len(parameters.weight_scales(matrix, matrix.shape[0])) > 1
+        if matrix.dtype is DType.INT4 and (source.dtype is DType.INT16 or by_channel):
+            _multiply_by_four_bits(op, b, action, clamp)
+        else:
+            multiply_rows(b, action._replace(clamp=clamp), b.place(source), b.write(op.output))
         return
     require_rank(2, matrix)
     channels, depth = matrix.shape
@@ -238,7 +278,7 @@ LOWERINGS = (
         ("FULLY_CONNECTED",),
         _fully_connected,
         "A 1x1 convolution over all rows. Computed weights are taken as by BATCH_MATMUL.",
-        (*_RULES, WEIGHTS_FORMAT, ROUNDED_ONCE),
+        (*_RULES, WEIGHTS_FORMAT, ROUNDED_ONCE, FOUR_BIT_SUMS),
     ),
     Lowering(
         ("BATCH_MATMUL",),
