@@ -10,6 +10,7 @@ from npuc_ethosu.ir.program import Program
 from npuc_ethosu.ir.verifier import verify
 from npuc_ethosu.lower import lower
 from npuc_ethosu.transforms.alternatives import choose_alternatives
+from npuc_ethosu.transforms.chains import form_chains
 from npuc_ethosu.transforms.columns import as_columns, has_large_rows
 from npuc_ethosu.transforms.elementwise import quickest_elementwise
 from npuc_ethosu.transforms.shapes import settle_shapes
@@ -35,6 +36,7 @@ def tuned(
     if columns:
         program = as_columns(program, npu.limits)
     program = choose_alternatives(program, context.target, npu, for_size)
+    program = form_chains(program, context.target, npu, for_size)
     checkpoint(program, "tuned-columns" if columns else "tuned", context, for_size)
     return program
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 WORTHWHILE = 0.01  # the share of the cycles or of the SRAM for which a setting is risked
 
 _U55 = ("ethos-u55", "ethos-u65")
+_U85 = ("ethos-u85",)
 
 
 class Setting(Enum):
@@ -78,6 +79,13 @@ class Setting(Enum):
         "DMA_WAIT 1",
         "Weight prefetch",
         "Vela's rule for waits gives it, though none of its streams needs it.",
+    )
+    STRIPED_CHAIN = (
+        "striped-chain",
+        _U85,
+        "a chain of operations that is cut into stripes",
+        "Cascades through residual additions",
+        "Each stripe is a whole chain, and its registers are those of Vela's other stripes.",
     )
 
     def __init__(

@@ -37,16 +37,17 @@ class KernelCosts:
         self._kernels, self._encodings = problem.kernels, encodings
         self.npu, self.memories = npu, target.memories
         self.fast = target.memories[problem.fast]
-        self.constants = target.memories[target.layout.constants]
+        self.constants = self._home = target.memories[target.layout.constants]
+        if self._home is not self.fast:  # as a load sees it
+            self.constants = replace(self._home, bytes_per_cycle=npu.dma_rate(self._home))
         self.can_prefetch = self.constants is not self.fast
-        rate = self.constants.bytes_per_cycle * tuning.IN_PLACE_BANDWIDTH_SHARE
-        self._contended = replace(self.constants, bytes_per_cycle=rate)
+        rate = self._home.bytes_per_cycle * tuning.IN_PLACE_BANDWIDTH_SHARE
+        self._contended = replace(self._home, bytes_per_cycle=rate)
         self._known: dict[Hashable, Configured] = {}
         self._operands = [
-            (stage.reads[0].tensor, stage.reads[-1].tensor, stage.write.tensor)
-            for stage in problem.stages
+            [access.tensor for access in (*stage.reads, stage.write)] for stage in problem.stages
         ]
-        self._estimates = [npu.estimate_weights(kernel) for kernel in problem.kernels]
+        self._estimates = [npu.estimate_weights(kernel, self._home) for kernel in problem.kernels]
         self.load_bytes = [
             estimate.size_bytes and estimate.size_bytes + npu.scale_bytes(kernel.ofm.shape.depth)
             for estimate, kernel in zip(self._estimates, problem.kernels, strict=True)
@@ -75,27 +76,28 @@ class KernelCosts:
 
         It can use weights that were encoded for the configuration `like`.
         """
-        first, second, output = self._operands[index]
-        ifm, ifm2, ofm = storages[first], storages[second], storages[output]
+        operands = [storages[number] for number in self._operands[index]]
         prefetched = prefetched or not self.load_bytes[index] or not self.can_prefetch
         height, width, depth = self._kernels[index].ofm.shape
         rows, channels = rows or height, channels or depth
-        places = ifm.memory, ifm.bricks, ifm2.memory, ifm2.bricks, ofm.memory, ofm.bricks
+        places = tuple([(each.memory, each.bricks) for each in operands])
         key = index, rows, channels, prefetched, like, places
         if key not in self._known:
             size = Size(rows, width, channels)
-            self._known[key] = self._search(index, (ifm, ifm2, ofm), size, prefetched, like)
+            self._known[key] = self._search(index, operands, size, prefetched, like)
         return self._known[key]
 
     def _search(
         self,
         index: int,
-        operands: tuple[Storage, Storage, Storage],
+        operands: Sequence[Storage],
         size: Size,
         prefetched: bool,
         like: BlockConfig | None,
     ) -> Configured:
-        kernel, estimate, (ifm, ifm2, ofm) = self._kernels[index], self._estimates[index], operands
+        kernel, estimate, (*inputs, ofm) = self._kernels[index], self._estimates[index], operands
+        own = len(inputs) - len(kernel.chain_operands)
+        ifm, ifm2, chained = inputs[0], inputs[own - 1], inputs[own:]
         npu, memories = self.npu, self.memories
         shape = kernel_shape(
             kernel,
@@ -105,11 +107,14 @@ class KernelCosts:
             ofm_bricks=ofm.bricks,
             weight_bytes=_rounded(estimate.size_bytes * size.depth // kernel.ofm.shape.depth),
             scale_bytes=npu.scale_bytes(size.depth) if kernel.weights else 0,
+            chain_bricks=[each.bricks for each in chained],
         )
         ports = Ports(memories[ifm.memory], memories[ofm.memory], self.fast, memories[ifm2.memory])
+        if chained:
+            ports = ports._replace(chain=tuple(memories[each.memory] for each in chained))
         if prefetched:
             return Configured(*npu.best_block_config(shape, ports, estimate.format, like))
-        contended, in_place = (ports._replace(weights=m) for m in (self._contended, self.constants))
+        contended, in_place = (ports._replace(weights=m) for m in (self._contended, self._home))
         config, _ = npu.best_block_config(shape, contended, estimate.format, like)
         return Configured(config, npu.kernel_cost(shape, config, in_place))
 

@@ -10,6 +10,7 @@ from npuc.ir import Value
 from npuc.schedule import Stage, lean_order
 from npuc.target import Target
 from npuc_ethosu.arch import Architecture
+from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, View, Window
 from npuc_ethosu.scheduler.stages import stage_of
 from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows
@@ -56,7 +57,11 @@ class Problem:
             Storage(tensor, self._memory(tensor, boundary), all(map(keeps_to_rows, seen)))
             for tensor, seen in views.items()
         )
-        stages = [stage_of(kernel, self.numbers, self.storages) for kernel in program.kernels]
+        stripes_chains = npu.permits.allows(Setting.STRIPED_CHAIN)
+        stages = [
+            stage_of(kernel, self.numbers, self.storages, stripes_chains or not kernel.chain)
+            for kernel in program.kernels
+        ]
         sizes = [s.size_bytes if s.tensor.data is None else 0 for s in self.storages]
         order = lean_order(stages, sizes, {self.values[value] for value in staying})
         self.kernels = [program.kernels[index] for index in order]
@@ -95,9 +100,9 @@ class Problem:
     def overwritable(self, index: int, storages: Sequence[Storage]) -> int | None:
         """An input whose bytes the output can take, element for element, as it is computed."""
         kernel, output = self.kernels[index], self.stages[index].write.tensor
-        if not _works_in_place(kernel) or self.live_ranges[output].first != index:
+        if self.live_ranges[output].first != index:
             return None
-        for view in kernel.reads:
+        for view in _read_in_step(kernel):
             number = self.numbers[view.tensor]
             old, new = storages[number], storages[output]
             if (
@@ -124,9 +129,12 @@ def _live_ranges(stages: Sequence[Stage], count: int) -> list[LiveRange]:
     return ranges
 
 
-def _works_in_place(kernel: Kernel) -> bool:
+def _read_in_step(kernel: Kernel) -> Sequence[View]:
+    """The inputs of which each output element needs only its own."""
     is_pool = kernel.operation in (Operation.AVERAGE_POOL, Operation.MAX_POOL)
-    return kernel.operation.is_elementwise or (is_pool and kernel.window == Window())
+    if kernel.operation.is_elementwise or (is_pool and kernel.window == Window()):
+        return kernel.reads
+    return [view for view in kernel.chain_operands if view.tensor is not kernel.ifm.tensor]
 
 
 def _coincide(read: View, written: View) -> bool:

@@ -9,7 +9,12 @@ from npuc_ethosu.ir.program import Kernel, Tensor, Upscale, View, Window
 from npuc_ethosu.scheduler.storage import Storage
 
 
-def stage_of(kernel: Kernel, numbers: Mapping[Tensor, int], storages: Sequence[Storage]) -> Stage:
+def stage_of(
+    kernel: Kernel,
+    numbers: Mapping[Tensor, int],
+    storages: Sequence[Storage],
+    may_stripe: bool = True,
+) -> Stage:
     height = kernel.ofm.shape.height
 
     def access(view: View, window: Window) -> Access:
@@ -17,9 +22,10 @@ def stage_of(kernel: Kernel, numbers: Mapping[Tensor, int], storages: Sequence[S
         return _access(number, storages[number], view, window, height)
 
     window = Window() if kernel.operation.is_elementwise else kernel.window
-    reads = tuple(access(view, window) for view in kernel.reads)
+    first, *others = kernel.reads
+    reads = access(first, window), *(access(view, Window()) for view in others)
     write = access(kernel.ofm, Window())
-    granule = _granule(kernel, window) if write.stride else height
+    granule = _granule(kernel, window) if write.stride and may_stripe else height
     return Stage(kernel.ofm.tensor.name, height, reads, write, granule)
 
 
