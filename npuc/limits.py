@@ -4,6 +4,7 @@ MODEL_BYTES = 512 * 2**20
 TENSOR_BYTES = 256 * 2**20
 ARENA_BYTES = TENSOR_BYTES  # an accelerator's scratch is one tensor that spans the arena
 RANK = 8
+WINDOW = 2**15 - 1  # the runtimes hold window sizes, strides and dilations in 16 bits
 OPERATORS = 200_000
 TENSORS = 1_000_000
 SUBGRAPHS = 4096

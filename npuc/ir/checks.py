@@ -18,6 +18,14 @@ _INDICES = frozenset({DType.INT32, DType.INT64})
 _NOT_NUMBERS = frozenset({DType.BOOL, DType.STRING, DType.RESOURCE, DType.VARIANT})
 
 
+class LimitError(MalformedError):
+    """A size is past one of npuc's limits, which the message names."""
+
+
+class OperandTypeError(MalformedError):
+    """An operator has element types for which npuc has no definition of it."""
+
+
 def _has_one_scale(type: TensorType) -> bool:
     return type.quantization is not None and not type.quantization.per_channel
 
@@ -57,15 +65,27 @@ def check_operands(op: Op) -> None:
     operands += _present("output", row.outputs, op.outputs)
     for role, value in operands:
         if role.type in _TYPES and not _TYPES[role.type][0](value.type):
-            raise MalformedError(
+            raise OperandTypeError(
                 f"needs {_TYPES[role.type][1]} in {value.name!r}, not {format_type(value.type)}"
             )
     alike = dict.fromkeys(value.dtype for role, value in operands if role.type in ("T", "Q"))
     if len(alike) > 1:
-        raise MalformedError(f"mixes {' and '.join(map(str, alike))}")
+        raise OperandTypeError(f"mixes {' and '.join(map(str, alike))}")
     # Only a filter may be quantized where the rest is float.
     sums = {v.dtype in _FLOATS for role, v in operands if role.type in ("Q", "bias")}
-    require(len(sums) < 2, "has a bias that does not suit the type of its input")
+    if len(sums) > 1:
+        raise OperandTypeError("has a bias that does not suit the type of its input")
+
+
+def has_plain_integers(op: Op) -> bool:
+    """Whether `op` computes on narrow integers with no scale at all, where npuc needs one.
+
+    The interpreters run some kinds so, each in its own way.
+    """
+    row = operator(op.kind)
+    pairs = (*zip(row.inputs, op.inputs, strict=False), *zip(row.outputs, op.outputs, strict=False))
+    reals = [value.type for role, value in pairs if value and role.type in ("Q", "real", "weights")]
+    return bool(reals) and all(t.dtype in _NARROW and t.quantization is None for t in reals)
 
 
 def _present(
@@ -94,10 +114,10 @@ def check_size(shape: Shape, dtype: DType) -> None:
     if min(shape, default=0) < 0:
         raise MalformedError(f"has the shape {list(shape)}")
     if len(shape) > limits.RANK:
-        raise MalformedError(f"has {len(shape)} dimensions, over the limit of {limits.RANK}")
+        raise LimitError(f"has {len(shape)} dimensions, over the limit of {limits.RANK}")
     # An empty axis must not excuse the others: loops run over them all the same.
     if math.prod(filter(None, shape)) * dtype.size_bytes > limits.TENSOR_BYTES:
-        raise MalformedError(
+        raise LimitError(
             f"is {dtype}{list(shape)}, over the limit of {limits.TENSOR_BYTES:,} bytes"
         )
 
@@ -115,6 +135,14 @@ def fit_output(op: Op, value: Value, shape: Shape) -> Shape:
     raise MalformedError(f"gives {list(shape)}, but its output is declared as {list(declared)}")
 
 
+def computed_shape(op: Op, value: Value, shape: Shape) -> Shape:
+    """As `fit_output`, but a declared shape that contradicts the inferred one gives way to it."""
+    try:
+        return fit_output(op, value, shape)
+    except MalformedError:
+        return shape
+
+
 def check_quantization(type: TensorType) -> None:
     quantization = type.quantization
     if quantization is None:
@@ -130,4 +158,8 @@ def check_quantization(type: TensorType) -> None:
         raise MalformedError(f"has the scale {next(s for s in scales if not 0 <= s < math.inf)}")
     low, high = type.dtype.limits
     for zero_point in (min(zero_points), max(zero_points)):
-        require(low <= zero_point <= high, f"is {type.dtype} with the zero point {zero_point}")
+        if not low <= zero_point <= high:
+            raise LimitError(
+                f"is {type.dtype} with the zero point {zero_point}, "
+                f"outside the limits of {low} and {high}"
+            )

@@ -1,5 +1,7 @@
 """Why a file is refused. Each message is a clause, to which the reader adds the file's name."""
 
+RECURSION = "its subgraphs call each other in a circle, and recursion is not allowed"
+
 
 class DamagedError(Exception):
     """The file breaks the format, or contradicts itself."""

@@ -75,7 +75,10 @@ class Source:
     def spend(self, size_bytes: int) -> None:
         self._allowance -= size_bytes
         if self._allowance < 0:
-            raise DamagedError("its tables unfold to many times its size")
+            raise UnsupportedError(
+                "its tables unfold to over the limit of twice its size "
+                f"and {_MOST_EXPANSION_BYTES:,} bytes"
+            )
 
     def _outside(self, end: int) -> DamagedError:
         if end <= len(self.data):

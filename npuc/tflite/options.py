@@ -8,7 +8,7 @@ from npuc.ir.attrs import CustomOptions, OpaqueOptions, ReshapeOptions
 from npuc.ir.graph import Op
 from npuc.ir.operators import operator
 from npuc.tflite import schema
-from npuc.tflite.faults import DamagedError
+from npuc.tflite.faults import UnsupportedError
 from npuc.tflite.flatbuffer import Builder, Table
 
 _UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options2": "BuiltinOptions2"}
@@ -79,7 +79,7 @@ def _read_field(table: Table | None, name: str, record: Any, field: str) -> Any:
         return kind(value)
     members = schema.names(_ENUMS[field])
     if value not in members:
-        raise DamagedError(f"an operator's {field} is {value}, which means nothing")
+        raise UnsupportedError(f"an operator's {field} is {value}, which npuc does not know")
     return members[value]
 
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 IDENTIFIER = b"TFL3"
 VERSION = 3
+NPUC_METADATA = "npuc"
 PLAN_METADATA = "OfflineMemoryAllocation"
 # A builtin with a code, or with options, from a newer schema has this and its code for a kind.
 UNKNOWN_PREFIX = "BUILTIN:"
@@ -28,6 +29,21 @@ class Field(NamedTuple):
     slot: int
     scalar: str
     default: Any
+
+
+# Element types that are newer than the `tflite` package.
+NEWER_TYPES = {19: "int2", 20: "uint4", 21: "float8_e4m3fn", 22: "float8_e5m2"}
+
+# The tables of TFLite Micro's compression metadata, which is a flatbuffer of its own.
+_OTHER_LAYOUTS = {
+    "Compression": {"schema_version": Field(0, "Uint32", 1), "subgraphs": Field(1, POINTER, 0)},
+    "Compressed": {"lut_tensors": Field(0, POINTER, 0)},
+    "LutTensor": {
+        "tensor": Field(0, "Int32", 0),
+        "value_buffer": Field(1, "Uint32", 0),
+        "index_bitwidth": Field(2, "Uint8", 0),
+    },
+}
 
 
 @cache
@@ -62,6 +78,8 @@ class _FieldRecorder:
 @cache
 def layout(table: str) -> dict[str, Field]:
     """The fields of a table, by their names in the schema."""
+    if table in _OTHER_LAYOUTS:
+        return _OTHER_LAYOUTS[table]
     fields = {}
     recorder = _FieldRecorder()
     prefix = f"{table}Add"

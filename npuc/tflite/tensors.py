@@ -2,54 +2,145 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
-from npuc.ir.checks import check_quantization, check_size
+from npuc import limits
+from npuc.ir.checks import LimitError, check_quantization, check_size
 from npuc.ir.graph import SourceTensor, Value
 from npuc.ir.shapes import MalformedError, require
 from npuc.ir.types import Array, DType, Quantization, Shape, TensorType
 from npuc.tflite import schema
+from npuc.tflite.compression import LookUp, decoded, looked_up
 from npuc.tflite.faults import DamagedError, UnsupportedError
 from npuc.tflite.flatbuffer import Builder, Table
+from npuc.tflite.sparsity import stored_positions
 
 
-def read_tensor(table: Table, source: SourceTensor, buffers: Sequence[memoryview]) -> Value:
-    name, index = table.text("name"), table.scalar("buffer")
-    is_variable = bool(table.scalar("is_variable"))
+class TensorReader:
+    """Reads the tensors of one file, and unpacks its constants however they are stored."""
+
+    def __init__(
+        self,
+        buffers: Sequence[memoryview],
+        look_ups: Mapping[tuple[int, int], LookUp],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._buffers = buffers
+        self._look_ups = look_ups
+        self._warn = warn
+        self._room_bytes = limits.MODEL_BYTES
+
+    def read(self, table: Table, source: SourceTensor, is_encoded: bool) -> Value:
+        """An encoded tensor is plain bytes, though it has the scales of what it decodes to."""
+        name, is_variable = table.text("name"), bool(table.scalar("is_variable"))
+        with _naming(source, name):
+            # The runtimes reset a variable to zero, whatever its buffer holds.
+            stored = None if is_variable else self._buffer(table.scalar("buffer"))
+            if is_encoded and stored:
+                type = TensorType((len(stored),), DType.UINT8)
+                return Value(name, type, np.frombuffer(stored, np.uint8), source=source)
+            type = _read_type(table, bool(stored))
+            if type.dtype.numpy.kind in "iu":
+                # Training with fake quantization leaves scales on floats, where they mean nothing.
+                type = self._scaled(type, _read_quantization(table, type.shape), name, bool(stored))
+            data = self._data(table, source, stored, type)
+        return Value(name, type, data, is_variable, source)
+
+    def decode(self, encoded: Value, ancillary: Value, output: Value) -> Array | None:
+        """An output of TFLite Micro's DECODE, if it can be known now."""
+        if encoded.data is None or ancillary.data is None or output.source is None:
+            return None
+        with _naming(output.source, output.name):
+            self._take_room(output.type)
+            return decoded(encoded.data.tobytes(), ancillary.data.tobytes(), output.type)
+
+    def _buffer(self, index: int) -> memoryview:
+        count = len(self._buffers)
+        require(index < max(count, 1), f"is in buffer {index} of {count}")
+        return self._buffers[index] if count else memoryview(b"")
+
+    def _scaled(
+        self, type: TensorType, quantization: Quantization | None, name: str, is_constant: bool
+    ) -> TensorType:
+        scaled = replace(type, quantization=quantization)
+        try:
+            check_quantization(scaled)
+        except MalformedError as error:
+            # Kernels work out a bias's scales from those of the input and the filter.
+            if not is_constant or type.dtype not in (DType.INT32, DType.INT64):
+                raise
+            self._warn(f"the constant {name!r} {error}, so its scales are ignored")
+            return type
+        return scaled
+
+    def _data(
+        self, table: Table, source: SourceTensor, stored: memoryview | None, type: TensorType
+    ) -> Array | None:
+        bits = 2 if _is_int2(table) else 4 if type.dtype is DType.INT4 else 0
+        if sparsity := table.table("sparsity", "SparsityParameters"):
+            self._take_room(type)
+            positions = stored_positions(sparsity, type.shape)
+            data = np.zeros(type.elements, type.dtype.numpy)
+            kept = _read_data(
+                stored or memoryview(b""), TensorType(positions.shape, type.dtype), bits
+            )
+            data[positions] = kept[: len(positions)]
+        elif not stored:
+            return None
+        elif look_up := self._look_ups.get(source[:2]):
+            self._take_room(type)
+            values = bytes(self._buffer(look_up.buffer))
+            data = looked_up(bytes(stored), look_up.bits, values, type)
+        else:
+            return _read_data(stored, type, bits)
+        data.flags.writeable = False
+        return data.reshape(type.shape)
+
+    def _take_room(self, type: TensorType) -> None:
+        require(type.dtype not in (DType.STRING, DType.VARIANT), f"is a packed {type.dtype}")
+        self._room_bytes -= type.size_bytes
+        if self._room_bytes < 0:
+            raise LimitError(
+                f"unpacks the constants to over the limit of {limits.MODEL_BYTES:,} bytes"
+            )
+
+
+@contextmanager
+def _naming(source: SourceTensor, name: str) -> Iterator[None]:
     try:
-        type = _read_type(table)
-        require(index < max(len(buffers), 1), f"is in buffer {index} of {len(buffers)}")
-        # The runtimes reset a variable to zero, whatever its buffer holds.
-        stored = buffers[index] if buffers and not is_variable else None
-        data = _read_data(stored, type) if stored else None
+        yield
+    except (LimitError, UnsupportedError) as error:
+        raise UnsupportedError(f"tensor {source.position} {name!r} {error}") from None
     except MalformedError as error:
         raise DamagedError(f"tensor {source.position} {name!r} {error}") from None
-    except UnsupportedError as error:
-        raise UnsupportedError(f"tensor {source.position} {name!r} {error}") from None
-    return Value(name, type, data, is_variable, source)
 
 
-def _read_type(table: Table) -> TensorType:
+def _is_int2(table: Table) -> bool:
+    return schema.NEWER_TYPES.get(table.scalar("type")) == "int2"
+
+
+def _read_type(table: Table, is_constant: bool) -> TensorType:
     code, shape = table.scalar("type"), table.numbers("shape")
-    if code not in schema.names("TensorType"):
-        raise UnsupportedError(f"has the unknown element type {code}; quantize to int8 or int16")
-    if "sparsity" in table:
-        raise UnsupportedError("is sparse; convert the model without EXPERIMENTAL_SPARSITY")
-    dtype = DType[schema.names("TensorType")[code]]
-    require(min(shape, default=0) >= 0, f"has the shape {list(shape)}")
-    try:
-        check_size(shape, dtype)
-    except MalformedError as error:
-        raise UnsupportedError(error) from None
+    if code in schema.names("TensorType"):
+        dtype = DType[schema.names("TensorType")[code]]
+    elif _is_int2(table) and is_constant:
+        dtype = DType.INT4
+    else:
+        known = schema.NEWER_TYPES.get(code)
+        what = f"element type {known}" if known else f"unknown element type {code}"
+        raise UnsupportedError(f"has the {what}; quantize to int8 or int16")
     signature = table.numbers("shape_signature")
-    open_axes = tuple(axis for axis, size in enumerate(signature[: len(shape)]) if size < 0)
-    # Training with fake quantization leaves scales on float tensors, where they mean nothing.
-    quantization = _read_quantization(table, shape) if dtype.numpy.kind in "iu" else None
-    type = TensorType(shape, dtype, quantization, open_axes)
-    check_quantization(type)
-    return type
+    open_axes = {axis for axis, size in enumerate(signature[: len(shape)]) if size < 0}
+    if not is_constant:
+        # Some converters write an open dimension into the shape itself.
+        open_axes.update(axis for axis, size in enumerate(shape) if size == -1)
+        shape = tuple(1 if size == -1 else size for size in shape)
+    check_size(shape, dtype)
+    return TensorType(shape, dtype, None, () if is_constant else tuple(sorted(open_axes)))
 
 
 def _read_quantization(tensor: Table, shape: Shape) -> Quantization | None:
@@ -63,25 +154,27 @@ def _read_quantization(tensor: Table, shape: Shape) -> Quantization | None:
         return None
     if len(scales) == 1:
         return Quantization(scales, zero_points[:1])
-    if len(zero_points) == 1:
-        zero_points *= len(scales)
+    if len(set(zero_points)) == 1:
+        zero_points = zero_points[:1] * len(scales)
     # Old converters give a depthwise convolution's bias the axis of its filter.
     axis = 0 if len(shape) == 1 else table.scalar("quantized_dimension")
     return Quantization(scales, zero_points, axis)
 
 
-def _read_data(stored: memoryview, type: TensorType) -> Array:
+def _read_data(stored: memoryview, type: TensorType, bits: int) -> Array:
+    """`bits` is the width of elements that share a byte, the first in its lowest bits, or 0."""
     if type.dtype in (DType.STRING, DType.VARIANT):
         return np.frombuffer(stored, np.uint8)
-    size_bytes = (type.elements + 1) // 2 if type.dtype is DType.INT4 else type.size_bytes
+    size_bytes = (type.elements * bits + 7) // 8 if bits else type.size_bytes
     if len(stored) < size_bytes:
         raise MalformedError(
             f"is {type.dtype}{list(type.shape)}, or {size_bytes:,} bytes, "
             f"but its buffer has {len(stored):,}"
         )
     data = np.frombuffer(stored[:size_bytes], type.dtype.numpy)
-    if type.dtype is DType.INT4:
-        data = np.stack([data << 4 >> 4, data >> 4], axis=1).reshape(-1)[: type.elements]
+    if bits:
+        fields = [data << (8 - bits - shift) >> (8 - bits) for shift in range(0, 8, bits)]
+        data = np.stack(fields, axis=1).reshape(-1)[: type.elements]
         data.flags.writeable = False
     return data.reshape(type.shape)
 

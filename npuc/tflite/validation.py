@@ -11,28 +11,50 @@ from npuc import limits
 from npuc.ir import Function, Module, Op, Rewriter, Value, callees
 from npuc.ir.analyses import is_compiled
 from npuc.ir.attrs import SoftmaxOptions
-from npuc.ir.checks import check_operands, fit_output, infer_shapes
+from npuc.ir.checks import (
+    LimitError,
+    OperandTypeError,
+    check_operands,
+    check_quantization,
+    fit_output,
+    infer_shapes,
+)
 from npuc.ir.operators import OPERATORS
 from npuc.ir.shapes import MalformedError, require, sized
-from npuc.ir.types import DType
+from npuc.ir.types import DType, Shape, TensorType
 from npuc.ir.visitor import callers_first
+from npuc.tflite import schema
 from npuc.tflite.detection import DETECTION, detection_shapes
-from npuc.tflite.faults import DamagedError, UnsupportedError
+from npuc.tflite.faults import RECURSION, DamagedError, UnsupportedError
+from npuc.tflite.growing_slices import update_in_place
+from npuc.tflite.matmuls import as_dense_layers, has_channel_scales
+from npuc.tflite.repairs import Warn, give_own_sources, mend_operator
 
 
-def validate(module: Module) -> None:
-    """Also fills in the sizes that a converter left as placeholders but that follow from others."""
+def validate(module: Module, warn: Warn | None = None) -> None:
+    """Also fills in the sizes that a converter left as placeholders but that follow from others.
+
+    With `warn`, a source model is mended where the interpreters would run it all the same.
+    """
     if not module.functions or not module.main.results:
-        raise DamagedError("it has no outputs")
+        raise UnsupportedError("it has no outputs")
     compiled = is_compiled(module)
+    if compiled or schema.NPUC_METADATA in dict(module.metadata):
+        warn = None
     for index, function in enumerate(module.functions):
         with Rewriter(function) as rw:
             suffix = f" of subgraph {index}" if index else ""
-            _FunctionChecker(module, rw, suffix, compiled).check()
+            _FunctionChecker(module, rw, suffix, compiled, warn).check()
+        if warn:
+            update_in_place(function)
+            give_own_sources(function)
     _check_calls(module)
     for value, offset in module.offsets.items():
         if offset + value.type.size_bytes > limits.ARENA_BYTES:
-            raise DamagedError(f"its memory plan puts {value.name!r} at byte {offset:,}")
+            raise UnsupportedError(
+                f"its memory plan puts {value.name!r} at byte {offset:,}, "
+                f"over the limit of {limits.ARENA_BYTES:,} bytes"
+            )
 
 
 class _FunctionChecker:
@@ -42,7 +64,10 @@ class _FunctionChecker:
     tensor, and drop a reshape before a CPU operator without mending that operator's shapes.
     """
 
-    def __init__(self, module: Module, rw: Rewriter, suffix: str, compiled: bool) -> None:
+    def __init__(
+        self, module: Module, rw: Rewriter, suffix: str, compiled: bool, warn: Warn | None
+    ) -> None:
+        self._warn = warn
         self._compiled = compiled
         self._module = module
         self._rw = rw
@@ -59,17 +84,30 @@ class _FunctionChecker:
         for position, op in enumerate(function.ops):
             try:
                 self._check_links(op)
-                _check_attrs(op)
-                check_operands(op)
-                self._settle_shapes(op)
+                for each in self._mended(op):
+                    _check_attrs(each)
+                    check_operands(each)
+                    self._settle_shapes(each)
                 if callees(op):
                     _check_call(op, self._module.functions)
             except MalformedError as error:
                 kind = op.kind if op.kind.isprintable() else repr(op.kind)
-                raise DamagedError(f"operator {position}{self._suffix} ({kind}) {error}") from None
+                is_sound = isinstance(error, LimitError | OperandTypeError)
+                fault = UnsupportedError if is_sound else DamagedError
+                raise fault(f"operator {position}{self._suffix} ({kind}) {error}") from None
         for value in function.results:
             if not self._is_defined(value):
                 raise DamagedError(f"nothing computes the output {value.name!r}{self._suffix}")
+
+    def _mended(self, op: Op) -> list[Op]:
+        if self._warn is None:
+            return [op]
+        mend_operator(op, self._rw, self._warn)
+        if not has_channel_scales(op):
+            return [op]
+        ops = as_dense_layers(op)
+        self._rw.replace([op], ops)
+        return ops
 
     def _is_defined(self, value: Value) -> bool:
         return value in self._defined or value.data is not None or value.is_variable
@@ -99,16 +137,32 @@ class _FunctionChecker:
         for value, shape in zip(op.outputs, shapes or (), strict=False):
             is_reshaped = self._compiled and math.prod(shape) == value.type.elements
             if shape != value.shape and not is_reshaped:
-                self._rw.set_type(value, replace(value.type, shape=fit_output(op, value, shape)))
+                self._rw.set_type(value, self._fitted(op, value, shape))
+
+    def _fitted(self, op: Op, value: Value, shape: Shape) -> TensorType:
+        """LiteRT computes every shape afresh, so a converter's may have gone stale unnoticed."""
+        try:
+            type = replace(value.type, shape=fit_output(op, value, shape))
+        except MalformedError as error:
+            if self._warn is None:
+                raise
+            self._warn(f"the {op.kind} {value.name!r} {error}; the computed shape is used")
+            type = replace(value.type, shape=shape, open_axes=())
+        check_quantization(type)
+        return type
 
 
 def _check_attrs(op: Op) -> None:
     for field, value in op.attrs._asdict().items() if op.attrs else ():
         if isinstance(value, float):
             require(math.isfinite(value), f"has the {field} {value}")
-    if op.kind == "SOFTMAX":
-        beta = op.attrs_as(SoftmaxOptions).beta
-        require(beta >= 0, f"has the beta {beta}")
+        if field.startswith(("stride_", "dilation_", "filter_")) and value > limits.WINDOW:
+            raise LimitError(f"has the {field} {value:,}, over the limit of {limits.WINDOW:,}")
+    if op.kind == "SOFTMAX" and (beta := op.attrs_as(SoftmaxOptions).beta) < 0:
+        raise LimitError(f"has the beta {beta}, under the limit of 0")
+    filter = op.optional(1) if op.kind.endswith(("CONV_2D", "TRANSPOSE_CONV")) else None
+    if filter and op.kind in OPERATORS and max(filter.shape[1:3], default=0) > limits.WINDOW:
+        raise LimitError(f"has a window over the limit of {limits.WINDOW:,}")
 
 
 def _check_call(op: Op, functions: Sequence[Function]) -> None:
@@ -142,9 +196,7 @@ def _check_calls(module: Module) -> None:
     try:
         order = callers_first(module)
     except CycleError:
-        raise DamagedError(
-            "its subgraphs call each other in a circle, and recursion is not allowed"
-        ) from None
+        raise UnsupportedError(RECURSION) from None
     depths: dict[int, int] = {}
     lengths: dict[int, int] = {}
     for index in reversed(order):

@@ -99,7 +99,6 @@ def convolution():
     [
         ("model", "version", 2, "schema version is 2"),
         ("model", "subgraphs", [], "has no outputs"),
-        ("graph", "inputs", [0, 0], "one tensor is two inputs"),
         ("graph", "inputs", [], "reads 'input_0', which nothing writes"),
         ("graph", "outputs", [5], "tensor 5, but there are 5"),
         ("op", "opcodeIndex", 9, "operator code 9"),
@@ -110,13 +109,14 @@ def convolution():
         ("op", "outputs", [1], "has its contents already"),
         ("options", "strideW", 0, "has a stride of [1, 0]"),
         ("options", "dilationHFactor", -1, "has a dilation of [-1, 1]"),
-        ("options", "padding", 1, "gives [1, 2, 2, 3], but its output is declared as [1, 4, 4, 3]"),
+        ("options", "strideW", 40_000, "stride_w 40,000, over the limit of 32,767"),
         ("options", "padding", 7, "padding is 7"),
         ("input", "shape", [4, 4, 2], "needs 4 dimensions"),
         ("input", "shape", [1, 4, 4, 5], "has a filter of [3, 3, 3, 2] for 5 channels"),
         ("input", "shape", [1, -4, 4, 2], "has the shape [1, -4, 4, 2]"),
         ("input", "shape", [1] * 9, "9 dimensions, over the limit of 8"),
         ("input", "shape", [0, 2**30, 2**30, 2], "over the limit of 268,435,456 bytes"),
+        ("input", "type", schema.TensorType.INT2, "element type int2"),
         ("input", "type", 99, "unknown element type 99"),
         ("input", "type", schema.TensorType.INT16, "mixes int16 and int8"),
         ("input", "quantization", None, "with one scale"),
@@ -125,10 +125,9 @@ def convolution():
         ("filter", "sparsity", schema.SparsityParametersT(), "is sparse"),
         ("scaling", "scale", [1.0, np.nan, 1.0], "has the scale nan"),
         ("scaling", "scale", [1.0, -1.0, 1.0], "has the scale -1.0"),
-        ("scaling", "zeroPoint", [0, 0], "3 scales and 2 zero points"),
+        ("scaling", "zeroPoint", [0, 1], "3 scales and 2 zero points"),
         ("scaling", "zeroPoint", [0, 200, 0], "int8 with the zero point 200"),
         ("scaling", "quantizedDimension", 3, "3 scales along axis 3"),
-        ("scaling", "quantizedDimension", 1, "filter scales along axis 1"),
     ],
 )
 def test_a_damaged_field_is_named(place, field, value, cause):
@@ -185,6 +184,15 @@ def nested(depth, calls=1):
 
     net = Net()
     return net.returns(body(net, net.input((), "bool"), net.input((1, 2))))
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("shape", [1] * 9), ("type", schema.TensorType.INT16), ("type", 99)]
+)
+def test_what_npuc_lacks_is_not_called_damage(field, value):
+    model = unpacked(convolution())
+    setattr(model.subgraphs[0].tensors[0], field, value)
+    assert refusal(packed(model)).startswith("cannot use")
 
 
 def test_a_damaged_length_does_not_flood_the_message():
