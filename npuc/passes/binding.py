@@ -20,7 +20,7 @@ from npuc.ir.analyses import (
     is_data_dependent,
     substitute,
 )
-from npuc.ir.checks import check_quantization, check_size, fit_output, infer_shapes
+from npuc.ir.checks import check_quantization, check_size, computed_shape, infer_shapes
 from npuc.ir.operators import OPERATORS
 from npuc.ir.printer import format_type
 from npuc.ir.rewriter import twin
@@ -33,7 +33,7 @@ _COUNTING = ("WHERE", "UNIQUE", "RANGE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPP
 
 def bind_shapes(module: Module, input_shapes: Mapping[str, Sequence[int]]) -> bool:
     """Bind the named inputs, and the open batch size of the others to the converter's 1."""
-    named = _inputs_by_name(module)
+    named = inputs_by_name(module)
     given: dict[Dimension, int] = {}
     for name, shape in input_shapes.items():
         if name not in named:
@@ -47,7 +47,7 @@ def bind_shapes(module: Module, input_shapes: Mapping[str, Sequence[int]]) -> bo
 def bind_dimensions(module: Module, given: dict[Dimension, int]) -> bool:
     """As `bind_shapes`, for a caller that knows the inputs by position."""
     entries = dict.fromkeys([0, *(signature.function for signature in module.signatures)])
-    if not any(free_dimensions(all_values(function)) for function in module.functions):
+    if not has_unsettled_shapes(module):
         return False
     binder = _Binder(module)
     for index in entries:
@@ -60,7 +60,15 @@ def bind_dimensions(module: Module, given: dict[Dimension, int]) -> bool:
     return changed
 
 
-def _inputs_by_name(module: Module) -> dict[str, list[Value]]:
+def has_unsettled_shapes(module: Module) -> bool:
+    """Whether some declared shape may be a placeholder. Old converters do not mark those."""
+    return any(
+        free_dimensions(all_values(function)) or any(map(is_data_dependent, function.ops))
+        for function in module.functions
+    )
+
+
+def inputs_by_name(module: Module) -> dict[str, list[Value]]:
     """An input goes by its tensor's name, by its name in a signature, or as `input_<position>`."""
     named: dict[str, list[Value]] = {}
     for value in module.main.params:
@@ -128,7 +136,7 @@ class _Binder:
         try:
             for value, shape in zip(trial.outputs, self._shapes(op, trial), strict=False):
                 if shape is not None:
-                    value.type = _bound(value.type, fit_output(trial, value, shape))
+                    value.type = _bound(value.type, computed_shape(trial, value, shape))
                     check_quantization(value.type)
         except MalformedError as error:
             name = f" {op.output.name!r}" if op.outputs else ""
@@ -137,7 +145,7 @@ class _Binder:
                 "give shapes that it takes with --input-shape"
             ) from None
         stand_ins.update(zip(op.outputs, trial.outputs, strict=True))
-        is_shape_arithmetic = op.kind == "SHAPE" or any(
+        is_shape_arithmetic = op.kind in ("SHAPE", "RANK") or any(
             new.data is not old.data for old, new in zip(op.operands, trial.operands, strict=True)
         )
         if is_shape_arithmetic:

@@ -14,10 +14,12 @@ from npuc import limits, registry
 from npuc.backend import Executor, Invocation
 from npuc.errors import InputError, JobError
 from npuc.ir import Array, Function, Module, Op, Value
+from npuc.ir.analyses import is_data_dependent
 from npuc.ir.attrs import CallOnceOptions, IfOptions, VarHandleOptions, WhileOptions
 from npuc.registry.execution import execute, executor_for
 from npuc.runtime.arrays import conform
 from npuc.runtime.loops import outlasts
+from npuc.runtime.shapes import as_it_runs
 from npuc.runtime.storage import Storage, initial_state
 
 _LONG_LOOP = 64  # rounds, after which it pays to look for the loop's end
@@ -60,6 +62,9 @@ class Session:
             if op.kind not in self._control
         }
         self._last_uses = {function: _last_uses(function) for function in module.functions}
+        self._data_dependent = {
+            op for function in module.functions for op in function.ops if is_data_dependent(op)
+        }
         self._storage = Storage(module, seed)
         self._states: dict[Op, dict[str, Any]] = defaultdict(dict)
         self._handles: dict[VarHandleOptions, int] = {}
@@ -97,9 +102,21 @@ class Session:
                 report(1.0)
 
     def _execute(self, op: Op, progress: Callable[[float], None] | None) -> None:
+        inputs = [None if value is None else self._storage[value] for value in op.inputs]
+        running = op
+        if op in self._data_dependent or any(
+            value.data is None and self._storage[value].shape != value.shape
+            for value in op.operands
+        ):
+            running = as_it_runs(op, inputs)
+            for value, computed in zip(op.outputs, running.outputs, strict=True):
+                self._storage.resize(value, computed.shape)
+        else:
+            for value in op.outputs:
+                self._storage.resize(value, value.shape)
         invocation = Invocation(
-            op,
-            inputs=[None if value is None else self._storage[value] for value in op.inputs],
+            running,
+            inputs=inputs,
             outputs=[self._storage[value] for value in op.outputs],
             state=self._states[op],
             observe=self._on_observation and partial(self._on_observation, op),
@@ -108,6 +125,8 @@ class Session:
         execute(self._executors[op.kind], invocation)
 
     def _store(self, value: Value, array: Array) -> None:
+        if value.type.open_axes and array.ndim == len(value.shape):
+            self._storage.resize(value, array.shape)
         target = self._storage[value]
         if array.nbytes != target.nbytes or not target.flags.writeable:
             raise InputError(

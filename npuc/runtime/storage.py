@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from npuc import limits
 from npuc.errors import InputError
-from npuc.ir import Array, DType, Module, Value
+from npuc.ir import Array, DType, Module, Shape, TensorType, Value
 
 
 class Storage:
@@ -41,6 +42,20 @@ class Storage:
         if value not in self._arrays:
             self._arrays[value] = self._bytes_of(value).view(value.dtype.numpy).reshape(value.shape)
         return self._arrays[value]
+
+    def resize(self, value: Value, shape: Shape) -> None:
+        """Give a tensor the shape that it turns out to have as the model runs."""
+        if self[value].shape == shape:
+            return
+        if value in self._offsets or value.data is not None or value.is_variable:
+            if math.prod(shape) == value.type.elements:
+                return
+            raise InputError(
+                f"on this input the tensor {value.name!r} has the shape {list(shape)}, "
+                f"but the model has a place for {list(value.shape)}"
+            )
+        require_runnable([Value(value.name, TensorType(shape, value.dtype))])
+        self._arrays[value] = np.zeros(shape, value.dtype.numpy)
 
     def release(self, value: Value) -> None:
         if not value.is_variable:
