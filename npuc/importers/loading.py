@@ -15,6 +15,7 @@ from npuc.importers import tflite
 from npuc.ir import Module, Shape, SourceOp, SourceTensor
 from npuc.ir.analyses import all_values
 from npuc.ir.checks import check_size
+from npuc.ir.cuts import Cut
 from npuc.ir.shapes import MalformedError
 from npuc.ir.verifier import InvalidGraphError, verify
 from npuc.registry.calling import ContractError
@@ -33,17 +34,24 @@ def load(path: str | os.PathLike[str]) -> Module:
     return as_module(Path(path))
 
 
-def as_module(model: Model, input_shapes: Mapping[str, Shape] | None = None) -> Module:
-    """`input_shapes` are for a format whose open dimensions must be bound while it is read."""
+def as_module(
+    model: Model, input_shapes: Mapping[str, Shape] | None = None, cut: Cut | None = None
+) -> Module:
+    """`input_shapes` are for a format whose open dimensions must be bound while it is read.
+
+    `cut` is for one that cannot import all of a model. The caller applies it in any case.
+    """
     if isinstance(model, Module):
         return model
     if isinstance(model, os.PathLike) or not isinstance(model, SupportsBytes | bytearray):
         path = Path(model)
-        return _imported(read_file(path), path, input_shapes or {})
-    return _imported(bytes(model), None, input_shapes or {})
+        return _imported(read_file(path), path, input_shapes or {}, cut or Cut())
+    return _imported(bytes(model), None, input_shapes or {}, cut or Cut())
 
 
-def _imported(data: bytes, path: Path | None, input_shapes: Mapping[str, Shape]) -> Module:
+def _imported(
+    data: bytes, path: Path | None, input_shapes: Mapping[str, Shape], cut: Cut
+) -> Module:
     name = str(path) if path else "model"
     check_file_size(len(data), name)
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from npuc.ir import Module, Op, SourceOp, Value
+from npuc.ir import DType, Module, Op, SourceOp, Value
+from npuc.ir.cut_advice import cut_avoiding
+from npuc.ir.cuts import Cut
 from npuc.ir.operators import has_effect
 from npuc.partition.records import Placement
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 _QUANTIZE = "quantize the model to int8, activations too, with a representative dataset"
+_INDEX_TYPES = (DType.INT32, DType.INT64)
+_INDICES = "leave index arithmetic on the CPU, or cut it off and do it in your own code"
 
 
 class Cause(NamedTuple):
@@ -33,11 +37,33 @@ def fallbacks(placements: Sequence[Placement], source: Module) -> dict[Cause, li
             causes[op] = Cause(backend, *refusal)
     if not any(placement.region and _floats(placement.op) for placement in placements):
         _blame_floats(causes, source, is_any_placed=any(p.region for p in placements))
+    _blame_indices(causes)
     cause_of = {source: cause for op, cause in causes.items() for source in op.sources}
     grouped: dict[Cause, list[SourceOp]] = {}
     for source_op in sorted(cause_of):
         grouped.setdefault(cause_of[source_op], []).append(source_op)
     return grouped
+
+
+def suggested_cut(causes: Mapping[Cause, Sequence[SourceOp]], source: Module) -> Cut:
+    """The cut that removes every fallback, if they all lie in the model's head or tail."""
+    fallen = {op for cause, ops in causes.items() if cause.rule != "pinned" for op in ops}
+    if not fallen:
+        return Cut()
+    ops = (op for function in source.functions for op in function.ops)
+    return cut_avoiding(source, {op for op in ops if not fallen.isdisjoint(op.sources)})
+
+
+def _blame_indices(causes: dict[Op, Cause]) -> None:
+    """Positions and counts have no scale, so no advice on quantizing applies to them."""
+    for op, cause in causes.items():
+        values = [value for value in (*op.operands, *op.outputs) if value.data is None]
+        indices = [v for v in values if v.dtype in _INDEX_TYPES and not v.type.quantization]
+        if indices and cause.rule != "float-model" and "quantiz" in cause.remedy.lower():
+            reason = f"the model computes with {indices[0].dtype} indices or counts"
+            causes[op] = Cause(
+                cause.backend, cause.rule, reason, str(indices[0].dtype), cause.limit, _INDICES
+            )
 
 
 def _blame_floats(causes: dict[Op, Cause], source: Module, is_any_placed: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from npuc.backend import Pass
 from npuc.ir import Module
 from npuc.passes.binding import bind_shapes
+from npuc.passes.cutting import stored_cut
 from npuc.passes.dead_code import eliminate_dead_code
 from npuc.passes.folding import fold_constants
 from npuc.passes.pruning import prune_channels
@@ -25,7 +26,9 @@ class BindShapesOptions:
 
 
 def _bind_shapes(module: Module, options: BindShapesOptions | None) -> bool:
-    return bind_shapes(module, options.input_shapes if options else {})
+    """A cut has bound the inputs of the whole model already, and may have removed them."""
+    done, shapes = stored_cut(module).input_shapes, options.input_shapes if options else {}
+    return bind_shapes(module, {name: shapes[name] for name in shapes if name not in done})
 
 
 def _without_options(run: Callable[[Module], bool]) -> Callable[[Module, Any], bool]:

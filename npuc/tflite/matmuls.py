@@ -35,7 +35,7 @@ def has_channel_scales(op: Op) -> bool:
 def as_dense_layers(op: Op) -> list[Op]:
     options = op.attrs_as(BatchMatMulOptions)
     x, weights, y = op.input(0), op.input(1), op.output
-    (shape,) = batch_matmul(op) or ()
+    (shape,) = batch_matmul(op) or [y.shape]
     quantization, rank = weights.type.quantization, len(weights.shape)
     assert quantization is not None
     is_one_matrix = math.prod(weights.shape[:-2]) == 1 and rank <= len(x.shape)
