@@ -20,9 +20,11 @@ _input_option = click.option(
     "-i",
     "--input",
     "inputs",
+    multiple=True,
     type=options.FILE,
     metavar="FILE",
-    help="A .npy, or a .npz of input_0, input_1... or of tensor names.  [default: seeded input]",
+    help="A .npy, or a .npz of input_0, input_1... or of tensor names. Repeat it for a "
+    "model's further inputs, then for further calls.  [default: seeded input]",
 )
 _quantize_option = click.option(
     "--quantize", is_flag=True, help="Quantize float arrays for integer inputs."
@@ -51,7 +53,7 @@ _seed_option = click.option(
 @options.quiet_option
 def run(
     model: Path,
-    inputs: Path | None,
+    inputs: tuple[Path, ...],
     output: Path | None,
     quantize: bool,
     signature: str | None,
@@ -68,23 +70,28 @@ def run(
       npuc run model.tflite -i image.npy --quantize
     """
     from npuc.cli.outputs import write_files
+    from npuc.runtime.running import run_each
 
     if output and output.suffix.lower() not in ("", ".npy", ".npz"):
         raise npuc.InputError(f"-o writes NumPy's formats, so {output} must end in .npz or .npy")
     with status_line() as status:
-        results = npuc.run(
+        calls = run_each(
             model,
-            inputs,
+            inputs or None,
             signature=signature,
             quantize=quantize,
             seed=seed,
             progress=lambda fraction: status(progress_bar("Running", fraction)),
         )
-    arrays = {f"output_{number}": array for number, array in enumerate(results)}
     if output:
-        write_files({output: _saved(arrays, output)}, inputs=filter(None, (model, inputs)))
-    say(*table((name, f"{a.dtype} {list(a.shape)}", _preview(a)) for name, a in arrays.items()))
-    if inputs is None:
+        saved = _saved(_stacked([results for _, results in calls]), output)
+        write_files({output: saved}, inputs=(model, *inputs))
+    for files, results in calls:
+        if len(calls) > 1:
+            say(printable(f"{files}:"))
+        rows = enumerate(results)
+        say(*table((f"output_{n}", f"{a.dtype} {list(a.shape)}", _preview(a)) for n, a in rows))
+    if not inputs:
         say("The input was seeded noise; give your own with -i.")
     if output:
         say(printable(f"Wrote {output}"))
@@ -107,7 +114,7 @@ def run(
 def verify(
     source: Path,
     compiled: Path,
-    inputs: Path | None,
+    inputs: tuple[Path, ...],
     samples: int | None,
     quantize: bool,
     signature: str | None,
@@ -115,7 +122,8 @@ def verify(
 ) -> int:
     """Check that a compiled model gives its source's results.
 
-    Exits with 0 only when every output is identical. The NPU is simulated.
+    Exits with 0 only when all was run and is identical: 1 is a mismatch, and 2 a check that
+    left operators out. The NPU is simulated.
 
     \b
     Examples:
@@ -128,7 +136,7 @@ def verify(
         result = npuc.verify(
             source,
             compiled,
-            inputs,
+            inputs or None,
             signature=signature,
             quantize=quantize,
             samples=samples,
@@ -139,7 +147,17 @@ def verify(
     (say if result.passed else show)(*map(printable, verdict.split("\n")))
     if result.warning:
         complain("warning", result.warning)
-    return 0 if result.passed else 1
+    return 1 if result.differs else 2 if result.left_out else 0
+
+
+def _stacked(calls: list[list[Array]]) -> dict[str, Array]:
+    """The outputs by name. Those of several calls are stacked along a new first axis."""
+    import numpy as np
+
+    if len({tuple(array.shape for array in results) for results in calls}) > 1:
+        raise npuc.InputError("-o cannot stack outputs whose shapes differ: run each input alone")
+    outputs = calls[0] if len(calls) == 1 else map(np.stack, zip(*calls, strict=True))
+    return {f"output_{number}": array for number, array in enumerate(outputs)}
 
 
 def _saved(arrays: dict[str, Array], path: Path) -> bytes:

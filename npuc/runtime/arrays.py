@@ -5,7 +5,8 @@ from __future__ import annotations
 import lzma
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
@@ -16,8 +17,9 @@ import numpy as np
 from npuc.errors import InputError
 from npuc.ir import Array, Module, Value
 
-# One array, arrays in the model's order, arrays by name, or an .npy or .npz file of them.
-Inputs: TypeAlias = Array | Sequence[Array] | Mapping[str, Array] | str | PathLike[str]
+# One array, arrays in the model's order, arrays by name, or .npy and .npz files of them.
+_File: TypeAlias = str | PathLike[str]
+Inputs: TypeAlias = Array | Sequence[Array] | Mapping[str, Array] | _File | Sequence[_File]
 
 # zipfile raises RuntimeError for a member that is encrypted, or packed in a way that it lacks.
 _DAMAGE = (
@@ -37,8 +39,52 @@ def entry_point(module: Module, signature: str | None) -> int:
     return functions[signature]
 
 
+def arranged_calls(module: Module, function: int, inputs: Inputs) -> list[tuple[str, list[Array]]]:
+    """The arrays of each call, and the names of its files if there are several calls.
+
+    An .npz is one call. The .npy files fill the function's parameters in order, call after call.
+    """
+    files = (
+        [each for each in inputs if isinstance(each, str | PathLike)]
+        if isinstance(inputs, list | tuple)
+        else []
+    )
+    if len(files) < 2:
+        return [("", arrange(module, function, files[0] if files else inputs))]
+    params = module.functions[function].params
+    calls: list[tuple[str, list[Array]]] = []
+    pending: list[tuple[Path, Array]] = []
+    for path in map(Path, files):
+        content = _read(path)
+        if isinstance(content, np.ndarray):
+            pending.append((path, content))
+        elif pending:
+            break
+        else:
+            with naming(str(path)):
+                calls.append((str(path), arrange(module, function, content)))
+        if pending and len(pending) >= len(params):
+            calls.append((" ".join(str(p) for p, _ in pending), [array for _, array in pending]))
+            pending = []
+    if pending:
+        missing = _described(len(pending), params[len(pending)])
+        raise InputError(f"after {pending[-1][0]}, no array is given for {missing}")
+    return calls
+
+
+@contextmanager
+def naming(files: str) -> Iterator[None]:
+    """Say which of several files an error is about."""
+    try:
+        yield
+    except InputError as error:
+        if not files:
+            raise
+        raise InputError(f"{files}: {error}") from error
+
+
 def arrange(module: Module, function: int, inputs: Inputs) -> list[Array]:
-    """`inputs` in the order of that function's parameters."""
+    """The `inputs` of one call, in the order of that function's parameters."""
     if isinstance(inputs, str | PathLike):
         inputs = _read(Path(inputs))
     if isinstance(inputs, np.ndarray):

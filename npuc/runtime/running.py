@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
+from npuc.errors import InputError
 from npuc.importers import Model, as_module
-from npuc.ir import Array
-from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
+from npuc.ir import Array, Module, Shape, Value
+from npuc.runtime.arrays import Inputs, arranged_calls, conform, entry_point, naming
 from npuc.runtime.samples import sample_inputs
-from npuc.runtime.session import Session
+from npuc.runtime.session import Session, report_part
 from npuc.runtime.shapes import reshaped_for
+
+# The arrays of each call, after the names of its files.
+_Calls: TypeAlias = list[tuple[str, list[Array]]]
 
 
 def run(
@@ -28,10 +34,56 @@ def run(
     `quantize` converts float arrays for quantized inputs. `progress` is told the fraction done.
     """
     module = as_module(model)
+    calls = _calls(module, inputs, signature, seed)
+    if len(calls) > 1:
+        raise InputError(f"these files are the inputs of {len(calls)} calls, and run makes one")
+    return _results(module, calls, signature, quantize, seed, progress)[0][1]
+
+
+def run_each(
+    model: Model,
+    inputs: Inputs | None,
+    signature: str | None,
+    quantize: bool,
+    seed: int,
+    progress: Callable[[float], None] | None,
+) -> _Calls:
+    """As `run`, for files that may hold several calls. State lasts from one to the next."""
+    module = as_module(model)
+    calls = _calls(module, inputs, signature, seed)
+    return _results(module, calls, signature, quantize, seed, progress)
+
+
+def _calls(module: Module, inputs: Inputs | None, signature: str | None, seed: int) -> _Calls:
     function = entry_point(module, signature)
     if inputs is None:
         inputs = sample_inputs(module.functions[function], seed=seed)
-    arrays = arrange(module, function, inputs)
-    module = reshaped_for(module, {function: [array.shape for array in arrays]})
-    arrays = conform(module.functions[function].params, arrays, quantize=quantize)
-    return Session(module, seed=seed).invoke(arrays, function, progress)
+    return arranged_calls(module, function, inputs)
+
+
+def _results(
+    module: Module,
+    calls: _Calls,
+    signature: str | None,
+    quantize: bool,
+    seed: int,
+    progress: Callable[[float], None] | None,
+) -> _Calls:
+    function = entry_point(module, signature)
+    sessions: dict[tuple[Shape, ...], tuple[list[Value], Session]] = {}
+    results = []
+    for number, (name, arrays) in enumerate(calls):
+        declared = module.functions[function].params
+        shapes = tuple(
+            array.shape if value.type.admits(array.shape) else value.shape
+            for value, array in zip(declared, arrays, strict=False)
+        )
+        with naming(name):
+            if shapes not in sessions:
+                bound = reshaped_for(module, {function: shapes})
+                sessions[shapes] = bound.functions[function].params, Session(bound, seed=seed)
+            params, session = sessions[shapes]
+            report = progress and partial(report_part, progress, number, len(calls))
+            arrays = conform(params, arrays, quantize=quantize)
+            results.append((name, session.invoke(arrays, function, report)))
+    return results

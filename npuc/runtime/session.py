@@ -16,12 +16,15 @@ from npuc.errors import InputError, JobError
 from npuc.ir import Array, Function, Module, Op, Value
 from npuc.ir.analyses import is_data_dependent
 from npuc.ir.attrs import CallOnceOptions, IfOptions, VarHandleOptions, WhileOptions
+from npuc.ir.operators import CALLING_KINDS
 from npuc.registry.execution import execute, executor_for
 from npuc.runtime.arrays import conform
 from npuc.runtime.loops import outlasts
 from npuc.runtime.shapes import as_it_runs
 from npuc.runtime.storage import Storage, initial_state
 
+# The session runs these itself, with no executor.
+CONTROL_KINDS = (*CALLING_KINDS, "ASSIGN_VARIABLE", "READ_VARIABLE", "VAR_HANDLE")
 _LONG_LOOP = 64  # rounds, after which it pays to look for the loop's end
 
 
@@ -59,7 +62,7 @@ class Session:
             op.kind: executor_for(op, executors)
             for function in module.functions
             for op in function.ops
-            if op.kind not in self._control
+            if op.kind not in CONTROL_KINDS
         }
         self._last_uses = {function: _last_uses(function) for function in module.functions}
         self._data_dependent = {

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array, SourceOp
-from npuc.wording import count
+from npuc.wording import count, operator_number, short_name, some, tally
+
+_MOST_LETTERS = 100
 
 
 class Difference(NamedTuple):
@@ -64,6 +66,8 @@ class Verification:
     The calls end with the first that has `mismatches`. `failure` is any other fault of the
     compiled model: another interface, a hazard in its commands, or contents altered since it was
     written. `warning` is set unless the pair is a source and a compiled model, and fails nothing.
+    `left_out` are the source's operators that the host cannot run: all around them was compared,
+    but the check is not complete, and so has not `passed`.
     """
 
     calls: int = 0
@@ -72,10 +76,15 @@ class Verification:
     fault: Fault | None = None
     failure: str | None = None
     warning: str | None = None
+    left_out: tuple[SourceOp, ...] = ()
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.mismatches or self.fault or self.failure)
 
     @property
     def passed(self) -> bool:
-        return not (self.mismatches or self.fault or self.failure)
+        return not (self.differs or self.left_out)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -89,6 +98,19 @@ class Verification:
             inner = f" and {count(self.inner_tensors, 'inner tensor')}"
             compared = f"every output{inner if self.inner_tensors else ''}"
             return f"Identical on {calls}: {compared} (simulated on the host)."
+        if not self.differs:
+            kinds = tally(op.kind[:_MOST_LETTERS] for op in self.left_out)
+            where = some(
+                [f"{operator_number(op._asdict())} {short_name(op.name)}" for op in self.left_out],
+                5,
+            )
+            return (
+                f"Incomplete: no difference on {calls} in the outputs and "
+                f"{count(self.inner_tensors, 'inner tensor')}, but not all could be run.\n"
+                f"  left out, with no kernel on the host: {kinds} ({where})\n"
+                "  their inputs were compared, and seeded noise stood in for their results\n"
+                "  a plugin can supply a kernel through the npuc_executors hook"
+            )
         lines = [str(each) for each in (*self.mismatches, self.fault, self.failure) if each]
         if not self.mismatches and not self.failure:
             lines.append(f"the outputs hide this on {calls}, but other inputs may show it")

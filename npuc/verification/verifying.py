@@ -14,12 +14,14 @@ from npuc.importers import Model, as_module
 from npuc.ir import Array, Function, Module, Value
 from npuc.ir.analyses import is_compiled
 from npuc.ir.operators import has_effect
-from npuc.runtime.arrays import Inputs, arrange, conform, entry_point
+from npuc.passes.cutting import cut_model, stored_cut
+from npuc.runtime.arrays import Inputs, arranged_calls, conform, entry_point, naming
 from npuc.runtime.samples import PATTERNS, sample_inputs
 from npuc.runtime.session import Session, report_part
 from npuc.runtime.shapes import reshaped_for
 from npuc.verification.inner import InnerTensors
 from npuc.verification.result import Fault, Mismatch, Verification, difference
+from npuc.verification.stand_ins import StandIns
 
 # State shows its faults only on later calls, so a stateful model gets the user's input this often.
 _STATEFUL_CALLS = 4
@@ -60,13 +62,14 @@ def verify(
     """Check that `compiled` gives exactly the results of `source`, inner tensors included.
 
     Every signature, or the one named, is called on `samples` seeded inputs: by default 4 to 16,
-    the more the smaller the model. `inputs`, as for `run`, are used instead if given. Raises
-    InputError only if a file cannot be read or the source cannot be run.
+    the more the smaller the model. `inputs`, as for `run` or as several files, are used instead if
+    given. Raises InputError only if a file cannot be read or the source cannot be run. If
+    `compiled` was cut, the part of `source` that was kept is compared.
     """
     if samples is not None and samples < 1:
         raise InputError(f"verify needs at least one sample, not {samples}")
     compiled = as_module(compiled)
-    source = as_module(source, {value.name: value.shape for value in compiled.main.params})
+    source = _kept_part(source, compiled)
     entry_point(source, signature)
     keys = [each.key for each in source.signatures]
     if lost := [key for key in keys if key not in {each.key for each in compiled.signatures}]:
@@ -87,9 +90,21 @@ def verify(
     stored = provenance.read(compiled)
     comparison = _Comparison(source, compiled, InnerTensors(source, stored), seed)
     result = comparison.run(calls, skip_invalid, progress)
-    if result.passed and stored and not stored.intact:
+    if not result.differs and stored and not stored.intact:
         return replace(result, failure=_ALTERED)
     return replace(result, warning=_slip(source, compiled))
+
+
+def _kept_part(source: Model, compiled: Module) -> Module:
+    """The source, cut as it was when it was compiled."""
+    stored = stored_cut(compiled)
+    shapes = {value.name: value.shape for value in compiled.main.params}
+    if stored.cut:
+        shapes = stored.input_shapes
+    module = as_module(source, shapes, stored.cut)
+    if is_compiled(module) or stored_cut(module).cut:
+        return module
+    return cut_model(module, stored.cut, stored.input_shapes)
 
 
 def _slip(source: Module, compiled: Module) -> str | None:
@@ -158,11 +173,17 @@ def _sampled_calls(source: Module, entries: list[_Entry], samples: int, seed: in
 
 def _given_calls(source: Module, entry: _Entry, inputs: Inputs, quantize: bool) -> list[_Call]:
     params = source.functions[entry.source].params
-    arrays = conform(params, arrange(source, entry.source, inputs), quantize=quantize)
+    calls = []
+    for name, given in arranged_calls(source, entry.source, inputs):
+        with naming(name):
+            arrays = conform(params, given, quantize=quantize)
+        calls.append(_Call(name or "the given input", entry, arrays.copy))
     if not _is_stateful(source):
-        return [_Call("the given input", entry, lambda: arrays)]
-    labels = (f"call {number + 1} with the given input" for number in range(_STATEFUL_CALLS))
-    return [_Call(label, entry, lambda: arrays) for label in labels]
+        return calls
+    return [
+        call._replace(label=f"call {number + 1} with {call.label}")
+        for number, call in zip(range(max(_STATEFUL_CALLS, len(calls))), cycle(calls))
+    ]
 
 
 class _Comparison:
@@ -171,12 +192,16 @@ class _Comparison:
     def __init__(self, source: Module, compiled: Module, inner: InnerTensors, seed: int) -> None:
         self._functions = source.functions
         self._inner = inner
-        self._source = Session(source, seed=seed, on_result=self._inner.record)
+        self._stand_ins = StandIns(source)
+        self._source = Session(
+            source, seed=seed, on_result=self._inner.record, executors=self._stand_ins.for_source
+        )
         self._compiled = Session(
             compiled,
             seed=seed + 1,
             on_result=self._inner.check_result,
             on_observation=self._inner.check_observation,
+            executors=self._stand_ins.for_compiled,
         )
         self._mismatches: list[Mismatch] = []
         self._fault: Fault | None = None
@@ -193,6 +218,7 @@ class _Comparison:
             )
             inputs = call.inputs()
             self._inner.start_call()
+            self._stand_ins.start_call()
             try:
                 expected = self._source.invoke(inputs, call.entry.source, first)
             except InputError:
@@ -204,7 +230,14 @@ class _Comparison:
             if failure or self._mismatches:
                 break
         mismatches = tuple(self._mismatches)
-        return Verification(done, len(self._inner.compared), mismatches, self._fault, failure)
+        return Verification(
+            done,
+            len(self._inner.compared),
+            mismatches,
+            self._fault,
+            failure,
+            left_out=tuple(self._stand_ins.left_out),
+        )
 
     def _compare(
         self,
