@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from npuc.config.target import Target
 from npuc.ir import Array, Function, Module, Op, Shape, SourceOp, SourceTensor, Value
+from npuc.ir.cuts import Cut
 from npuc.memory.problem import Buffer
 
 if TYPE_CHECKING:
@@ -246,7 +247,8 @@ class ModelFile(NamedTuple):
 
     `name` is what messages call it. `path` is None for bytes from memory; otherwise external data
     is found from it. `input_shapes` are the shapes that the user gave inputs, by name, if any.
-    `warn(text)` shows the user one line, after the file's name.
+    `warn(text)` shows the user one line, after the file's name. `cut` is applied after
+    the import; an importer needs it only to leave out operators that it cannot import.
     """
 
     data: bytes
@@ -254,6 +256,7 @@ class ModelFile(NamedTuple):
     path: Path | None
     input_shapes: Mapping[str, Shape]
     warn: Callable[[str], None]
+    cut: Cut = Cut()
 
 
 class Importer(NamedTuple):

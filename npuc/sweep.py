@@ -14,6 +14,8 @@ from npuc.driver.compiler import compile
 from npuc.errors import InputError, JobError
 from npuc.importers import Model, as_module
 from npuc.ir import Shape
+from npuc.ir.cuts import Cut
+from npuc.passes.cutting import with_cut
 from npuc.target import Target, bundled_targets, load_target
 from npuc.target.loading import shared_sram_target
 
@@ -35,6 +37,8 @@ def sweep(
     *,
     input_shapes: Mapping[str, Shape] | None = None,
     conservative: bool = False,
+    cut_after: Sequence[str] = (),
+    cut_before: Sequence[str] = (),
     progress: Callable[[str], None] = lambda text: None,
 ) -> dict[str, Any]:
     """Compile for each target and budget, and give the figures as JSON values.
@@ -43,7 +47,8 @@ def sweep(
     that will do, the SRAM that `speed` uses when free to, and round sizes between the two.
     """
     loaded = [load_target(target) for target in targets] or _accelerators()
-    module = as_module(model, input_shapes)
+    loaded = [with_cut(target, cut_after, cut_before) for target in loaded]
+    module = as_module(model, input_shapes, Cut(loaded[0].cut_after, loaded[0].cut_before))
 
     def measure(number: int, target: Target, optimize: Goal, budget: int | None) -> _Point:
         job = f"for {optimize}" if budget is None else f"in {budget:,} bytes"

@@ -8,6 +8,7 @@ import click
 
 from npuc.cli import bringup, catalog, compiling, inspecting, running, sweeping
 from npuc.cli.options import quiet_option
+from npuc.cli.repeats import refuse_dropped_values
 from npuc.cli.terminal import complain
 from npuc.errors import InputError, NpucError
 from npuc.version import __version__
@@ -25,6 +26,15 @@ class _Group(click.Group):
 
         added = registry.commands().get(cmd_name)
         return added.load() if added else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            own = click.Context(command, ctx, name, **command.context_settings)
+            refuse_dropped_values(command, own, words)
+        return name, command, words
 
 
 def _print_completion(context: click.Context, _: click.Parameter, shell: str | None) -> None:

@@ -47,6 +47,8 @@ if TYPE_CHECKING:
     help="What to write beside the report: any of tflite,c,tflm,bringup,html.",
 )
 @options.input_shape_option
+@options.cut_after_option
+@options.cut_before_option
 @options.conservative_option
 @click.option("--require-npu", is_flag=True, help="Fail if any operator is left on the CPU.")
 @click.option("--dump-ir", type=options.FOLDER, metavar="DIR", help="Write the IR after each pass.")
@@ -59,6 +61,8 @@ def compile(
     sram: str | None,
     emit: tuple[str, ...],
     input_shapes: dict[str, tuple[int, ...]],
+    cut_after: tuple[str, ...],
+    cut_before: tuple[str, ...],
     conservative: bool,
     require_npu: bool,
     dump_ir: Path | None,
@@ -81,6 +85,8 @@ def compile(
             optimize=optimize,
             sram=None if sram is None else options.read_sram(sram),
             input_shapes=input_shapes,
+            cut_after=cut_after,
+            cut_before=cut_before,
             conservative=conservative,
             dump_ir=_ir_writer(dump_ir, model) if dump_ir else None,
             progress=progress,

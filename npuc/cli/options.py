@@ -103,3 +103,15 @@ input_shape_option = click.option(
     callback=_read_shapes,
     help="Fix an input's open dimensions. May be repeated.",
 )
+cut_after_option = click.option(
+    "--cut-after",
+    multiple=True,
+    metavar="TENSOR",
+    help="Make this tensor an output, and drop what follows it. May be repeated.",
+)
+cut_before_option = click.option(
+    "--cut-before",
+    multiple=True,
+    metavar="TENSOR",
+    help="Make this tensor an input, and drop what precedes it. May be repeated.",
+)

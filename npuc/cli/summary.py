@@ -60,6 +60,13 @@ def fallbacks(report: _Report) -> list[str]:
         lines += labelled("    Fix:   ", cause["remedy"]) if cause["remedy"] else []
     if len(causes) > _MOST_CAUSES:
         lines.append(f"  The report has {count(len(causes) - _MOST_CAUSES, 'more cause')}.")
+    if cut := report.get("suggested_cut"):
+        from npuc.ir.cuts import Cut
+
+        lines.append(
+            "  All of these lie at the model's ends. To do that part in your own code, add:"
+        )
+        lines.append(printable(f"    {Cut(**cut)}"))
     return lines
 
 

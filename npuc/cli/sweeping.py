@@ -55,6 +55,8 @@ def _read_deadline(context: click.Context, _: click.Parameter, text: str | None)
     help="Say what SRAM each target needs to run in this many milliseconds.",
 )
 @options.input_shape_option
+@options.cut_after_option
+@options.cut_before_option
 @options.conservative_option
 @options.folder_option
 @options.json_option
@@ -65,6 +67,8 @@ def sweep(
     budgets: tuple[str, ...],
     deadline: float | None,
     input_shapes: dict[str, tuple[int, ...]],
+    cut_after: tuple[str, ...],
+    cut_before: tuple[str, ...],
     conservative: bool,
     folder: Path,
     as_json: bool,
@@ -88,6 +92,8 @@ def sweep(
             names,
             sizes,
             input_shapes=input_shapes,
+            cut_after=cut_after,
+            cut_before=cut_before,
             conservative=conservative,
             progress=progress,
         )

@@ -37,6 +37,8 @@ KEYS = (
     "memory_mode",
     "backends",
     "pipeline",
+    "cut_after",
+    "cut_before",
     "placement",
 )
 

@@ -72,3 +72,5 @@ class Target:
     backends: tuple[BackendUse, ...]
     pipeline: tuple[PassUse, ...] = ()
     placement: tuple[Pin, ...] = ()
+    cut_after: tuple[str, ...] = ()
+    cut_before: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import get_args
@@ -22,12 +22,14 @@ from npuc.errors import InputError
 from npuc.importers import Model, as_module
 from npuc.ir import Module, Shape
 from npuc.ir.analyses import is_compiled
+from npuc.ir.cuts import Cut
 from npuc.ir.rewriter import clone
 from npuc.partition import Partition, Partitioner
 from npuc.partition.outlining import RegionsRefusedError
 from npuc.partition.packing import with_packs
 from npuc.partition.pins import apply_pins, settle_pins
 from npuc.partition.state import unplanned_state_bytes
+from npuc.passes.cutting import cut_model, with_cut
 from npuc.passes.pipeline import bound_shapes, check, run_pipeline, with_input_shapes
 from npuc.target import Target, load_target
 from npuc.tflite import write_model
@@ -41,6 +43,8 @@ def compile(
     sram: int | str | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
     conservative: bool = False,
+    cut_after: str | Iterable[str] = (),
+    cut_before: str | Iterable[str] = (),
     dump_ir: Callable[[str, str], None] | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Compilation:
@@ -51,14 +55,20 @@ def compile(
     seen to run, and those that the target allows. `dump_ir` gets a file name and the IR after each
     pass, and `progress` the name of each stage as it starts. Raises `InputError` for what cannot be
     used as given, and `JobError` if the model does not fit.
+
+    The tensors named in `cut_after` become outputs and those in `cut_before` inputs, and what lies
+    beyond them is dropped. Each replaces the target's list.
     """
     if optimize not in get_args(Goal):
         raise InputError(f"cannot optimize for {optimize!r}: choose from speed, size")
     target = _with_sram(target if isinstance(target, Target) else load_target(target), sram)
     target = with_input_shapes(target, input_shapes or {})
     target = _made_conservative(target) if conservative else target
-    source = as_module(model, bound_shapes(target))
+    target = with_cut(target, cut_after, cut_before)
+    cut, shapes = Cut(target.cut_after, target.cut_before), bound_shapes(target)
+    source = as_module(model, shapes, cut)
     _refuse_compiled(source)
+    source = cut_model(source, cut, shapes)
     dumper = Dumper(dump_ir)
     show = dumper.module
     announce = progress or (lambda stage: None)

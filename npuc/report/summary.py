@@ -12,7 +12,7 @@ from npuc.config.target import SRAM
 from npuc.emit.tflm.arena import arena_bytes as tflm_arena_bytes
 from npuc.ir import Op, SourceOp, Value
 from npuc.memory.footprints import peak
-from npuc.partition.fallbacks import Cause, fallbacks
+from npuc.partition.fallbacks import Cause, fallbacks, suggested_cut
 from npuc.partition.records import Placement, Region
 from npuc.report.json_text import json_text
 from npuc.report.shortfall import alive_at
@@ -33,6 +33,7 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
 def report(compilation: Compilation) -> Record:
     causes = fallbacks(compilation.placements, compilation.source)
     operators = _operators(compilation, causes)
+    cut = suggested_cut(causes, compilation.source)
     return {
         "schema_version": SCHEMA_VERSION,
         "model": compilation.name,
@@ -51,6 +52,7 @@ def report(compilation: Compilation) -> Record:
             }
             for cause, sources in causes.items()
         ],
+        **({"suggested_cut": {k: list(v) for k, v in cut._asdict().items()}} if cut else {}),
         "regions": [_region(region) for region in compilation.regions],
         "unconfirmed": unconfirmed(
             (region.backend, region.artifact.unconfirmed) for region in compilation.regions

@@ -36,6 +36,8 @@ def resolve(root: Node, name: str) -> Target:
         layout=_layout(mode, memories),
         backends=backends,
         pipeline=_pipeline(entries.get("pipeline", absent)),
+        cut_after=_tensor_names(entries.get("cut_after", absent)),
+        cut_before=_tensor_names(entries.get("cut_before", absent)),
         placement=tuple(
             _pin(node, backends, memories) for node in entries.get("placement", absent).sequence()
         ),
@@ -50,6 +52,11 @@ def named_entry(node: Node) -> tuple[Node, dict[str, Node]]:
     if "name" not in options:
         raise node.error(f"an entry of {node.key!r} needs a 'name', as in {{name: a, option: 1}}")
     return options.pop("name"), options
+
+
+def _tensor_names(node: Node) -> tuple[str, ...]:
+    nodes = [node] if isinstance(node.value, str) else node.sequence()
+    return tuple(each.text() for each in nodes)
 
 
 def _memories(node: Node) -> dict[str, Memory]:

@@ -32,6 +32,8 @@ def json_schema() -> _Schema:
         "memory_mode": {"anyOf": [{"enum": list(MEMORY_MODES)}, _record(LayoutEntry, definitions)]},
         "backends": _named_list("Backends, in order of preference.", backends, definitions),
         "pipeline": _named_list("Optional passes, in order.", passes, definitions),
+        "cut_after": _tensor_names("Tensors that become outputs; what follows is dropped."),
+        "cut_before": _tensor_names("Tensors that become inputs; what precedes is dropped."),
         "placement": {"type": "array", "items": _record(PinEntry, definitions)},
     }
     return {
@@ -42,6 +44,10 @@ def json_schema() -> _Schema:
         "additionalProperties": False,
         "$defs": definitions,
     }
+
+
+def _tensor_names(description: str) -> _Schema:
+    return {"description": description, "type": ["array", "string"], "items": {"type": "string"}}
 
 
 def _quantity(kind: type) -> _Schema:

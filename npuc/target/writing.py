@@ -38,6 +38,8 @@ def describe(target: Target) -> dict[str, Any]:
             {key: value for key, value in pin._asdict().items() if value and key != "where"}
             for pin in target.placement
         ],
+        **({"cut_after": list(target.cut_after)} if target.cut_after else {}),
+        **({"cut_before": list(target.cut_before)} if target.cut_before else {}),
     }
 
 

@@ -97,10 +97,11 @@ def _operators(
                 first_runs.setdefault((source.subgraph, source.position), run.anchor)
     accelerators = list(dict.fromkeys(region.backend for region in compilation.regions))
 
+    ops = {s[:2]: op for f in compilation.source.functions for op in f.ops for s in op.sources}
     operators: dict[Op, _Data] = {}
     for entry in compilation.report["operators"]:
         key = entry["subgraph"], entry["position"]
-        op = compilation.source.functions[key[0]].ops[key[1]]
+        op = ops[key]
         if entry["on"] == "npu":
             colour = f"npu{accelerators.index(entry['backend']) % _COLOURS}"
             place = f"NPU ({entry['backend']})"
