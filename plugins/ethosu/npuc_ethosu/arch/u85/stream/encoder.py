@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from npuc.target import Target
@@ -11,6 +11,7 @@ from npuc_ethosu.arch.footprints import Footprint, footprint, spans_meet
 from npuc_ethosu.arch.interface import Estimate
 from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, Job, KernelJob
 from npuc_ethosu.arch.payload import build_payload
+from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.arch.u85.block_config import own, slice_depth
 from npuc_ethosu.arch.u85.commands import Code, pack
 from npuc_ethosu.arch.u85.hardware import Accelerator
@@ -25,6 +26,7 @@ from npuc_ethosu.arch.u85.stream.registers import (
     members,
     operation_registers,
 )
+from npuc_ethosu.arch.u85.stream.striped_chains import has_striped_chain
 from npuc_ethosu.arch.u85.tables import table_of
 from npuc_ethosu.arch.units import TABLE_SLOT_BYTES
 from npuc_ethosu.arch.writer import CommandWriter
@@ -52,6 +54,12 @@ class Stream(NamedTuple):
     def estimate(self, target: Target) -> Estimate:
         """What `inspect` will say of the payload, with an entry for each job."""
         return estimate_commands(self.commands, target, self.npu)
+
+    def settings(self) -> Collection[Setting]:
+        return [Setting.STRIPED_CHAIN] if has_striped_chain(self.commands) else []
+
+    def without(self, setting: Setting) -> Stream | None:
+        return None
 
 
 def assemble(jobs: Sequence[Job], npu: Accelerator) -> Stream:

@@ -117,6 +117,11 @@ def chain_work(chain: Sequence[Issued], memories: list[Memory], npu: Accelerator
     )
 
 
+def input_size(issued: Issued) -> Size:
+    """Of an operation that is not elementwise."""
+    return _window(issued)[1]
+
+
 def _window(issued: Issued) -> tuple[Window, Size]:
     """And the input under all windows."""
     registers, ofm = issued.registers, issued.ofm
@@ -154,7 +159,7 @@ def _output_cycles(issued: Issued, npu: Accelerator) -> float:
     if issued.code is Code.ELEMENTWISE and issued.mode == ElementwiseMode.DIV:
         return DIVISION_CYCLES
     if issued.code is Code.RESIZE:
-        (_, ifm), ofm = _window(issued), issued.ofm
+        ifm, ofm = input_size(issued), issued.ofm
         gain = min(round(ofm.height / ifm.height), round(ofm.width / ifm.width))
         is_small = input_bytes == 1 and gain < npu.macs // 512
         return 1 / rates.small_resize if is_small else input_bytes / rates.to_8_bits
