@@ -24,7 +24,7 @@ _REGIONS = {CONSTANTS: "constants", ARENA: "arena", CACHE: "cache", TABLE_MEMORY
 
 def describe(jobs: Sequence[Job]) -> list[Command]:
     """One for each DMA and kernel command, so a chain has one for each member."""
-    commands = []
+    commands: list[Command] = []
     for job in jobs:
         commands += [_dma(job)] if isinstance(job, DmaJob) else _members(job)
     return commands
@@ -47,7 +47,7 @@ def _members(job: KernelJob) -> Iterator[Command]:
 
 
 def _kernel(
-    job: KernelJob, kernel: Kernel, inputs: list[FeatureMap | None], ofm: FeatureMap | None
+    job: KernelJob, kernel: Kernel, inputs: Sequence[FeatureMap | None], ofm: FeatureMap | None
 ) -> Command:
     """A feature map of None is handed from one member of a chain to the next."""
     window, name, shape = kernel.window, kernel.operation.value, job.ofm.shape

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 from npuc.ir import DType
 from npuc_ethosu.arch.jobs import FeatureMap
 from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.ir.program import Upscale, Window
 from npuc_ethosu.ir.shape import Access
+
+_Code = TypeVar("_Code")
 
 BRICKS_BIT = 1 << 6  # of the three precision registers
 IFM_SIZE_SHIFT, OFM_SIZE_SHIFT = 2, 1  # where they hold log2 of an element's bytes
@@ -29,19 +34,21 @@ MAP_FIELDS = (
 SELDOM_READ_FIELDS = ("BASE1", "BASE2", "BASE3", "HEIGHT1_M1", "STRIDE_X", "STRIDE_C")
 
 
-def map_values(feature_map: FeatureMap) -> tuple[int | None, ...]:
-    """For each of `MAP_FIELDS`. None stands for one that is not read."""
-    region, address, shape, bricks, stride_y, stride_x, stride_c, wrap_rows, wrap = feature_map
-    return (
-        region,
-        address,
-        wrap if wrap_rows < shape.height else None,
-        shape.width - 1,
-        min(wrap_rows, shape.height) - 1,
-        stride_y,
-        None if bricks else stride_x,
-        stride_c if bricks else None,
-    )
+def map_registers(feature_map: FeatureMap, codes: Sequence[_Code]) -> dict[_Code, int]:
+    """Those that are read, of the `codes` that stand for `MAP_FIELDS`."""
+    region, base, wrap_base, width, height, stride_y, stride_x, stride_c = codes
+    shape, wrap_rows = feature_map.shape, feature_map.wrap_rows
+    registers = {region: feature_map.region, base: feature_map.address}
+    if wrap_rows < shape.height:
+        registers[wrap_base] = feature_map.wrap_address
+    registers[width] = shape.width - 1
+    registers[height] = min(wrap_rows, shape.height) - 1
+    registers[stride_y] = feature_map.stride_y
+    if feature_map.bricks:
+        registers[stride_c] = feature_map.stride_c
+    else:
+        registers[stride_x] = feature_map.stride_x
+    return registers
 
 
 def precision_bits(dtype: DType, size_shift: int, bricks: bool) -> int:

@@ -35,11 +35,9 @@ class CommandWriter(Generic[_Code]):
         for code in codes:
             self._registers.pop(code, None)
 
-    def wait_for_dmas(self, touched: Footprint, most_outstanding: int | None = None) -> None:
-        """For those that conflict, if any do. Such a wait leaves at most `most_outstanding`."""
+    def wait_for_dmas(self, touched: Footprint) -> None:
+        """For those that conflict, if any do."""
         if (outstanding := self.dmas.wait_for(touched)) is not None:
-            if most_outstanding is not None and outstanding > most_outstanding:
-                self.dmas.wait_until(outstanding := most_outstanding)
             self.commands.append((self._dma_wait, outstanding))
 
     def start_dma(self, touched: Footprint, yields: bool) -> None:

@@ -1,23 +1,19 @@
-"""The cycles of one kernel operation.
-
-An operation is a pipeline over output blocks: fetch the input, multiply and accumulate, scale, and
-store. The slowest of its units and memories sets its pace. The rates are those of Vela's model.
-"""
+"""The cycles of one kernel operation. The rates are those of Vela's model."""
 
 from __future__ import annotations
 
 from npuc.target import Memory
+from npuc_ethosu.arch.block_pipeline import Stages, pipeline_cost, sub_kernel_areas
+from npuc_ethosu.arch.bursts import read_bytes, written_bytes
 from npuc_ethosu.arch.interface import KernelCost
-from npuc_ethosu.arch.timeline import COMMAND_CYCLES
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.shram import Buffers, has_wide_accumulators
-from npuc_ethosu.arch.units import BRICK_DEPTH, SUB_KERNEL, round_up
+from npuc_ethosu.arch.units import BRICK_DEPTH, round_up
 from npuc_ethosu.ir.program import Operation, Size
 from npuc_ethosu.ir.shape import Access, KernelShape, Ports
 
 _STEP_CYCLES = 4  # for one micro-block and one step of the window
-_EXPOSED = 0.5  # the share of filling and draining that the neighbours usually fail to hide
 
 
 def kernel_cost(
@@ -29,7 +25,7 @@ def kernel_cost(
 def window_steps(shape: KernelShape, part_kernel_first: bool) -> int:
     """How often the MAC unit passes over each micro-block, taking new weights each time."""
     operation, element_bytes = shape.operation, shape.ifm_access.element_bytes
-    areas = _sub_kernel_areas(shape)
+    areas = sub_kernel_areas(shape.window)
     if operation is Operation.DEPTHWISE:
         return sum(-(-area // 4) for area in areas)
     if not operation.sums_depth:
@@ -39,15 +35,6 @@ def window_steps(shape: KernelShape, part_kernel_first: bool) -> int:
         return sum(areas) * -(-depth // (16 if element_bytes == 2 else 32))
     groups = 1 if depth <= 8 else 2 * -(-depth // 16)
     return groups * sum(-(-area // (2 if element_bytes == 2 else 4)) for area in areas)
-
-
-def _sub_kernel_areas(shape: KernelShape) -> list[int]:
-    height, width = shape.window.height, shape.window.width
-    return [
-        min(SUB_KERNEL, height - y) * min(SUB_KERNEL, width - x)
-        for y in range(0, height, SUB_KERNEL)
-        for x in range(0, width, SUB_KERNEL)
-    ]
 
 
 def _output_cycles(shape: KernelShape, npu: Accelerator) -> float:
@@ -69,22 +56,8 @@ def _output_cycles(shape: KernelShape, npu: Accelerator) -> float:
     return max(rate, rates.table) if shape.activation else rate
 
 
-def _element_cycles(access: Access, memory: Memory, run_elements: int) -> float:
-    """A run of bytes shorter than the memory's burst takes as long as a whole burst."""
-    size = access.element_bytes
-    return max(size, memory.burst_bytes / run_elements) / memory.bytes_per_cycle
-
-
 def _read_cycles(access: Access, memory: Memory, width: int, depth: int, whole: int) -> float:
-    """The time to read one element, in blocks of `width` and `depth` from `whole` channels.
-
-    A block that takes all channels of dense pixels reads each of its rows as one run of bytes.
-    """
-    if access.bricks:
-        return _element_cycles(access, memory, BRICK_DEPTH * width)
-    if not access.dense:
-        return _element_cycles(access, memory, min(depth, whole))
-    return _element_cycles(access, memory, whole * width if depth >= whole else depth)
+    return read_bytes(access, memory, width, depth, whole) / memory.bytes_per_cycle
 
 
 class KernelModel:
@@ -97,7 +70,7 @@ class KernelModel:
         self.buffers = Buffers(shape, part_kernel_first, npu)
         self._output_cycles = _output_cycles(shape, npu)
         self._steps = window_steps(shape, part_kernel_first)
-        self._sub_kernels = len(_sub_kernel_areas(shape))
+        self._sub_kernels = len(sub_kernel_areas(shape.window))
         self._micro = Size(*npu.micro_block)
         height, width, _ = shape.ofm
         is_one_row = height == 1 and shape.window.height == 1 and width % 2 == 0
@@ -113,10 +86,13 @@ class KernelModel:
         block_elements = part.height * part.width * part.depth
 
         busy: dict[str, float] = {}
-        element_cycles = self._write_cycles(block)
+        element_cycles = (
+            written_bytes(shape.ofm_access, ports.ofm, block, depth, self.npu.cores)
+            / ports.ofm.bytes_per_cycle
+        )
         stored_depth = round_up(depth, BRICK_DEPTH) if shape.ofm_access.bricks else depth
         busy[ports.ofm.name] = height * width * stored_depth * element_cycles
-        store = ports.ofm.write_latency + block_elements * element_cycles
+        store = block_elements * element_cycles
         if shape.operation.is_elementwise:
             fetch = self._add_operands(busy, block, block_elements)
             blocks = height * width * stored_depth / (block.height * block.width * block.depth)
@@ -128,33 +104,8 @@ class KernelModel:
                 block_elements * self._output_cycles, self._add_weights(busy, part, positions)
             )
 
-        # Four blocks are in the pipeline at a time, which hides a memory's latency only so far.
-        compute = max(mac, output, (blocks * max(fetch, store) + mac + output) / 4)
-        steady, bound = compute, "MACs" if mac > output else "output"
-        for name, cycles in busy.items():
-            if cycles > steady:
-                steady, bound = cycles, name
-        # The quicker unit works on one block while the slower one stands idle.
-        idle = min(mac, output) / blocks
-        store -= ports.ofm.write_latency  # a read that follows on the bus need not wait for that
-        fill, drain = (fetch, idle + store) if mac > output else (fetch + idle, store)
-        # A memory that sets the pace is at work while the pipeline fills and drains.
-        share = max(0.0, 1 - (steady - compute) / (fill + drain))
-        fill, drain = fill * share, drain * share
-        cycles = round(steady + (fill + drain) * _EXPOSED) + COMMAND_CYCLES
-        return KernelCost(cycles, compute, busy, bound, steady, fill, drain, positions * passes)
-
-    def _write_cycles(self, block: Size) -> float:
-        """The time to write one element. Each core writes 16 channels at a time."""
-        access, cores = self.shape.ofm_access, self.npu.cores
-        if access.bricks:
-            run = BRICK_DEPTH * block.width * cores
-        elif access.dense and self.shape.ofm.depth <= min(block.depth, BRICK_DEPTH):
-            run = self.shape.ofm.depth * block.width
-        else:
-            run = min(64 // access.element_bytes, BRICK_DEPTH * cores, block.depth)
-            run = run if access.dense else min(run, self.shape.ofm.depth)
-        return _element_cycles(access, self.ports.ofm, run)
+        stages = Stages(blocks, fetch, mac, output, store, ports.ofm.write_latency)
+        return pipeline_cost(stages, busy, (), positions * passes)
 
     def _add_operands(self, busy: dict[str, float], block: Size, block_elements: int) -> float:
         """Count an elementwise operation's reads, and return the time to fetch one block."""

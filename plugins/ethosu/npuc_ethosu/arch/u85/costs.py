@@ -49,7 +49,7 @@ class KernelModel:
         self._work, self._micro, self._format, self._npu = work, micro_block, weight_format, npu
         self.buffers = Buffers(work, micro_block, weight_format, npu)
         self._areas = sub_kernel_areas(work.window)
-        self._steps, self._step_cycles = self._window_steps() if work.unit.uses_macs else (0, 0)
+        self._steps, self._step_cycles = self._window_steps()
         self._decoding = decoding_cycles(work, micro_block.depth, weight_format, npu)
         words = npu.read_buffers
         self._write_rate = write_rate(work.ofm.memory)
@@ -144,6 +144,8 @@ class KernelModel:
     def _window_steps(self) -> tuple[float, float]:
         """How often the MAC unit passes over each micro-block, and the cycles of one pass."""
         work, areas, element_bytes = self._work, self._areas, self._work.element_bytes
+        if not work.unit.uses_macs:
+            return 0, 0
         if work.unit is Unit.POOL:
             return sum(max(4, area) for area in areas), _STEP_CYCLES * element_bytes
         if work.unit is Unit.DEPTHWISE:

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from npuc.target import Target
 from npuc_ethosu.arch.blockdep import block_dependency
-from npuc_ethosu.arch.footprints import Footprint, JobQueue, footprint, spans_meet
+from npuc_ethosu.arch.fields import SELDOM_READ_FIELDS
+from npuc_ethosu.arch.footprints import Footprint, footprint, spans_meet
 from npuc_ethosu.arch.interface import Estimate
 from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, Job, KernelJob
 from npuc_ethosu.arch.payload import build_payload
@@ -25,16 +26,13 @@ from npuc_ethosu.arch.u55.stream.registers import (
     operation_registers,
 )
 from npuc_ethosu.arch.u55.stream.settings import find_settings, with_blockdep_0, with_dma_wait_0
+from npuc_ethosu.arch.writer import CommandWriter
 from npuc_ethosu.ir.program import Operation
 
 Commands = list[tuple[Code, int]]
 
-# Tiles 1 and 3 are never used, and other registers only by some layouts. Reset values are not
-# documented, so a stream gives them all one before its first operation.
 _SELDOM_READ = [
-    Code[f"{prefix}_{field}"]
-    for prefix in ("IFM", "OFM", "IFM2")
-    for field in ("BASE1", "BASE2", "BASE3", "HEIGHT1_M1", "STRIDE_X", "STRIDE_C")
+    Code[f"{prefix}_{field}"] for prefix in ("IFM", "OFM", "IFM2") for field in SELDOM_READ_FIELDS
 ]
 
 
@@ -78,44 +76,32 @@ def assemble(jobs: Sequence[Job], npu: Accelerator) -> Stream:
     return Stream([*assembler.commands, (Code.STOP, 0xFFFF)], npu)
 
 
-class _Assembler:
+class _Assembler(CommandWriter[Code]):
     def __init__(self, npu: Accelerator) -> None:
+        super().__init__(Code, npu.kernels_in_flight, npu.dmas_in_flight)
         self.npu = npu
-        self.commands: Commands = []
-        self._registers: Registers = {}
         self._operations: dict[Hashable, Registers] = {}
-        self._kernels, self._dmas = JobQueue(npu.kernels_in_flight), JobQueue(npu.dmas_in_flight)
         self._previous: tuple[KernelJob, Footprint] | None = None
         if npu.has_parallel_mode:
-            self._set({Code.PARALLEL_MODE: npu.cores - 1})
+            self.set({Code.PARALLEL_MODE: npu.cores - 1})
 
     def add_dma(self, job: DmaJob) -> None:
         touched = footprint(job)
-        self._set(dma_registers(job))
-        self._wait(Code.DMA_WAIT, self._dmas, touched)
-        self._wait(Code.KERNEL_WAIT, self._kernels, touched)
-        if job.yields and self._kernels.wait_until(1):
-            self.commands.append((Code.KERNEL_WAIT, 1))
-        self.commands.append((Code.DMA_START, 0))
-        self._dmas.start(touched)
+        self.set(dma_registers(job))
+        self.wait_for_dmas(touched)
+        self.start_dma(touched, job.yields)
 
     def add_kernel(self, job: KernelJob) -> None:
         touched = self._footprint(job)
-        self._set(self._operation_registers(job))
-        self._set(address_registers(job))
+        self.set(self._operation_registers(job))
+        self.set(address_registers(job))
         if self._previous is None:
-            self._set({code: 0 for code in _SELDOM_READ if code not in self._registers})
-        self._set({Code.BLOCKDEP: self._block_dependency(job, touched)})
-        self._wait(Code.DMA_WAIT, self._dmas, touched)
+            self.define(_SELDOM_READ)
+        self.set({Code.BLOCKDEP: self._block_dependency(job, touched)})
+        self.wait_for_dmas(touched)
         self.commands.append(ACTIONS[job.kernel.operation])
-        self._kernels.start(touched)
+        self.kernels.start(touched)
         self._previous = job, touched
-
-    def _set(self, registers: Registers) -> None:
-        current = self._registers.get
-        changes = [item for item in registers.items() if current(item[0]) != item[1]]
-        self.commands += changes
-        self._registers.update(changes)
 
     def _operation_registers(self, job: KernelJob) -> Registers:
         """The stripes of a kernel share a few sets of these."""
@@ -136,10 +122,6 @@ class _Assembler:
         elif npu.destroys_tables:
             touched.writes.append((TABLE_MEMORY, 0, npu.banks * BANK_BYTES))
         return touched
-
-    def _wait(self, code: Code, queue: JobQueue, touched: Footprint) -> None:
-        if (outstanding := queue.wait_for(touched)) is not None:
-            self.commands.append((code, outstanding))
 
     def _block_dependency(self, job: KernelJob, touched: Footprint) -> int:
         if self._previous is None or not self.npu.permits.block_overlap:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from operator import itemgetter
 
 from npuc.target import Memory, Target
+from npuc_ethosu.arch.fields import PART_KERNEL_FIRST_BIT, TO_TABLES_BIT, access_of, window_of
 from npuc_ethosu.arch.interface import Estimate, KernelCost
 from npuc_ethosu.arch.jobs import CONSTANTS
 from npuc_ethosu.arch.timeline import Timeline, region_memories
@@ -15,22 +16,18 @@ from npuc_ethosu.arch.u55.costs import kernel_cost
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.stream.fields import (
     ACTIONS,
-    BRICKS_BIT,
     FIRST_TABLE,
-    PART_KERNEL_FIRST_BIT,
     SCALAR_BIT,
-    UPSCALES,
     Registers,
 )
 from npuc_ethosu.arch.words import FIRST_REGISTER, TWO_WORDS, StreamError
 from npuc_ethosu.ir.program import Operation, Size, Window
-from npuc_ethosu.ir.shape import Access, KernelShape, Ports, input_length
+from npuc_ethosu.ir.shape import KernelShape, Ports, input_length
 
 _OPERATIONS: dict[tuple[Code, int], Operation] = {
     action: operation for operation, action in ACTIONS.items()
 }
 _UNARY = {Operation.LRELU, Operation.ABS, Operation.CLZ}
-_TO_SHRAM = 1 << 8  # in a DMA's region register
 # These have no say in a cost, so commands that differ in nothing else share one.
 _FREE = ("BASE", "ZERO_POINT", "_SCALE", "SCALAR", "HEIGHT0", "HEIGHT1", "DMA0", "BLOCKDEP")
 _COST_REGISTERS = itemgetter(
@@ -82,7 +79,7 @@ def _dma(registers: Registers, memories: list[Memory]) -> tuple[int, Memory, Mem
     dimensions = (source | destination) >> 9 & 3
     for repeats in (Code.DMA0_SIZE0, Code.DMA0_SIZE1)[:dimensions]:
         size_bytes *= registers[repeats]
-    to_memory = None if destination & _TO_SHRAM else memories[destination & 7]
+    to_memory = None if destination & TO_TABLES_BIT else memories[destination & 7]
     return size_bytes, memories[source & 7], to_memory
 
 
@@ -100,7 +97,8 @@ def _cost(
         Code.IFM2_REGION,
         Code.SCALE_REGION,
     )
-    ports = Ports(*(memories[registers[code] & 7] for code in regions))
+    ifm, ofm, weights, ifm2, scales = (memories[registers[code] & 7] for code in regions)
+    ports = Ports(ifm, ofm, weights, ifm2, scales)
     return kernel_cost(shape, config, ports, npu)
 
 
@@ -120,8 +118,8 @@ def _shape(operation: Operation, registers: Registers, npu: Accelerator) -> Kern
         ofm,
         ifm,
         window,
-        _access(registers[Code.IFM_PRECISION], 2, registers[Code.IFM_STRIDE_X], ifm.depth),
-        _access(registers[Code.OFM_PRECISION], 1, registers[Code.OFM_STRIDE_X], ofm.depth),
+        access_of(registers[Code.IFM_PRECISION], 2, registers[Code.IFM_STRIDE_X], ifm.depth),
+        access_of(registers[Code.OFM_PRECISION], 1, registers[Code.OFM_STRIDE_X], ofm.depth),
         activation="table" if function >= FIRST_TABLE else "builtin" if function else "",
     )
     if operation in (Operation.CONV, Operation.DEPTHWISE):
@@ -138,32 +136,16 @@ def _shape(operation: Operation, registers: Registers, npu: Accelerator) -> Kern
         return shape._replace(operands=2)
     return shape._replace(
         operands=2,
-        ifm2_access=_access(
+        ifm2_access=access_of(
             registers[Code.IFM2_PRECISION], 2, registers[Code.IFM2_STRIDE_X], ofm.depth
         ),
         ifm2_is_one_element=all(n == 1 or broadcast >> bit & 1 for bit, n in enumerate(ofm)),
     )
 
 
-def _access(precision: int, size_shift: int, stride_x: int, depth: int) -> Access:
-    element_bytes, bricks = 1 << (precision >> size_shift & 3), bool(precision & BRICKS_BIT)
-    return Access(element_bytes, bricks, not bricks and stride_x == depth * element_bytes)
-
-
 def _window(registers: Registers) -> Window:
-    bits, upscale = registers[Code.KERNEL_STRIDE], registers[Code.IFM_UPSCALE]
-    if upscale >= len(UPSCALES):
-        raise StreamError(f"the command stream has the unknown upscaling mode {upscale}")
-    dilation_y, dilation_x = 1 + (bits >> 4 & 1), 1 + (bits >> 3 & 1)
-    return Window(
-        height=registers[Code.KERNEL_HEIGHT_M1] // dilation_y + 1,
-        width=registers[Code.KERNEL_WIDTH_M1] // dilation_x + 1,
-        stride_y=1 + (bits >> 1 & 1 | bits >> 8 & 2),
-        stride_x=1 + (bits & 1 | bits >> 5 & 2),
-        dilation_y=dilation_y,
-        dilation_x=dilation_x,
-        upscale=UPSCALES[upscale],
-    )
+    codes = Code.KERNEL_HEIGHT_M1, Code.KERNEL_WIDTH_M1, Code.KERNEL_STRIDE, Code.IFM_UPSCALE
+    return window_of(*(registers[code] for code in codes))
 
 
 def _ifm_size(operation: Operation, ofm: Size, window: Window, registers: Registers) -> Size:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from npuc_ethosu.arch.u55.commands import Code, ElementwiseMode, PoolMode
-from npuc_ethosu.ir.program import Operation, Upscale
+from npuc_ethosu.ir.program import Operation
 
 Registers = dict[Code, int]
 
-BRICKS_BIT = 1 << 6  # of the three precision registers
-PART_KERNEL_FIRST_BIT = 1 << 2  # of KERNEL_STRIDE
 SCALAR_BIT = 1 << 7  # of IFM2_BROADCAST
 FIRST_TABLE = 16  # as a value of ACTIVATION
 MULTIPLIER_BITS = 32  # of OFM_SCALE, and of each channel's scale
-UPSCALES = (Upscale.NONE, Upscale.NEAREST, Upscale.ZEROS)  # by their values in IFM_UPSCALE
 
 ACTIONS = {
     Operation.CONV: (Code.CONV, 0),

@@ -6,9 +6,10 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
+from npuc_ethosu.arch.fields import BRICKS_BIT
 from npuc_ethosu.arch.footprints import Axis, Span, spans_meet
 from npuc_ethosu.arch.u55.commands import Code
-from npuc_ethosu.arch.u55.stream.fields import BRICKS_BIT, SCALAR_BIT, Registers
+from npuc_ethosu.arch.u55.stream.fields import SCALAR_BIT, Registers
 from npuc_ethosu.arch.units import BRICK_DEPTH
 from npuc_ethosu.ir.program import Operation
 

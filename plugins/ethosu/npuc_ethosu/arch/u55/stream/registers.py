@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from npuc.ir import DType
-from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, FeatureMap, KernelJob
+from npuc_ethosu.arch.fields import (
+    IFM_SIZE_SHIFT,
+    MAP_FIELDS,
+    OFM_SIZE_SHIFT,
+    TABLE_REGION,
+    UPSCALES,
+    map_registers,
+    precision_bits,
+    stride_bits,
+)
+from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, KernelJob
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig, own
 from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.arch.u55.hardware import Accelerator
 from npuc_ethosu.arch.u55.shram import Buffers, has_wide_accumulators
 from npuc_ethosu.arch.u55.stream.fields import (
-    BRICKS_BIT,
     FIRST_TABLE,
     MULTIPLIER_BITS,
-    PART_KERNEL_FIRST_BIT,
     SCALAR_BIT,
-    UPSCALES,
     Registers,
 )
 from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, needs_natural_rounding
@@ -32,7 +39,6 @@ from npuc_ethosu.ir.program import (
 from npuc_ethosu.ir.scales import HALF, divisor_scale
 from npuc_ethosu.ir.shape import kernel_shape
 
-_SHRAM_REGION = 0x103
 _ROUNDINGS = {Rounding.DOUBLE: 0, Rounding.NATURAL: 2}
 _BUILTINS = {None: 0, "tanh": 3, "sigmoid": 4}
 _CLIP_RANGES = {None: 0, DType.UINT8: 2, DType.INT8: 3, DType.INT16: 5}
@@ -40,18 +46,8 @@ _NEVER_SCALED = {Operation.MIN, Operation.MAX, Operation.CLZ, Operation.SHR, Ope
 _PADS = Code.IFM_PAD_TOP, Code.IFM_PAD_LEFT, Code.IFM_PAD_BOTTOM, Code.IFM_PAD_RIGHT
 _WEIGHTS = (Code.WEIGHT_BASE, Code.WEIGHT_LENGTH), (Code.WEIGHT1_BASE, Code.WEIGHT1_LENGTH)
 _SCALES = (Code.SCALE_BASE, Code.SCALE_LENGTH), (Code.SCALE1_BASE, Code.SCALE1_LENGTH)
-_MAP_FIELDS = [
-    "REGION",
-    "BASE0",
-    "BASE2",
-    "WIDTH0_M1",
-    "HEIGHT0_M1",
-    "STRIDE_Y",
-    "STRIDE_X",
-    "STRIDE_C",
-]
 _IFM, _IFM2, _OFM = (
-    tuple(Code[f"{prefix}_{field}"] for field in _MAP_FIELDS) for prefix in ("IFM", "IFM2", "OFM")
+    tuple(Code[f"{prefix}_{field}"] for field in MAP_FIELDS) for prefix in ("IFM", "IFM2", "OFM")
 )
 
 
@@ -60,7 +56,7 @@ def dma_registers(job: DmaJob) -> Registers:
     return {
         Code.DMA0_SRC_REGION: job.source.region,
         Code.DMA0_SRC: job.source.address,
-        Code.DMA0_DST_REGION: _SHRAM_REGION if region == TABLE_MEMORY else region,
+        Code.DMA0_DST_REGION: TABLE_REGION if region == TABLE_MEMORY else region,
         Code.DMA0_DST: job.destination.address,
         Code.DMA0_LEN: job.source.size_bytes,
     }
@@ -71,7 +67,7 @@ def address_registers(job: KernelJob) -> Registers:
     registers: Registers = {}
     for feature_map, codes in (job.ifm, _IFM), (job.ifm2, _IFM2), (job.ofm, _OFM):
         if feature_map:
-            _add_map(registers, feature_map, codes)
+            registers |= map_registers(feature_map, codes)
     if job.weights:
         registers[Code.WEIGHT_REGION] = job.weights[0].region
         registers[Code.SCALE_REGION] = job.scales[0].region
@@ -79,22 +75,6 @@ def address_registers(job: KernelJob) -> Registers:
             for extent, (base, length) in zip(extents, pairs, strict=False):
                 registers[base], registers[length] = extent.address, extent.size_bytes
     return registers
-
-
-def _add_map(registers: Registers, feature_map: FeatureMap, codes: tuple[Code, ...]) -> None:
-    region, base, wrap_base, width, height, stride_y, stride_x, stride_c = codes
-    shape = feature_map.shape
-    registers[region] = feature_map.region
-    registers[base] = feature_map.address
-    if feature_map.wrap_rows < shape.height:
-        registers[wrap_base] = feature_map.wrap_address
-    registers[width] = shape.width - 1
-    registers[height] = min(feature_map.wrap_rows, shape.height) - 1
-    registers[stride_y] = feature_map.stride_y
-    if feature_map.bricks:
-        registers[stride_c] = feature_map.stride_c
-    else:
-        registers[stride_x] = feature_map.stride_x
 
 
 def operation_registers(job: KernelJob, npu: Accelerator) -> Registers:
@@ -106,14 +86,14 @@ def operation_registers(job: KernelJob, npu: Accelerator) -> Registers:
     is_wide = has_wide_accumulators(operation, kernel.ifm.dtype.size_bytes)
     registers = {
         Code.IFM_DEPTH_M1: job.ifm.shape.depth - 1,
-        Code.IFM_PRECISION: _precision(kernel.ifm.dtype, 2, job.ifm.bricks)
+        Code.IFM_PRECISION: precision_bits(kernel.ifm.dtype, IFM_SIZE_SHIFT, job.ifm.bricks)
         | _scale_mode(kernel.operand_scales) << 8,
         Code.IFM_UPSCALE: UPSCALES.index(kernel.window.upscale),
         Code.IFM_ZERO_POINT: kernel.ifm.zero_point,
         Code.OFM_WIDTH_M1: ofm.width - 1,
         Code.OFM_HEIGHT_M1: ofm.height - 1,
         Code.OFM_DEPTH_M1: ofm.depth - 1,
-        Code.OFM_PRECISION: _precision(kernel.ofm.dtype, 1, job.ofm.bricks)
+        Code.OFM_PRECISION: precision_bits(kernel.ofm.dtype, OFM_SIZE_SHIFT, job.ofm.bricks)
         | is_scaled << 8
         | _ROUNDINGS[rounding] << 14,
         Code.OFM_BLK_WIDTH_M1: block.width - 1,
@@ -132,11 +112,6 @@ def operation_registers(job: KernelJob, npu: Accelerator) -> Registers:
     elif kernel.ifm2 is not None:
         registers |= _operand_registers(job, kernel.ifm2)
     return registers
-
-
-def _precision(dtype: DType, size_shift: int, bricks: bool) -> int:
-    is_signed = dtype.limits[0] < 0
-    return is_signed | (dtype.size_bytes.bit_length() - 1) << size_shift | bricks * BRICKS_BIT
 
 
 def _output_scale(job: KernelJob) -> tuple[Scale, Rounding]:
@@ -177,21 +152,19 @@ def _bank_registers(
 
 def _window_registers(kernel: Kernel, config: U55BlockConfig) -> Registers:
     window = kernel.window
-    x, y = window.stride_x - 1, window.stride_y - 1
-    strides = x & 1 | (y & 1) << 1 | (x >> 1) << 6 | (y >> 1) << 9
-    dilations = (window.dilation_x - 1) << 3 | (window.dilation_y - 1) << 4
-    order = config.part_kernel_first * PART_KERNEL_FIRST_BIT
     return {
         Code.KERNEL_WIDTH_M1: window.span_x - 1,
         Code.KERNEL_HEIGHT_M1: window.span_y - 1,
-        Code.KERNEL_STRIDE: strides | dilations | order,
+        Code.KERNEL_STRIDE: stride_bits(window, config.part_kernel_first),
     }
 
 
 def _operand_registers(job: KernelJob, operand: View | Scalar) -> Registers:
     kernel = job.kernel
     registers = {
-        Code.IFM2_PRECISION: _precision(operand.dtype, 2, bool(job.ifm2 and job.ifm2.bricks)),
+        Code.IFM2_PRECISION: precision_bits(
+            operand.dtype, IFM_SIZE_SHIFT, bool(job.ifm2 and job.ifm2.bricks)
+        ),
         Code.IFM2_ZERO_POINT: operand.zero_point,
         Code.IFM2_BROADCAST: kernel.swap << 6,
     }

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from npuc.ir import DType
+from npuc_ethosu.arch.fields import UPSCALES
 from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code
-from npuc_ethosu.arch.u55.stream.fields import ACTIONS, UPSCALES, Registers
+from npuc_ethosu.arch.u55.stream.fields import ACTIONS, Registers
 from npuc_ethosu.arch.u55.stream.operands import Operands, read_operands
 from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, is_seen_pair, stride_settings
 from npuc_ethosu.arch.words import FIRST_REGISTER

@@ -11,7 +11,7 @@ from npuc_ethosu.arch.fields import (
     OFM_SIZE_SHIFT,
     SELDOM_READ_FIELDS,
     TABLE_REGION,
-    map_values,
+    map_registers,
     precision_bits,
     stride_bits,
 )
@@ -95,12 +95,9 @@ def dma_registers(job: DmaJob) -> Registers:
 
 def address_registers(member: Member, job: KernelJob, npu: Accelerator) -> Registers:
     """Where a command finds its operands: what differs from one stripe to the next."""
-    registers = {
-        code: value
-        for port, feature_map in member.maps
-        for code, value in zip(port.map, map_values(feature_map), strict=True)
-        if value is not None
-    }
+    registers: Registers = {}
+    for port, feature_map in member.maps:
+        registers |= map_registers(feature_map, port.map)
     if member.kernel.weights:
         (scales,) = job.scales
         registers[Code.WEIGHT_REGION] = job.weights[0].region
