@@ -114,14 +114,15 @@ def simulate(commands, accelerator="ethos-u55-128", arena=None, pool=None):
     return arena
 
 
-def _kernel(code, mode, source, target, shape, size_bytes, overrides):
+def kernel_registers(source, target, shape, size_bytes):
+    """Those that the U85 has too."""
     height, width, depth = shape
     zeros = (
         *("IFM_PAD_TOP", "IFM_PAD_LEFT", "IFM_PAD_BOTTOM", "IFM_PAD_RIGHT", "IFM_UPSCALE"),
         *("KERNEL_HEIGHT_M1", "KERNEL_WIDTH_M1", "KERNEL_STRIDE", "OFM_BLK_HEIGHT_M1"),
         *("ACTIVATION", "ACC_FORMAT", "BLOCKDEP"),
     )
-    registers = {
+    return {
         **dict.fromkeys(zeros, 0),
         **feature_map("IFM", source, shape, size_bytes),
         **feature_map("OFM", target, shape, size_bytes),
@@ -134,6 +135,11 @@ def _kernel(code, mode, source, target, shape, size_bytes, overrides):
         "OFM_SCALE": 1,
         "ACTIVATION_MIN": -32768,
         "ACTIVATION_MAX": 32767,
+    }
+
+
+def _kernel(code, mode, source, target, shape, size_bytes, overrides):
+    registers = kernel_registers(source, target, shape, size_bytes) | {
         "IFM_IB_END": 6,
         "AB_START": 14,
     }

@@ -42,7 +42,9 @@ def map_text(feature_map: FeatureMap) -> str:
 
 def lattice_text(lattice: Lattice, internal_name: str = "shram") -> str:
     region, address, counts, strides = lattice
-    repeats = "".join(f"{n} every {s} of " for n, s in zip(counts, strides[:-1], strict=False))
+    repeats = "".join(
+        f"{n} every {s} of " for n, s in zip(counts, strides[:-1], strict=False) if n > 1
+    )
     start = f"{internal_name}+{address:#x}" if region == INTERNAL else _address(region, address)
     return f"{start}[{repeats}{counts[-1]}]"
 

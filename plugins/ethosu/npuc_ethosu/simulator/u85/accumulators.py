@@ -75,7 +75,8 @@ def resize(op: Kernel, memory: Memory) -> Integers:
     # The axis that shrinks most goes first, which keeps the intermediate small.
     for axis in sorted((0, 1), key=lambda axis: op.size[axis] / values.shape[axis]):
         values = _resize_axis(values, axis, op.size[axis], op.sampling[axis], op.name == "NEAREST")
-    return values << _FRACTION_BITS
+    values <<= _FRACTION_BITS
+    return values
 
 
 def _resize_axis(

@@ -25,8 +25,8 @@ def activate(op: Kernel, values: Integers, memory: Memory) -> NDArray[Any]:
         clamp(values, limits)
     if table and place:
         if not limits:
-            _check_range(values, table.index, "the table's index")
-        values = _look_up(values - table.index.limits[0], table, memory.view(place))
+            _check_range(values, table.source, "the table's index")
+        values = _look_up(values - table.source.limits[0], table, memory.view(place))
     elif not limits and element.size_bytes == 4:
         _check_range(values, element, "the OFM")
     return values.astype(str(element))  # without a clamp, 8 and 16 bits wrap
@@ -39,7 +39,7 @@ def _check_range(values: Integers, element: Element, what: str) -> None:
 
 
 def _look_up(indices: Integers, table: Table, contents: Bytes) -> NDArray[Any]:
-    if table.index != INT16:
+    if table.source != INT16:
         return contents.view(str(table.result))[indices]
     if table.result == INT16:
         return look_up_int16(contents, indices)

@@ -80,6 +80,7 @@ def _kernel(registers: ChainRegisters, npu: Npu, word: int, unit: Unit, name: st
         raise CommandError("ACC_FORMAT and OFM_PRECISION disagree on whether there is an output")
     start = choice(dict(enumerate(Start)), accumulators >> 4 & 3, "the accumulators' source")
     window, is_resize = _window(registers, unit), unit is Unit.RESIZE
+    ifm: Input | None
     if unit is Unit.ELEMENTWISE:
         ifm, ifm2 = _elementwise_inputs(registers, name, size)
     else:

@@ -37,4 +37,4 @@ def decode_fast(stream: bytes, count: int, must_be_raw: bool) -> NDArray[np.int1
     entries = [header >> _PALETTE_BIT + 9 * index & 0x1FF for index in range(16)]
     palette = np.array([-(entry >> 1) if entry & 1 else entry >> 1 for entry in entries], np.int16)
     indices = body[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
-    return palette[indices.ravel()[:count]]
+    return palette.take(indices.ravel()[:count])

@@ -79,7 +79,7 @@ def _arithmetic_fields(op: Kernel) -> Iterator[str]:
     if limits:
         yield f"clamp={limits[0]}..{limits[1]}"
     if table and place:
-        kind = table.function or f"{table.index}>{table.result}"
+        kind = table.function or f"{table.source}>{table.result}"
         yield f"table={lattice_text(place, _TABLE_RAM)} {kind}"
 
 

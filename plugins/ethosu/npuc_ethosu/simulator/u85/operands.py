@@ -111,7 +111,7 @@ def activation(registers: Registers, ofm: Element) -> Activation:
     place = table and extent(INTERNAL, (bits >> 5 & 7) * table.size_bytes, table.size_bytes)
     if bits & 0x1000:
         return Activation(None, table, place)
-    signed = (table.index if table else ofm).signed
+    signed = (table.source if table else ofm).signed
     low, high = (registers.number(f"ACTIVATION_{end}", signed) for end in ("MIN", "MAX"))
     check_limits(low, high)
     return Activation((low, high), table, place)

@@ -96,9 +96,9 @@ class Output(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`function` is "tanh" or "sigmoid" for the two kinds with arithmetic of their own."""
+    """`source` indexes it. `function` is "tanh" or "sigmoid" for the kinds that are those."""
 
-    index: Element
+    source: Element
     result: Element
     size_bytes: int
     function: str = ""

@@ -141,7 +141,7 @@ def _check_activation(op: Kernel) -> None:
     limits, table, _ = op.activation
     if table and table.result != op.ofm.element:
         raise CommandError(f"the table gives {table.result}, but the OFM is {op.ofm.element}")
-    clamped = table.index if table else op.ofm.element
+    clamped = table.source if table else op.ofm.element
     if limits and not clamped.limits[0] <= limits[0] <= limits[1] <= clamped.limits[1]:
         raise unconfirmed(f"the clamp {limits[0]}..{limits[1]} is wider than {clamped}")
 
