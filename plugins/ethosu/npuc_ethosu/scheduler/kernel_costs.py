@@ -24,7 +24,8 @@ class KernelCosts:
     """The source of every cycle count in the scheduler. All searches of a program share one.
 
     Weights are `prefetched` when a DMA has brought them to the fast memory, else read in place.
-    `load_bytes` is each stage's estimated weights and scales.
+    `load_bytes` is each stage's estimated weights and scales. Each command takes `fetch_cycles` of
+    the constants' memory.
     """
 
     def __init__(
@@ -40,7 +41,8 @@ class KernelCosts:
         self.constants = self._home = target.memories[target.layout.constants]
         if self._home is not self.fast:  # as a load sees it
             self.constants = replace(self._home, bytes_per_cycle=npu.dma_rate(self._home))
-        self.can_prefetch = self.constants is not self.fast
+        self.can_prefetch = self.constants is not self.fast and npu.permits.prefetch
+        self.fetch_cycles = tuning.KERNEL_COMMAND_BYTES / self._home.bytes_per_cycle
         rate = self._home.bytes_per_cycle * tuning.IN_PLACE_BANDWIDTH_SHARE
         self._contended = replace(self._home, bytes_per_cycle=rate)
         self._known: dict[Hashable, Configured] = {}
@@ -52,6 +54,8 @@ class KernelCosts:
             estimate.size_bytes and estimate.size_bytes + npu.scale_bytes(kernel.ofm.shape.depth)
             for estimate, kernel in zip(self._estimates, problem.kernels, strict=True)
         ]
+        by_weights = dict(zip((k.weights for k in problem.kernels), self.load_bytes, strict=True))
+        self.distinct_load_bytes = sum(by_weights.values())
 
     def load_cycles(self, size_bytes: float) -> float:
         return size_bytes / self.constants.bytes_per_cycle
@@ -77,7 +81,8 @@ class KernelCosts:
         It can use weights that were encoded for the configuration `like`.
         """
         operands = [storages[number] for number in self._operands[index]]
-        prefetched = prefetched or not self.load_bytes[index] or not self.can_prefetch
+        has_nothing_to_load = not self.load_bytes[index] or self.constants is self.fast
+        prefetched = has_nothing_to_load or (prefetched and self.can_prefetch)
         height, width, depth = self._kernels[index].ofm.shape
         rows, channels = rows or height, channels or depth
         places = tuple([(each.memory, each.bricks) for each in operands])

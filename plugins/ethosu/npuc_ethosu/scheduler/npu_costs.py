@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
+from npuc.ir import Array
 from npuc_ethosu.arch import BRICK_DEPTH, COMMAND_BYTES
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.allocation import Allocation
@@ -25,16 +26,30 @@ class NpuCosts(StageCosts):
     def command_bytes(self) -> int:
         return COMMAND_BYTES
 
+    def resident_bytes(self, extra_stripes: int) -> int:
+        kernels = self.kernels
+        if kernels.constants is not kernels.fast:
+            return 0
+        commands = len(self.problem.stages) + extra_stripes
+        return kernels.distinct_load_bytes + commands * tuning.KERNEL_COMMAND_BYTES
+
     def whole_cycles(self, stage: int, storages: Sequence[Storage], prefetched: bool) -> float:
         return self.kernels.best(stage, storages, prefetched=prefetched).cost.cycles
+
+    def waits_for_slow_memory(self, stage: int) -> bool:
+        bound = self.kernels.best(stage, self.problem.storages).cost.bound
+        return bound in self.kernels.memories and bound != self.problem.fast
 
     def striped_cycles(self, stage: int, height: int, prefetched: bool) -> float:
         return self.striped(stage, height, prefetched).cycles
 
     def estimate(
-        self, segments: Sequence[Segment], storages: Sequence[Storage], capacity: int
-    ) -> float:
-        return estimate_cycles(self, segments, storages, capacity)
+        self,
+        partitions: Sequence[Sequence[Segment]],
+        storages: Sequence[Storage],
+        capacities: Array,
+    ) -> Array:
+        return estimate_cycles(self, partitions, storages, capacities)
 
     def simulate(self, allocation: Allocation, capacity: int) -> float:
         return Prefetcher(self, allocation, capacity).cycles()

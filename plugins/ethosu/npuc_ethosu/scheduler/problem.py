@@ -11,7 +11,7 @@ from npuc.schedule import Stage, lean_order
 from npuc.target import Target
 from npuc_ethosu.arch import Architecture
 from npuc_ethosu.arch.settings import Setting
-from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, View, Window
+from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, Upscale, View, Window
 from npuc_ethosu.scheduler.stages import stage_of
 from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows
 
@@ -44,7 +44,7 @@ class Problem:
         target: Target,
         npu: Architecture,
     ) -> None:
-        self.layout = target.layout
+        self.layout, self.may_cascade = target.layout, npu.permits.cascades
         self.fast = target.layout.cache or target.layout.arena
         views: dict[Tensor, list[View]] = {tensor: [] for tensor in program.tensors.values()}
         for kernel in program.kernels:
@@ -71,6 +71,12 @@ class Problem:
             self.live_ranges[self.values[value]].first = -1
         for value in staying:
             self.live_ranges[self.values[value]].last = len(stages)
+        self._unwrapped = {
+            self.numbers[kernel.ifm.tensor]
+            for kernel in self.kernels
+            if kernel.window.upscale is Upscale.ZEROS
+            and not npu.permits.allows(Setting.ROLLING_ZERO_INSERTION)
+        }
         nhwc_only = {k.ifm.tensor for k in self.kernels if not npu.reads_bricks(k)}
         self.brickable = [
             self.numbers[tensor]
@@ -96,6 +102,10 @@ class Problem:
         """Whether a tensor needs a buffer in the fast memory."""
         storage = self.storages[number]
         return storage.tensor.data is None and storage.memory == self.fast
+
+    def may_roll(self, number: int) -> bool:
+        """Whether a tensor inside a cascade may have a rolling buffer."""
+        return self.storages[number].regular and number not in self._unwrapped
 
     def overwritable(self, index: int, storages: Sequence[Storage]) -> int | None:
         """An input whose bytes the output can take, element for element, as it is computed."""

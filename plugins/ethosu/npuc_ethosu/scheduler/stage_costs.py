@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from npuc_ethosu.scheduler import tuning
@@ -29,6 +30,21 @@ class LeadDemand(NamedTuple):
     slack: float
 
 
+class Gain(NamedTuple):
+    """What a stage in stripes saves of a `StripedCost` with its weights in SRAM."""
+
+    stage: int
+    cycles: float
+    reading_cycles: float
+
+
+class Rereads(NamedTuple):
+    """The stages whose weights an earlier one has read, and the most such weights at a time."""
+
+    stages: set[int]
+    most_bytes: int
+
+
 class StageCosts:
     def __init__(self, problem: Problem, kernels: KernelCosts) -> None:
         self.problem, self.kernels = problem, kernels
@@ -44,15 +60,27 @@ class StageCosts:
             found.append(LeadDemand(max(wanted - cycles, 0) + load, slack))
         return found[::-1]
 
-    def prefetch_gains(self, first: int, heights: Sequence[int]) -> list[tuple[int, float]]:
-        """The cycles that a cascade's stages save with their weights in SRAM, most a byte first."""
-        load_bytes = self.kernels.load_bytes
-        gains = [
-            (n, self.striped(n, height, False).cycles - self.striped(n, height, True).cycles)
-            for n, height in enumerate(heights, first)
-            if self.kernels.can_prefetch and load_bytes[n]
-        ]
-        return sorted(gains, key=lambda gain: -gain[1] / load_bytes[gain[0]])
+    @cached_property
+    def rereads(self) -> Rereads:
+        previous: dict[Hashable, int] = {}
+        stages, change = set(), [0] * len(self.problem.kernels)
+        for index, kernel in enumerate(self.problem.kernels):
+            if kernel.weights in previous:
+                stages.add(index)
+                change[previous[kernel.weights]] += self.kernels.load_bytes[index]
+                change[index] -= self.kernels.load_bytes[index]
+            previous[kernel.weights] = index
+        return Rereads(stages, max(accumulate(change), default=0))
+
+    def prefetch_gains(self, first: int, heights: Sequence[int]) -> list[Gain]:
+        """For a cascade's stages that have weights to load, the most cycles for a byte first."""
+        load_bytes, gains = self.kernels.load_bytes, []
+        for index, height in enumerate(heights if self.kernels.can_prefetch else (), first):
+            if load_bytes[index]:
+                far, near = self.striped(index, height, False), self.striped(index, height, True)
+                reading = far.reading_cycles - near.reading_cycles
+                gains.append(Gain(index, far.cycles - near.cycles, reading))
+        return sorted(gains, key=lambda gain: -gain.cycles / load_bytes[gain.stage])
 
     def striped(self, index: int, height: int, prefetched: bool) -> StripedCost:
         if (key := (index, height, prefetched)) not in self._striped:
@@ -69,4 +97,6 @@ class StageCosts:
         if not prefetched:
             reading = max(reading, stripes * kernels.load_cycles(kernels.load_bytes[index]))
         steady, start = cost.steady_cycles * iterations / rows, cost.cycles - cost.steady_cycles
-        return StripedCost(max(steady, reading) + stripes * start, reading)
+        cycles = max(steady, reading) + stripes * start
+        reading += stripes * kernels.fetch_cycles
+        return StripedCost(max(cycles, reading), reading)

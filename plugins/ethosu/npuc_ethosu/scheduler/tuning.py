@@ -14,15 +14,10 @@ from typing import NamedTuple
 SPEED_EXPONENT = 0.03
 # Less SRAM than this share of what whole layers need is too little to give up any cycles for.
 NEGLIGIBLE_SHARE = 1 / 8
-# Past what whole layers need, SRAM may go to weights that are read again, as an LSTM's are, if
-# twice the SRAM saves 19% of the cycles.
-REREAD_EXPONENT = 0.3
-# Such weights are offered this multiple of their size, as their buffers do not pack tightly.
-REREAD_ROOM = 1.25
-# SRAM also grows in steps of this share, so that the next layer's weights can load early...
-MARGIN_STEP = 0.02
-# ...for as long as 1% of SRAM saves 2% of the cycles.
-MARGIN_EXPONENT = 2.0
+# Past what whole layers need, the exponent grows by this: twice the SRAM must save 12%.
+BEYOND_EXPONENT = 0.15
+# Whatever SRAM it saves, speed is never slower than whole layers by more than this factor.
+SLOWER_THAN_WHOLE = 1.02
 # Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
 SIZE_EXPONENT = 0.1
 # A cache buys only speed, so 1% less of it may cost only 1% more cycles.
@@ -47,16 +42,33 @@ LOWEST_PRICE = PRICE_STEP**-4
 # Above 1, the budgets of a Pareto front lie closer together at the small end, where a byte buys
 # most cycles.
 BUDGET_SPACING = 1.5
-# Each further schedule offered to the host is smaller by one part in this many, so that a few
-# offers cover a wide range.
-OFFER_STEP = 32
+# The capacities for which partitions are estimated grow by this factor, from this many bytes.
+CAPACITY_STEP, LEAST_STEPPED_BYTES = 1.03, 256
+# The front has a stop where the estimate has fallen to this share of that at the last one, or where
+# the capacity has grown by this factor...
+STOP_GAIN, STOP_GROWTH = 0.985, 1.25
+# ...up to this multiple of the SRAM in which the estimate stops falling.
+USEFUL_GROWTH = 2
+# Trials take time in proportion to the stages, so with more than this the stops lie further apart.
+FINELY_STOPPED_STAGES = 64
+# At each stop, so many partitions may be allocated, and so many of those that fit simulated.
+ALLOCATIONS_AT_A_STOP, TRIALS_AT_A_STOP = 6, 2
+# An estimate is seldom too high by this factor. Stops that are slower by more are not tried.
+ESTIMATE_ERROR = 1.2
+# With no budget, speed also searches for size, unless it is quicker than that is estimated to be
+# by this factor.
+CLEAR_OF_SIZE = 1.01
 # Beside a cache, the largest tensor that may stay in it shrinks by this ratio, this many times.
 # Each placement needs a cost table of its own, so they are few and far apart.
-SPILL_STEP, SPILL_STEPS = 3, 4
-# Trials take most of the compile time. Speed runs this many for each budget...
-SPEED_TRIALS = 3
-# ...and size this many for each variant, as it may need several corrections of the cost table.
-SIZE_TRIALS = 12
+SPILL_STEP, SPILL_STEPS = 3, 6
+# Trials take most of the compile time. With no budget, speed runs at most this many.
+SPEED_TRIALS = 4
+# When one is slower than its estimate, all in up to this multiple of its SRAM are taken to be so
+# too, by this power of the error.
+NEARBY_GROWTH, SHARED_ERROR = 1.1, 0.5
+# Size may need several corrections of a cost table. It runs at most this many rounds, and fewer if
+# the stages times the rounds would pass the second number.
+SIZE_ROUNDS, SIZE_STAGE_ROUNDS = 20, 2000
 # An estimate must be below this share of the best trial so far: it cannot tell smaller gains.
 WORTH_A_TRIAL = 0.99
 # An allocation may exceed the live bytes by this factor before its cascades count as packing badly.
@@ -68,7 +80,7 @@ class Effort(NamedTuple):
 
     A price of SRAM is in cycles for a byte, as a multiple of the region's cycles over its peak
     bytes. A byte of brick padding costs `padding_price`. Stages during which less than
-    `striped_share` of the SRAM is live are only ever run whole. Stripe heights are chosen from each
+    `striped_share` of the peak is live are only ever run whole. Stripe heights are chosen from each
     of `height_families`, at so many `prices`. A Pareto front has so many `budgets`, and the memory
     planner may take `planner_effort` steps.
     """
@@ -90,12 +102,16 @@ FOR_SPEED = Effort(
     budgets=10,
     planner_effort=30_000,
 )
-# Without that room, padding displaces rows and weights, and stripes go down to single rows.
-FOR_TIGHT_BUDGET = FOR_SPEED._replace(
-    padding_price=0.3, height_families=(POWERS_OF_TWO, TRIPLES), prices=11
+# Without that room, padding displaces rows and weights, stripes go down to single rows, any layer
+# may set the peak, and each byte that the planner loses shows.
+FOR_SIZE = Effort(
+    padding_price=0.3,
+    striped_share=0.0,
+    height_families=(POWERS_OF_TWO, TRIPLES),
+    prices=11,
+    budgets=48,
+    planner_effort=100_000,
 )
-# At the least SRAM any layer may set the peak, and each byte that the planner loses shows.
-FOR_SIZE = FOR_TIGHT_BUDGET._replace(striped_share=0.0, budgets=48, planner_effort=100_000)
 
 # --- The cost of a stage ---
 
@@ -111,6 +127,8 @@ IN_PLACE_BANDWIDTH_SHARE = 0.5
 WEIGHT_SIZE_BITS = 4
 # Encoded weights may exceed their estimate by this factor. Encoding is too slow for every trial.
 WEIGHT_SIZE_MARGIN = 1.02
+# Weights that would not fit if they were smaller by this factor are not encoded to make sure.
+WEIGHT_SIZE_ERROR = 1.1
 # The least room for prefetch, in slices one brick deep: one loads while the other is read.
 BUFFERED_SLICES = 2
 
@@ -118,6 +136,8 @@ BUFFERED_SLICES = 2
 
 # The most of a lead that turns into cycles saved. Below 1, a sure gain now beats a possible one.
 VALUE_OF_LEAD = 0.9
+# Weights that are read again, as an LSTM's are, stay in SRAM given this multiple of their size.
+REREAD_ROOM = 1.25
 # Free SRAM is not contiguous: this share of a slice is lost between buffers.
 FRAGMENTATION_SHARE = 0.3
 # Slices are taken to be this many to the free SRAM, so that several can load ahead.

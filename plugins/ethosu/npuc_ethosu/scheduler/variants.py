@@ -9,7 +9,7 @@ from npuc.backend import Context, Request
 from npuc.ir import Function
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.pipeline import has_large_rows, simplified, tuned
-from npuc_ethosu.scheduler.cascade.baseline import measure_baseline
+from npuc_ethosu.scheduler.cascade.baseline import Baseline, measure_baseline
 from npuc_ethosu.scheduler.cascade.search import Search
 from npuc_ethosu.scheduler.kernel_costs import KernelCosts
 from npuc_ethosu.scheduler.layouts import choose_layouts
@@ -32,14 +32,33 @@ class Variants:
         self._staying = {*region.results, *request.preserved}
         self._npu = context.options.npu
         self._encodings = context.cache.setdefault("encoded weights", {})
+        self._programs: dict[Variant, Program] = {}
         self._costs: dict[Variant, NpuCosts] = {}
+        self._baselines: dict[Variant, Baseline] = {}
+
+    @cached_property
+    def for_speed(self) -> list[Variant]:
+        """Lowering goes by rules of thumb, so its forms for size can turn out quicker too."""
+        if _outline(self._simplified_for_size) == _outline(self._simplified_for_speed):
+            return [Variant.FOR_SPEED]
+        ideal = [self._baseline(v).ideal_cycles for v in (Variant.FOR_SPEED, Variant.FOR_SIZE)]
+        return [Variant.FOR_SPEED, Variant.FOR_SIZE][: 1 + (ideal[1] < ideal[0])]
 
     @cached_property
     def for_size(self) -> list[Variant]:
-        """Those that are meant for little SRAM, and differ."""
+        """All that differ."""
+        found = [Variant.FOR_SIZE]
+        if _outline(self._program(Variant.FOR_SIZE)) != _outline(self._program(Variant.FOR_SPEED)):
+            found.append(Variant.FOR_SPEED)
         if has_large_rows(self._simplified_for_size, self._npu.limits):
-            return [Variant.FOR_SIZE, Variant.COLUMNS]
-        return [Variant.FOR_SIZE]
+            found.append(Variant.COLUMNS)
+        return found
+
+    @property
+    def baseline_cycles(self) -> float:
+        """Of whole layers with their weights read in place, in the slower of the two lowerings."""
+        variants = set(self.for_size) - {Variant.COLUMNS}
+        return max(self._baseline(variant).cycles for variant in variants)
 
     def costs(self, variant: Variant) -> NpuCosts:
         """With every tensor still NHWC."""
@@ -51,19 +70,33 @@ class Variants:
             self._costs[variant] = NpuCosts(problem, kernels)
         return self._costs[variant]
 
-    def search(self, variant: Variant, effort: Effort, budget: int | None) -> Search[NpuCosts]:
+    def search(self, variant: Variant, effort: Effort) -> Search[NpuCosts]:
         """A new search, with the layouts that suit `effort`."""
-        nhwc = self.costs(variant)
-        baseline = measure_baseline(nhwc)
+        nhwc, baseline = self.costs(variant), self._baseline(variant)
         padding_price = effort.padding_price * baseline.cycles_per_byte
         problem = choose_layouts(nhwc.problem, nhwc.kernels, padding_price)
-        return Search(NpuCosts(problem, nhwc.kernels), baseline, effort, budget)
+        return Search(NpuCosts(problem, nhwc.kernels), baseline, effort)
+
+    def _baseline(self, variant: Variant) -> Baseline:
+        if variant not in self._baselines:
+            self._baselines[variant] = measure_baseline(self.costs(variant))
+        return self._baselines[variant]
 
     def _program(self, variant: Variant) -> Program:
-        for_size, columns = variant is not Variant.FOR_SPEED, variant is Variant.COLUMNS
-        is_shared = variant is Variant.FOR_SIZE
-        program = self._simplified_for_size if is_shared else self._simplified(for_size)
-        return tuned(program, self._npu, self._context, for_size=for_size, columns=columns)
+        if variant not in self._programs:
+            for_size, columns = variant is not Variant.FOR_SPEED, variant is Variant.COLUMNS
+            if columns:
+                program = self._simplified(for_size=True)
+            else:
+                program = self._simplified_for_size if for_size else self._simplified_for_speed
+            self._programs[variant] = tuned(
+                program, self._npu, self._context, for_size=for_size, columns=columns
+            )
+        return self._programs[variant]
+
+    @cached_property
+    def _simplified_for_speed(self) -> Program:
+        return self._simplified(for_size=False)
 
     @cached_property
     def _simplified_for_size(self) -> Program:
@@ -71,3 +104,11 @@ class Variants:
 
     def _simplified(self, for_size: bool) -> Program:
         return simplified(self._region, self._npu, self._context, for_size=for_size)
+
+
+def _outline(program: Program) -> list[object]:
+    """Enough of a program to tell whether two lowerings of one region chose alike."""
+    return [
+        (k.operation, k.window, [(v.tensor.shape, v[1:]) for v in (*k.reads, k.ofm)])
+        for k in program.kernels
+    ]

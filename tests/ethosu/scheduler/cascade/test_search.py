@@ -1,6 +1,7 @@
 """The search's steps, against a toy cost model that knows no NPU, and against the real one."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -13,10 +14,12 @@ from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.baseline import measure_baseline
 from npuc_ethosu.scheduler.cascade.cost_model import WeightCost
 from npuc_ethosu.scheduler.cascade.cost_table import CostTable
+from npuc_ethosu.scheduler.cascade.front import Front
+from npuc_ethosu.scheduler.cascade.grid import Grid
 from npuc_ethosu.scheduler.cascade.pareto import pareto_front
 from npuc_ethosu.scheduler.cascade.search import Search
 from npuc_ethosu.scheduler.cascade.size import smallest
-from npuc_ethosu.scheduler.cascade.speed import quickest_first
+from npuc_ethosu.scheduler.cascade.speed import unbudgeted
 from npuc_ethosu.scheduler.cascade.stripe_heights import plan_stripes
 from npuc_ethosu.scheduler.variants import Variant, Variants
 from support.builder import Net
@@ -40,7 +43,16 @@ class ToyCosts:
     def striped_cycles(self, stage, height, prefetched):
         return ROWS * ROW_CYCLES + math.ceil(ROWS / height) * self.start_cycles
 
-    def estimate(self, segments, storages, capacity):
+    def resident_bytes(self, extra_stripes):
+        return 0
+
+    def waits_for_slow_memory(self, stage):
+        return False
+
+    def estimate(self, partitions, storages, capacities):
+        return np.array([[self.cycles(segments)] for segments in partitions]) + 0.0 * capacities
+
+    def cycles(self, segments):
         heights = [height for segment in segments for height in segment.heights or [ROWS]]
         return sum(self.striped_cycles(n, height, False) for n, height in enumerate(heights))
 
@@ -60,7 +72,7 @@ def variants():
 
 def toy_search(variants, start_cycles):
     model = ToyCosts(variants.costs(Variant.FOR_SPEED).problem, start_cycles)
-    return Search(model, measure_baseline(model), tuning.FOR_SIZE, None)
+    return Search(model, measure_baseline(model), tuning.FOR_SIZE)
 
 
 def fewest_cycles(table, budget, last):
@@ -86,7 +98,7 @@ def test_the_front_has_the_quickest_partition_for_each_budget(variants):
     for budget, segments in front.items():
         assert [n for s in segments for n in range(s.first, s.last + 1)] == list(range(STAGES))
         assert max(s.map_bytes + s.weight_bytes for s in segments) <= budget
-        assert model.estimate(segments, (), budget) == fewest_cycles(table, budget, STAGES - 1)
+        assert model.cycles(segments) == fewest_cycles(table, budget, STAGES - 1)
 
 
 def test_cheap_stripes_give_one_cascade_of_single_rows(variants):
@@ -104,33 +116,41 @@ def test_a_limit_on_cycles_gives_taller_stripes(variants):
     assert free.capacity < limited.capacity < INNER_BYTES
 
 
-def test_offers_start_with_whole_layers_and_get_smaller(variants):
-    search = toy_search(variants, start_cycles=1000)
-    offers = list(quickest_first(search, 2 * INNER_BYTES, 0, math.inf))
-    capacities = [trial.capacity for trial in offers]
-    assert offers[0].cycles == search.baseline.cycles
-    assert capacities == sorted(set(capacities), reverse=True)
-    assert capacities[-1] < INNER_BYTES // 2
-    assert all(trial.allocation.size_bytes <= trial.capacity for trial in offers)
+def test_with_no_budget_dear_stripes_give_whole_layers_and_cheap_ones_a_cascade(variants):
+    dear, cheap = (
+        unbudgeted(Grid([toy_search(variants, cycles)]), 2 * INNER_BYTES, 0) for cycles in (9000, 1)
+    )
+    assert (len(dear.allocation.unrolled.stripes), dear.capacity) == (STAGES, 2 * INNER_BYTES)
+    assert cheap.capacity < INNER_BYTES // 2
+
+
+@pytest.mark.parametrize("error", [0.05, 0.5])
+def test_a_larger_budget_is_no_slower_however_wrong_the_estimates(variants, error):
+    def measure(trial):
+        return trial.cycles * random.Random(trial.capacity).uniform(1 - error, 1 + error)
+
+    budgets = range(INNER_BYTES // 3, 3 * INNER_BYTES, 5000)
+    search = toy_search(variants, start_cycles=3000)
+    trials = [Front([search], [], measure, 0, math.inf).within(budget) for budget in budgets]
+    assert all(t.capacity <= budget for t, budget in zip(trials, budgets, strict=True) if t)
+    cycles = [measure(trial) if trial else math.inf for trial in trials]
+    assert cycles == sorted(cycles, reverse=True)
+    assert len(set(cycles)) >= 3
 
 
 def test_a_trial_changes_nothing(variants):
-    search = variants.search(Variant.FOR_SIZE, tuning.FOR_SIZE, None)
-    proposed = search.propose(2 * INNER_BYTES)
-
-    def trial(partition):
-        allocation = search.allocate(partition)
-        return search.trial(allocation, max(partition.budget, allocation.size_bytes))
-
-    forwards = [trial(partition) for partition in proposed]
-    assert len({each.cycles for each in forwards}) > 3
-    assert [trial(partition) for partition in reversed(proposed)] == forwards[::-1]
-    assert search.propose(2 * INNER_BYTES) == proposed
+    search = variants.search(Variant.FOR_SIZE, tuning.FOR_SIZE)
+    proposed = search.propose()
+    forwards = [search.trial(partition, partition.budget).cycles for partition in proposed]
+    assert len(set(forwards)) > 3
+    assert [search.trial(p, p.budget).cycles for p in reversed(proposed)] == forwards[::-1]
+    assert search.propose() == proposed
 
 
-def test_a_correction_raises_the_bytes_that_are_proposed(variants):
+def test_a_correction_raises_the_bytes_that_are_proposed(variants, monkeypatch):
     search = toy_search(variants, start_cycles=1)
-    (least,) = search.propose(0)
-    allocation = search.allocate(least)
-    search.correct(least, allocation._replace(live_bytes=(least.budget + 1000,)))
-    assert [partition.budget for partition in search.propose(0)] == [least.budget + 1000]
+    least = search.propose()[0]
+    larger = search.allocate(least)._replace(live_bytes=(least.budget + 1000,))
+    monkeypatch.setattr(search, "allocate", lambda partition: larger)
+    search.correct(least)
+    assert search.propose()[0].budget == pytest.approx(least.budget + 1000, abs=1)

@@ -64,7 +64,7 @@ def test_speed_leaves_sram_that_buys_nothing():
     x = net.conv(net.depthwise(net.conv(net.input((1, 64, 64, 8)), 96, 1), stride=2), 32, 1)
     model = net.module(net.conv(net.max_pool(x, 2), 128, 3))
     chosen, roomy = scheduled(model), scheduled(model, sram=1 << 20)
-    assert sram(chosen) < sram(roomy) / 2
+    assert sram(chosen) < 64 * 64 * 96 * 2 / 3
     assert cycles(chosen) < 1.06 * cycles(roomy)
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +20,8 @@ class Baseline(NamedTuple):
     live_bytes: Array  # of feature maps in the fast memory, by stage
     peak_bytes: int  # with room for the weights of one layer
     ample_bytes: int  # with room for all weights: more cannot help
-    reread_bytes: int  # the most weights that, at one time, have been read and will be again
     cycles: float  # with all weights read in place
+    ideal_cycles: float  # if computing never waited for weights, nor loading for room
     cycles_per_byte: float  # the unit for prices of SRAM
     cycles_per_stripe: float  # what the flash for one further stripe is worth
 
@@ -37,12 +36,13 @@ def measure_baseline(model: CostModel) -> Baseline:
     compute_cycles = sum(model.whole_cycles(n, bricked, prefetched=True) for n in stages)
     file_bytes = sum(sizes) + model.command_bytes * len(stages) + tuning.FILE_OVERHEAD_BYTES
     stripe_share = model.command_bytes / file_bytes
+    loads = {k.weights: w.load_cycles for k, w in zip(problem.kernels, model.weights, strict=True)}
     return Baseline(
         live_bytes=live,
         peak_bytes=int(live.max() + max(np.array(sizes)[live == live.max()])),
         ample_bytes=int(live.max() + sum(sizes)),
-        reread_bytes=_reread_bytes(problem, sizes),
         cycles=sum(model.whole_cycles(n, bricked, prefetched=False) for n in stages),
+        ideal_cycles=max(compute_cycles, sum(loads.values())),
         cycles_per_byte=compute_cycles / max(live.max(), 1),
         cycles_per_stripe=tuning.FLASH_WEIGHT * stripe_share * compute_cycles,
     )
@@ -60,13 +60,3 @@ def _live_bytes(problem: Problem, storages: Sequence[Storage]) -> Array:
         if reused is not None and problem.takes_room(reused):
             live[index] -= storages[reused].size_bytes
     return live
-
-
-def _reread_bytes(problem: Problem, sizes: Sequence[int]) -> int:
-    previous: dict[Hashable, int] = {}
-    change = [0] * len(sizes)
-    for index, kernel in enumerate(problem.kernels):
-        change[previous.get(kernel.weights, index)] += sizes[index]
-        change[index] -= sizes[index]
-        previous[kernel.weights] = index
-    return max(accumulate(change), default=0)

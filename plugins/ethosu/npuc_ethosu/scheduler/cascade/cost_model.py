@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
+from npuc.ir import Array
 from npuc_ethosu.scheduler.cascade.allocation import Allocation
 from npuc_ethosu.scheduler.cascade.partition import Segment
 from npuc_ethosu.scheduler.problem import Problem
@@ -43,16 +44,28 @@ class CostModel(Protocol):
     def command_bytes(self) -> int:
         """The flash that one further stripe takes."""
 
+    def resident_bytes(self, extra_stripes: int) -> int:
+        """What the commands and weights take of the fast memory, if that is where they live."""
+
     def whole_cycles(self, stage: int, storages: Sequence[Storage], prefetched: bool) -> float:
         """A stage in one command, without the time to prefetch its weights."""
+
+    def waits_for_slow_memory(self, stage: int) -> bool:
+        """Even with its weights prefetched. Stripes may then read less, and so be quicker."""
 
     def striped_cycles(self, stage: int, height: int, prefetched: bool) -> float:
         """All of a stage in stripes of `height` rows, with the problem's own storages."""
 
     def estimate(
-        self, segments: Sequence[Segment], storages: Sequence[Storage], capacity: int
-    ) -> float:
-        """All stages, where weights may use whatever the feature maps leave of `capacity` bytes."""
+        self,
+        partitions: Sequence[Sequence[Segment]],
+        storages: Sequence[Storage],
+        capacities: Array,
+    ) -> Array:
+        """All stages, where weights may use whatever the feature maps leave of a capacity.
+
+        `capacities` and the answer have a row for each partition.
+        """
 
     def simulate(self, allocation: Allocation, capacity: int) -> float:
         """As `estimate`, but command by command, and weights must fit between real addresses."""

@@ -63,6 +63,9 @@ class CostTable:
         sizes = int(self.map_bytes[at]), int(self.weight_bytes[at])
         return Segment(first, last, heights, *sizes, float(self._spills[last, before, 0]), strategy)
 
+    def whole_layers(self) -> tuple[Segment, ...]:
+        return tuple(self.segment(index, 0, _IN_PLACE) for index in range(self._count))
+
     def correct_live_bytes(self, segment: Segment, map_bytes: int) -> None:
         """Record what a cascade really needs. Its other stripe plans are taken to err alike."""
         sizes = self.map_bytes[segment.last, segment.last - segment.first]
@@ -190,7 +193,7 @@ class CostTable:
         consumed = nearest[self._starts[:, 1:]] <= np.arange(self._count)[:, None]
         valid[:, 1:] &= np.logical_and.accumulate(consumed, axis=1)
         valid[:, 0] = [stage.divisible for stage in stages]
-        return np.asarray(valid)
+        return np.asarray(valid & self._problem.may_cascade)
 
 
 def _is_swept(stage: Stage, number: int) -> bool:

@@ -23,18 +23,17 @@ class Segment(NamedTuple):
 
 
 class Partition(NamedTuple):
-    """Segments that cover all stages, the SRAM that they are meant for, and their estimated cost.
-
-    A cost is cycles, plus the flash for stripes counted as cycles. `placement` numbers the
-    search's choice of which tensors are in the fast memory.
-    """
+    """Segments that cover all stages, and the SRAM that they are meant for."""
 
     budget: int
-    cost: float
     segments: tuple[Segment, ...]
-    placement: int
+
+    @property
+    def size_bytes(self) -> int:
+        """What the cost table says that they need."""
+        return max(segment.map_bytes + segment.weight_bytes for segment in self.segments)
 
     @property
     def key(self) -> Hashable:
         """Equal for partitions that unroll to the same stripes, whatever their estimates."""
-        return self.placement, *((s.first, s.last, s.heights) for s in self.segments)
+        return tuple((s.first, s.last, s.heights) for s in self.segments)

@@ -1,26 +1,33 @@
-"""The steps of a search over one region: propose partitions, allocate, correct, and try."""
+"""The steps of a search over one program: propose partitions, estimate, allocate, correct, try."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Generic, NamedTuple
+import copy
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic
 
 import numpy as np
 
+from npuc.ir import Array
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.allocation import Allocation, allocate
 from npuc_ethosu.scheduler.cascade.baseline import Baseline
 from npuc_ethosu.scheduler.cascade.cost_model import Model
 from npuc_ethosu.scheduler.cascade.cost_table import CostTable
 from npuc_ethosu.scheduler.cascade.pareto import pareto_front
-from npuc_ethosu.scheduler.cascade.partition import Partition, Segment
+from npuc_ethosu.scheduler.cascade.partition import Partition
 from npuc_ethosu.scheduler.cascade.stripe_heights import plan_stripes
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
 
 
-class Trial(NamedTuple, Generic[Model]):
-    """An allocation that `model` has simulated in `capacity` bytes. `cost` is as a partition's."""
+@dataclass(frozen=True, eq=False)
+class Trial(Generic[Model]):
+    """An allocation that `model` has simulated in `capacity` bytes.
+
+    Its `cost` is its cycles, plus the flash for its stripes counted as cycles.
+    """
 
     cost: float
     cycles: float
@@ -30,46 +37,71 @@ class Trial(NamedTuple, Generic[Model]):
 
 
 class Search(Generic[Model]):
-    """Its only state is a cost table for each placement, and only `correct` changes those."""
+    """It knows no budget. Its only state is a cost table, and only `correct` changes that."""
 
-    def __init__(
-        self, model: Model, baseline: Baseline, effort: tuning.Effort, budget: int | None
-    ) -> None:
+    def __init__(self, model: Model, baseline: Baseline, effort: tuning.Effort) -> None:
         self.model, self.baseline, self._effort = model, baseline, effort
-        problem = model.problem
-        sram_bytes = baseline.peak_bytes if budget is None else min(budget, baseline.peak_bytes)
-        striped = baseline.live_bytes > effort.striped_share * sram_bytes
+        striped = baseline.live_bytes > effort.striped_share * baseline.peak_bytes
+        striped |= [model.waits_for_slow_memory(stage) for stage in range(len(striped))]
         lowest_price = baseline.cycles_per_byte * tuning.LOWEST_PRICE
         prices = lowest_price * tuning.PRICE_STEP ** np.arange(effort.prices)
         plans = plan_stripes(
             model, effort.height_families, striped, prices, baseline.cycles_per_stripe
         )
-        placements: list[Sequence[Storage]] = [problem.storages]
-        if problem.layout.cache and budget is not None:
-            placements += _spills(problem, sram_bytes)
-        self._tables = [CostTable(model, plans, storages) for storages in placements]
+        self._table = CostTable(model, plans, model.problem.storages)
+        self._allocations: dict[Hashable, Allocation] = {}
 
-    def propose(self, most_bytes: int) -> list[Partition]:
-        """The best partitions from the least SRAM up to `most_bytes`, or the least alone."""
-        found = [
-            self._estimated(segments, placement, budget)
-            for placement, table in enumerate(self._tables)
-            for budget, segments in pareto_front(table, most_bytes, self._effort.budgets).items()
-        ]
-        return sorted(found, key=lambda partition: (partition.budget, partition.cost))
+    def spilled(self) -> Iterator[Search[Model]]:
+        """The same search with ever more of the tensors left out of a cache."""
+        for storages in _spills(self.model.problem):
+            other = copy.copy(self)
+            other._table, other._allocations = (
+                CostTable(self.model, self._table.plans, storages),
+                {},
+            )
+            yield other
 
-    def with_budget(self, partition: Partition, budget: int) -> Partition:
-        """The same segments, estimated with another amount of room for weights."""
-        return self._estimated(partition.segments, partition.placement, budget)
+    def whole_layers(self) -> Partition:
+        """One layer after another, with weights prefetched: what Vela does when SRAM is ample."""
+        return Partition(self.baseline.peak_bytes, self._table.whole_layers())
+
+    def propose(self) -> list[Partition]:
+        """The cost table's best partitions, from the least SRAM up to what whole layers need."""
+        front = pareto_front(self._table, self.baseline.peak_bytes, self._effort.budgets)
+        return [Partition(budget, segments) for budget, segments in front.items()]
+
+    def estimate(self, partitions: Sequence[Partition], capacities: Array) -> Array:
+        """The cycles of trials, indexed like `capacities`: [partition, any number for each]."""
+        segments = [partition.segments for partition in partitions]
+        return self.model.estimate(segments, self._table.storages, capacities)
+
+    def flash_cost(self, partition: Partition) -> float:
+        """The flash for its stripes, counted as cycles."""
+        return self.extra_stripes(partition) * self.baseline.cycles_per_stripe
+
+    def extra_stripes(self, partition: Partition) -> int:
+        """About how many more commands it has than whole layers."""
+        stages = self.model.problem.stages
+        return sum(
+            (stages[index].iterations - 1) // height
+            for segment in partition.segments
+            for index, height in enumerate(segment.heights or (), segment.first)
+        )
 
     def allocate(self, partition: Partition) -> Allocation:
-        storages = self._tables[partition.placement].storages
-        effort = self._effort.planner_effort
-        return allocate(self.model.problem, partition.segments, storages, effort)
+        key = partition.key, *(segment.weight_bytes for segment in partition.segments)
+        if key not in self._allocations:
+            self._allocations[key] = allocate(
+                self.model.problem,
+                partition.segments,
+                self._table.storages,
+                self._effort.planner_effort,
+            )
+        return self._allocations[key]
 
-    def correct(self, partition: Partition, allocation: Allocation) -> None:
+    def correct(self, partition: Partition) -> None:
         """Raise the cost table's bytes where the allocation shows that it underestimated them."""
-        table = self._tables[partition.placement]
+        table, allocation = self._table, self.allocate(partition)
         pairs = list(zip(partition.segments, allocation.live_bytes, strict=True))
         expected = max(partition.budget, *(live + segment.weight_bytes for segment, live in pairs))
         fullest, highest = max(allocation.live_bytes), max(allocation.top_bytes)
@@ -80,29 +112,19 @@ class Search(Generic[Model]):
             if top > expected * tuning.PACKING_LOSS and segment.heights and is_cause:
                 table.correct_packing(segment, top)
 
-    def trial(self, allocation: Allocation, capacity: int) -> Trial[Model]:
+    def trial(self, partition: Partition, capacity: int) -> Trial[Model]:
+        """In `capacity` bytes, or in more if its allocation needs them."""
+        allocation = self.allocate(partition)
+        capacity = max(capacity, allocation.size_bytes)
         cycles = self.model.simulate(allocation, capacity)
-        cost = cycles + self._cost_of_stripes(allocation.segments)
-        return Trial(cost, cycles, capacity, allocation, self.model)
-
-    def _estimated(self, segments: tuple[Segment, ...], placement: int, budget: int) -> Partition:
-        cycles = self.model.estimate(segments, self._tables[placement].storages, budget)
-        return Partition(budget, cycles + self._cost_of_stripes(segments), segments, placement)
-
-    def _cost_of_stripes(self, segments: Sequence[Segment]) -> float:
-        stages = self.model.problem.stages
-        return self.baseline.cycles_per_stripe * sum(
-            (stages[index].iterations - 1) // height
-            for segment in segments
-            for index, height in enumerate(segment.heights or (), segment.first)
-        )
+        return Trial(cycles + self.flash_cost(partition), cycles, capacity, allocation, self.model)
 
 
-def _spills(problem: Problem, cache_bytes: int) -> Iterator[list[Storage]]:
-    """Placements that leave the larger tensors out of a cache, in the slower arena."""
+def _spills(problem: Problem) -> Iterator[list[Storage]]:
+    """Placements that leave ever smaller tensors out of a cache, in the slower arena."""
     sizes = {n: s.size_bytes for n, s in enumerate(problem.storages) if problem.takes_room(n)}
-    counts = {0}
-    for most in [cache_bytes // tuning.SPILL_STEP**n for n in range(tuning.SPILL_STEPS)] + [0]:
+    largest, counts = max(sizes.values(), default=0), {0}
+    for most in [largest / tuning.SPILL_STEP**n for n in range(1, tuning.SPILL_STEPS)] + [0]:
         spilled = {number for number, size_bytes in sizes.items() if size_bytes > most}
         if len(spilled) not in counts:
             counts.add(len(spilled))

@@ -5,38 +5,58 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from npuc_ethosu.arch import ALIGNMENT, round_up
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.cost_model import Model
+from npuc_ethosu.scheduler.cascade.partition import Partition
 from npuc_ethosu.scheduler.cascade.search import Search, Trial
+
+_Score = tuple[float, float]
 
 
 def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -> Trial[Model]:
     """The least bytes * cost ** exponent with a cost within `limit`, or else the nearest to it.
 
-    Each round corrects the cost table, so that the next proposes what is more likely to fit.
+    Each round tries the most promising partition of any search, and corrects that search's cost
+    table, so that it next proposes what is more likely to fit.
     """
+    tried: set[object] = set()
 
-    def score(size_bytes: float, cost: float) -> tuple[float, float]:
+    def score(search: Search[Model], partition: Partition, capacity: int, cost: float) -> _Score:
+        size_bytes = capacity + search.model.resident_bytes(search.extra_stripes(partition))
         return max(cost, limit), max(size_bytes, 1) * cost**exponent
 
+    def promise(search: Search[Model]) -> tuple[_Score, Partition | None]:
+        untried = [p for p in search.propose() if (search, p.key) not in tried]
+        if not untried:
+            return (math.inf, math.inf), None
+        costs = search.estimate(untried, np.array([[p.budget] for p in untried]))[:, 0]
+        costs += [search.flash_cost(partition) for partition in untried]
+        scores = [score(search, p, p.budget, c) for p, c in zip(untried, costs, strict=True)]
+        return min(zip(scores, untried, strict=True), key=lambda pair: pair[0])
+
+    promises = {search: promise(search) for search in searches}
     best, best_score = None, (math.inf, math.inf)
-    for search in searches:
-        tried = set()
-        for _ in range(tuning.SIZE_TRIALS):
-            untried = [p for p in search.propose(search.baseline.peak_bytes) if p.key not in tried]
-            if not untried:
-                break
-            partition = min(untried, key=lambda p: score(p.budget, p.cost))
-            if score(partition.budget / tuning.WORTH_A_TRIAL, partition.cost) >= best_score:
-                break
-            tried.add(partition.key)
-            allocation = search.allocate(partition)
-            search.correct(partition, allocation)
-            meant = round_up(partition.budget, ALIGNMENT)
-            for capacity in sorted({allocation.size_bytes, max(allocation.size_bytes, meant)}):
-                trial = search.trial(allocation, capacity)
-                if score(capacity, trial.cost) < best_score:
-                    best, best_score = trial, score(capacity, trial.cost)
+    for _ in range(_rounds(searches)):
+        search = min(searches, key=lambda each: promises[each][0])
+        (cost, product), partition = promises[search]
+        if partition is None or (cost, product / tuning.WORTH_A_TRIAL) >= best_score:
+            break
+        tried.add((search, partition.key))
+        least = search.allocate(partition).size_bytes
+        for capacity in sorted({least, max(least, round_up(partition.budget, ALIGNMENT))}):
+            trial = search.trial(partition, capacity)
+            if (found := score(search, partition, capacity, trial.cost)) < best_score:
+                best, best_score = trial, found
+        if best_score > (cost, product / tuning.WORTH_A_TRIAL):
+            search.correct(partition)
+            promises[search] = promise(search)
     assert best is not None
     return best
+
+
+def _rounds(searches: Sequence[Search[Model]]) -> int:
+    stages = max(len(search.model.problem.stages) for search in searches)
+    return min(tuning.SIZE_ROUNDS, max(tuning.SIZE_STAGE_ROUNDS // stages, 2))

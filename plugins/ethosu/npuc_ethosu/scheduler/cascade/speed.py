@@ -1,89 +1,58 @@
-"""Drives a search towards the fewest cycles. `limit` is the highest cost worth offering."""
+"""Finds the one point of the Pareto front that is wanted, with as few trials as will do."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
 
-from npuc_ethosu.arch import ALIGNMENT, round_up
+import numpy as np
+
+from npuc.ir import Array
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.cost_model import Model
-from npuc_ethosu.scheduler.cascade.partition import Partition
-from npuc_ethosu.scheduler.cascade.search import Search, Trial
+from npuc_ethosu.scheduler.cascade.grid import Grid
+from npuc_ethosu.scheduler.cascade.search import Trial
 
 
-def next_budget(capacity: int) -> int:
-    """The budget for the schedule to offer after one that takes `capacity` bytes."""
-    return capacity - round_up(capacity // tuning.OFFER_STEP + 1, ALIGNMENT)
+def unbudgeted(grid: Grid[Model], peak_bytes: int, floor: int) -> Trial[Model]:
+    """The quickest schedule whose SRAM pays for itself. The first `floor` bytes are free.
+
+    Whole layers need `peak_bytes`. SRAM is cheap up to there, and dear beyond.
+    """
+    free = max(floor, peak_bytes * tuning.NEGLIGIBLE_SHARE, 1)
+    beyond = np.maximum(grid.capacities / max(peak_bytes, free), 1) ** tuning.BEYOND_EXPONENT
+    best = _cheapest(grid, np.maximum(grid.capacities, free) ** tuning.SPEED_EXPONENT * beyond)
+    assert best is not None
+    column = grid.column(max(peak_bytes, grid.size_bytes(0)))
+    if grid.costs[0, column] * tuning.SLOWER_THAN_WHOLE < best.cost:
+        whole = grid.trial(0, int(grid.capacities[column]))
+        return whole if whole.cost * tuning.SLOWER_THAN_WHOLE < best.cost else best
+    return best
 
 
-def quickest_first(
-    search: Search[Model], budget: int | None, floor: int, limit: float
-) -> Iterator[Trial[Model]]:
-    """The quickest schedule within a budget, then within ever smaller ones."""
-    if budget is None:
-        first = unbudgeted(search, floor, limit)
-        yield first
-        budget = next_budget(first.capacity)
-    budget -= budget % ALIGNMENT
-    aim = ample = round_up(search.baseline.ample_bytes, ALIGNMENT)
-    while (aim := min(aim, budget)) >= 0:
-        partitions = [p for p in search.propose(aim) if p.budget <= aim and p.cost <= limit]
-        if not partitions:
-            return
-        if trial := _quickest(search, partitions, min(budget, ample), budget):
-            yield trial
-            budget = next_budget(trial.capacity)
-        aim = next_budget(aim)
+def quickest_within(grid: Grid[Model], capacity: int) -> Trial[Model] | None:
+    """For SRAM that is there anyway. Unlike the front's, this answer may be slower in more."""
+    is_last = np.arange(len(grid.capacities)) == grid.column(capacity)
+    return _cheapest(grid, np.where(is_last, 1, math.inf))
 
 
-def unbudgeted(search: Search[Model], floor: int, limit: float) -> Trial[Model]:
-    """The quickest schedule whose SRAM pays for itself. The first `floor` bytes are free."""
-    baseline = search.baseline
-    most = round_up(max(baseline.peak_bytes, floor), ALIGNMENT)
-    partitions = search.propose(min(most, round_up(baseline.ample_bytes, ALIGNMENT)))
-    partitions = [p for p in partitions if p.cost <= limit] or partitions
-    free = max(floor, baseline.peak_bytes * tuning.NEGLIGIBLE_SHARE, 1)
-    best = min(partitions, key=lambda p: p.cost * max(p.budget, free) ** tuning.SPEED_EXPONENT)
-    capacity = round_up(best.budget, ALIGNMENT)
-    partitions = [p for p in partitions if p.budget <= capacity]
-    # If fragmentation takes every allocation past `most`, that is no reason to take a slower one.
-    trial = _quickest(search, partitions, capacity, most)
-    trial = trial or _quickest(search, partitions, capacity, math.inf)
-    assert trial is not None
-    reread_bytes = baseline.reread_bytes * tuning.REREAD_ROOM
-    trial = _widened(search, trial, reread_bytes, tuning.REREAD_EXPONENT) or trial
-    while wider := _widened(
-        search, trial, trial.capacity * tuning.MARGIN_STEP, tuning.MARGIN_EXPONENT
-    ):
-        trial = wider
-    return trial
-
-
-def _widened(
-    search: Search[Model], trial: Trial[Model], extra_bytes: float, exponent: float
-) -> Trial[Model] | None:
-    """The same allocation with more room for weights, if that lowers cycles * bytes ** exponent."""
-    if extra_bytes < ALIGNMENT:
-        return None
-    wider = search.trial(trial.allocation, trial.capacity + round_up(int(extra_bytes), ALIGNMENT))
-    growth = wider.capacity / max(trial.capacity, 1)
-    return wider if wider.cost * growth**exponent < trial.cost else None
-
-
-def _quickest(
-    search: Search[Model], partitions: Sequence[Partition], capacity: int, budget: float
-) -> Trial[Model] | None:
-    """Try those with the best estimates. One that needs less leaves more room for weights."""
-    distinct = {partition.key: partition for partition in partitions}.values()
-    estimated = [search.with_budget(partition, capacity) for partition in distinct]
-    best = None
-    for partition in sorted(estimated, key=lambda p: p.cost)[: tuning.SPEED_TRIALS]:
-        if best and partition.cost > tuning.WORTH_A_TRIAL * best.cost:
+def _cheapest(grid: Grid[Model], factors: Array) -> Trial[Model] | None:
+    """The least cost * factor, with a factor for each column. Tries the best estimates first."""
+    scores = grid.costs * factors
+    best, best_score, trials = None, math.inf, 0
+    for _ in range(len(scores) + tuning.SPEED_TRIALS):
+        row, column = map(int, np.unravel_index(scores.argmin(), scores.shape))
+        capacity, promised = int(grid.capacities[column]), scores[row, column]
+        if trials == tuning.SPEED_TRIALS or promised >= tuning.WORTH_A_TRIAL * best_score:
             break
-        allocation = search.allocate(partition)
-        search.correct(partition, allocation)
-        if allocation.size_bytes <= budget:
-            trial = search.trial(allocation, max(capacity, allocation.size_bytes))
-            best = trial if best is None or trial.cost < best.cost else best
+        if (size_bytes := grid.size_bytes(row)) > capacity:
+            scores[row, grid.capacities < size_bytes] = math.inf
+            continue
+        trial, trials = grid.trial(row, capacity), trials + 1
+        score = trial.cost * factors[column]
+        if score < best_score:
+            best, best_score = trial, score
+        # What the estimate missed here, it is likely to miss in all that are about this size.
+        nearby = grid.capacities <= capacity * tuning.NEARBY_GROWTH
+        scores[:, nearby] *= max(score / promised, 1) ** tuning.SHARED_ERROR
+        scores[row, nearby] = np.maximum(scores[row, nearby], score)
     return best

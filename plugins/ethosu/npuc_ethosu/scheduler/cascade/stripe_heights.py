@@ -128,7 +128,8 @@ def _rolling_buffers(problem: Problem, heights: Array) -> tuple[Array, Array]:
         inside = life.first >= 0 and life.last < min(
             len(problem.stages), life.first + tuning.LONGEST_CASCADE
         )
-        if inside and storage.regular and storage.rows > 1 and life.readers and life.writers:
+        rolls = problem.may_roll(number) and storage.rows > 1
+        if inside and rolls and life.readers and life.writers:
             rows, is_transient[:, number] = _rolling_rows(problem, number, heights)
             sizes[:, number] = np.minimum(rows, storage.rows) * storage.row_bytes
     return sizes, is_transient

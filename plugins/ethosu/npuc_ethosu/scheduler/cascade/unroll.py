@@ -52,7 +52,7 @@ def unroll(problem: Problem, segments: Sequence[Segment], storages: Sequence[Sto
         is_inner = not arrives and not stays and life.first < life.last
         if is_inner and segment_of[life.first] is segment_of[life.last]:
             rows = max(span.high - span.low for span in live)
-            rolls = storage.regular and rows < storage.rows
+            rolls = problem.may_roll(number) and rows < storage.rows
             storage = storage._replace(memory=problem.fast, rolling_rows=rows if rolls else 0)
             storages[number] = storage
         buffer_of[number] = len(buffers)

@@ -122,11 +122,9 @@ class Playback:
             self.log.append(
                 Command(step, channels, config, self.now, buffer, loading, is_memory_bound)
             )
-        busy = min(
-            busy + tuning.KERNEL_COMMAND_BYTES / self._source.bytes_per_cycle, cost.cycles - 1
-        )
+        busy += tuning.KERNEL_COMMAND_BYTES / self._source.bytes_per_cycle
         self._stopped += busy
-        self.now += cost.cycles - busy
+        self.now += max(cost.cycles - busy, 1)
         if is_memory_bound:
             self.loaded_at = max(self.loaded_at, self.now)
 

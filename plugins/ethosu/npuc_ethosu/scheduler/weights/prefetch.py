@@ -146,12 +146,12 @@ class Prefetcher:
         segment = self._allocation.segments[number]
         until = IN_USE + self._unrolled.steps[number].stop
         buffers, loaded_at = {}, playback.loaded_at
-        for index, gain in self._costs.prefetch_gains(segment.first, segment.heights or ()):
+        for index, gain, _ in self._costs.prefetch_gains(segment.first, segment.heights or ()):
             cycles = self._kernels.load_cycles(self._kernels.load_bytes[index])
             if gain < min(cycles, loaded_at + cycles - playback.now):
                 continue
             config = self._for_stripe(number, index, None, prefetched=True).config
-            if buffer := self._find(playback, index, range(self._depth(index)), config, None):
+            if buffer := self._find(playback, index, range(self._depth(index)), config, None, True):
                 playback.free_list.claim(buffer.taken(until, None))
                 buffers[index], loaded_at = buffer, max(loaded_at, buffer.free_at or 0) + cycles
         return buffers
@@ -169,16 +169,26 @@ class Prefetcher:
         return self._kernels.best(index, self._storages, rows, None, prefetched, like=usual.config)
 
     def _find(
-        self, playback: Playback, index: int, channels: range, config: BlockConfig, holder: Hashable
+        self,
+        playback: Playback,
+        index: int,
+        channels: range,
+        config: BlockConfig,
+        holder: Hashable,
+        is_held: bool = False,
     ) -> WeightBuffer | None:
-        """Encoding is slow, so a trial does it only to settle a close fit."""
+        """Encoding is slow, so a trial does it only to settle a close fit.
+
+        Weights that a cascade holds are read in place by every stripe if they do not fit after
+        all, so for those every fit counts as close.
+        """
         margin, overhead = tuning.WEIGHT_SIZE_MARGIN, tuning.SLICE_OVERHEAD_BYTES
         estimate = self._kernels.load_bytes[index] * len(channels) // self._depth(index)
-        if playback.log is None:
+        if playback.log is None and not is_held:
             most = round_up(int(estimate * margin) + overhead, ALIGNMENT)
             if buffer := playback.find(most, holder):
                 return buffer
-        if playback.find(int(estimate / margin) - overhead, holder) is None:
+        if playback.find(int(estimate / tuning.WEIGHT_SIZE_ERROR) - overhead, holder) is None:
             return None
         return playback.find(len(self._kernels.encoded(index, channels, config).data), holder)
 

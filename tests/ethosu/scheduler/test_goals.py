@@ -1,0 +1,83 @@
+"""What the goals promise of any model, tried on generated networks."""
+
+import numpy as np
+import pytest
+
+import npuc
+from support.builder import Net
+from support.networks import network
+from support.schedules import commands, cycles, scheduled, sram
+
+BOARDS = {
+    "slow-flash": "extends: ethos-u55-64\nmemories:\n  flash: {bytes_per_cycle: 0.125}\n",
+    "usual": "extends: ethos-u55-128\n",
+    "cache": "extends: ethos-u65-256\n",
+    "sram-only": "extends: ethos-u55-256-sram-only\n",
+}
+
+
+def board(folder, text):
+    path = folder / "board.yaml"
+    path.write_text(text)
+    return path
+
+
+def with_options(folder, options):
+    return board(folder, f"extends: ethos-u55-128\nbackends: [{{name: ethosu, {options}}}]\n")
+
+
+def assert_monotone(model, target, budgets):
+    small, quick = scheduled(model, target, optimize="size"), scheduled(model, target)
+    assert cycles(quick) <= cycles(small)
+    least = cycles(small)
+    for budget in np.geomspace(sram(small), 2 * max(sram(quick), sram(small)), budgets).round():
+        fitted = npuc.compile(model, target, sram=int(budget))
+        assert sram(fitted) <= budget
+        assert cycles(fitted) <= 1.01 * least
+        least = min(least, cycles(fitted))
+    assert least <= cycles(quick)
+
+
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(BOARDS)))
+def test_more_sram_is_never_slower(seed, name, tmp_path):
+    assert_monotone(network(seed, most_blocks=2).module(), board(tmp_path, BOARDS[name]), 4)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(100, 124))
+def test_more_sram_is_never_slower_on_many_networks(seed, tmp_path):
+    text = list(BOARDS.values())[seed % len(BOARDS)]
+    assert_monotone(network(seed).module(), board(tmp_path, text), 10)
+
+
+def test_speed_uses_stripes_that_are_quicker_than_a_whole_layer():
+    """A whole layer reads its column of factors from flash for every element, a row only once."""
+    net = Net()
+    x = net.max_pool(net.conv(net.input((1, 64, 64, 8)), 16, 1), 4)
+    model = net.module(net.mul(x, net.random((1, 16, 1, 1))))
+    assert cycles(scheduled(model)) <= cycles(scheduled(model, optimize="size"))
+
+
+def test_without_cascades_every_layer_is_one_command(tmp_path):
+    net = Net()
+    model = net.module(net.conv(net.depthwise(net.conv(net.input((1, 32, 32, 8)), 64, 1)), 8, 1))
+    small = scheduled(model, with_options(tmp_path, "cascades: false"), optimize="size")
+    assert {fields["ofm"]["shape"][0] for fields in commands(small) if "ofm" in fields} == {32}
+
+
+@pytest.mark.parametrize("goal", ["speed", "size"])
+def test_without_prefetch_weights_are_read_where_they_are(goal, tmp_path):
+    model = network(3, most_blocks=2).module()
+    compiled = scheduled(model, with_options(tmp_path, "prefetch: false"), optimize=goal)
+    regions = {f["weights"][0]["region"] for f in commands(compiled) if "weights" in f}
+    assert regions == {"constants"}
+
+
+@pytest.mark.parametrize("conservative", [False, True])
+def test_only_an_unconfirmed_setting_wraps_a_buffer_under_zero_insertion(conservative):
+    net = Net()
+    x = net.conv(net.input((1, 40, 12, 2)), 48, 1)
+    model = net.module(net.conv(net.transpose_conv(x, 16, 3), 2, 1))
+    small = scheduled(model, optimize="size", conservative=conservative)
+    upscaled = [fields for fields in commands(small, "conv") if fields["window"] == [3, 3]]
+    assert any("wrap" in fields["ifm"] for fields in upscaled) != conservative
