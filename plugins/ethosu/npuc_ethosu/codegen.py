@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from npuc.backend import Artifact, ConstantPool, Context, Cost, Probe
+from npuc.backend import Artifact, Candidate, ConstantPool, Context, Cost, Probe
 from npuc.ir import SourceOp
 from npuc_ethosu.arch.description import describe
 from npuc_ethosu.arch.interface import Estimate
@@ -45,6 +45,12 @@ def generate(
         probes=tuple(_probes(schedule.runs)),
         unconfirmed=unconfirmed(stream, npu),
     )
+
+
+def stream_cycles(candidate: Candidate, context: Context) -> int:
+    """The estimate for a candidate's commands, if its buffers get the addresses that it hints."""
+    offsets = [buffer.hint or 0 for buffer in candidate.buffers]
+    return generate(candidate.schedule, offsets, ConstantPool(), context).cycles
 
 
 class _Linker:

@@ -89,9 +89,10 @@ def npuc_annotate(function: Function, context: Context) -> Iterable[Claim | Refu
 
 @hookimpl
 def npuc_optimize(region: Function, request: Request, context: Context) -> Iterable[Candidate]:
+    from npuc_ethosu.codegen import stream_cycles
     from npuc_ethosu.scheduler import candidates
 
-    return candidates(region, request, context)
+    return candidates(region, request, context, lambda each: stream_cycles(each, context))
 
 
 @hookimpl
