@@ -12,6 +12,7 @@ from npuc_ethosu.arch.units import Extents, round_up
 from npuc_ethosu.ir.program import Size
 
 _WORTH_SHRINKING = 0.02  # as the share of an operation's cycles that filling and draining take
+_WORTH_WIDENING = 1.02  # as the factor by which a memory holds an operation back
 
 
 class BlockBuffers(Protocol):
@@ -38,10 +39,14 @@ def quickest_block(
     space: BlockSpace, depths: Iterable[int], cost_of: Callable[[Size], KernelCost]
 ) -> tuple[Size, KernelCost] | None:
     """None if no block of these depths fits."""
-    blocks = [block for depth in depths for block in _promising_blocks(space, depth)]
+    fitting = [_widest_blocks(space, depth) for depth in depths]
+    blocks = [block for found in fitting for block in _least_read(found, space)]
     if not blocks:
         return None
     block, cost = min(((block, cost_of(block)) for block in blocks), key=block_score)
+    if cost.steady_cycles > _WORTH_WIDENING * cost.compute_cycles:
+        wide = [each for found in fitting for each in _longest_bursts(found) if each not in blocks]
+        block, cost = min([(block, cost), *((b, cost_of(b)) for b in wide)], key=block_score)
     # Large blocks read least, but smaller ones fill and drain the pipeline sooner.
     while cost.fill_cycles + cost.drain_cycles > _WORTH_SHRINKING * cost.cycles:
         halves = [(half, cost_of(half)) for half in _halves(block, space)]
@@ -71,8 +76,8 @@ def _even_splits(length: int, multiple: int, limit: int) -> tuple[int, ...]:
     return tuple({-(-length // size): size for size in reversed(sizes)}.values())[::-1]
 
 
-def _promising_blocks(space: BlockSpace, depth: int) -> list[Size]:
-    """Of the widest block for each height, those that read the weights and the input least."""
+def _widest_blocks(space: BlockSpace, depth: int) -> list[Size]:
+    """The widest block that fits for each height, the lowest first."""
     ofm, micro, most, buffers = space
     widths = list(_even_splits(ofm.width, micro.width, most.width))
     found = []
@@ -82,14 +87,25 @@ def _promising_blocks(space: BlockSpace, depth: int) -> list[Size]:
             widths.pop()
         if not widths:
             break
-        width = widths[-1]
-        positions = -(-ofm.height // height) * -(-ofm.width // width)
-        pixels = positions * buffers.ifm_rows(height) * buffers.ifm_columns(width)
-        found.append((positions, pixels, height, width))
-    if not found:
-        return []
-    chosen = min(found), min(found, key=itemgetter(1))
-    return [Size(height, width, depth) for _, _, height, width in dict.fromkeys(chosen)]
+        found.append(Size(height, widths[-1], depth))
+    return found
+
+
+def _least_read(blocks: list[Size], space: BlockSpace) -> Iterable[Size]:
+    """The block that reads the weights least, and the one that reads the input least."""
+    if len(blocks) < 2:
+        return blocks
+    (height, width, _), buffers, reads = space.ofm, space.buffers, []
+    for block in blocks:
+        positions = -(-height // block.height) * -(-width // block.width)
+        pixels = positions * buffers.ifm_rows(block.height) * buffers.ifm_columns(block.width)
+        reads.append((positions, pixels, block))
+    return dict.fromkeys((min(reads)[2], min(reads, key=itemgetter(1))[2]))
+
+
+def _longest_bursts(blocks: list[Size]) -> list[Size]:
+    """The tallest block of each of the greatest few widths."""
+    return list({block.width: block for block in blocks}.values())[:2]
 
 
 def _halves(block: Size, space: BlockSpace) -> Iterator[Size]:
