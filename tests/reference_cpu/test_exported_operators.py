@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 import npuc
+from npuc.errors import NpucError
 from npuc.ir import DType
+from npuc.tflite import read_model
 from support import exports
 from support.builder import Net
 from support.compare import assert_same, run_calls, sampled_calls
+from support.damage import attempt, damage_graph, memory_cap
 from support.firmware import HELIUM, HOST, Board
 from support.oracles import litert
 
@@ -67,3 +70,18 @@ def test_a_product_with_a_scale_for_each_column_equals_a_dense_layer(tmp_path, d
     with Board(tmp_path, [npuc.compile(module, "reference-cpu")]) as board:
         for expected, found in (*run_calls(module, [inputs]), board.invoke(inputs)):
             np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
+@pytest.mark.parametrize("count", [5, pytest.param(400, marks=pytest.mark.long)])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_damaged_models_run_or_are_refused_in_one_line(family, count):
+    data, _ = built(family)
+    with memory_cap():
+        for seed in range(count):
+            with attempt(seed) as rng:
+                try:
+                    module = read_model(damage_graph(data, rng), "model")
+                    run_calls(module, sampled_calls(module, 1))
+                except NpucError as error:
+                    assert len(str(error).splitlines()) == 1

@@ -16,7 +16,7 @@ _FOLDS: dict[str, np.ufunc] = {"MAX": np.fmax, "MIN": np.fmin, "PROD": np.multip
 def one_hot(op: Op, indices: Array, depth: Array, on: Array, off: Array) -> Array:
     (count,) = integers(op, depth)
     require_shape(op, (*indices.shape, count))
-    hot = np.where(indices[..., None] == np.arange(count), on.flat[0], off.flat[0])
+    hot: Array = np.where(indices[..., None] == np.arange(count), on.flat[0], off.flat[0])
     return np.moveaxis(hot, -1, op.attrs_as(OneHotOptions).axis)
 
 

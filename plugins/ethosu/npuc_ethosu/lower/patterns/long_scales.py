@@ -52,7 +52,7 @@ def short_scale(real: float, largest: int, reach: int, bits: int) -> Scale | Non
 def long_multiplier(real: float, largest: int, reach: int) -> int | None:
     """The same for `multiply`. One that is a shade too large takes halves away from zero."""
     sums, expected = _close_calls(real, largest, reach, 4 * LARGEST_SUM / 2**_BITS)
-    below = math.floor(real * 2**_BITS)
+    below = math.floor(math.ldexp(real, _BITS))
     for multiplier in below + 1, below, below + 2:
         results = (sums.astype(object) * multiplier + 2 ** (_BITS - 1)) >> _BITS
         if multiplier < 2**_BITS and np.array_equal(results, expected):
