@@ -58,7 +58,7 @@ def _imported(
     def warn(text: str) -> None:
         warnings.warn(f"{name}: {text}", stacklevel=1)
 
-    file = ModelFile(data, name, path, input_shapes, warn)
+    file = ModelFile(data, name, path, input_shapes, warn, cut)
     importer = _importer_for(file)
     module = importer.read(file)
     if importer is not tflite.IMPORTER:  # which has made the same checks

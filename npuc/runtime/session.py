@@ -14,13 +14,12 @@ from npuc import limits, registry
 from npuc.backend import Executor, Invocation
 from npuc.errors import InputError, JobError
 from npuc.ir import Array, Function, Module, Op, Value
-from npuc.ir.analyses import is_data_dependent
 from npuc.ir.attrs import CallOnceOptions, IfOptions, VarHandleOptions, WhileOptions
 from npuc.ir.operators import CALLING_KINDS
 from npuc.registry.execution import execute, executor_for
 from npuc.runtime.arrays import conform
 from npuc.runtime.loops import outlasts
-from npuc.runtime.shapes import as_it_runs
+from npuc.runtime.shapes import as_it_runs, may_change_shape
 from npuc.runtime.storage import Storage, initial_state
 
 # The session runs these itself, with no executor.
@@ -66,7 +65,7 @@ class Session:
         }
         self._last_uses = {function: _last_uses(function) for function in module.functions}
         self._data_dependent = {
-            op for function in module.functions for op in function.ops if is_data_dependent(op)
+            op for function in module.functions for op in function.ops if may_change_shape(op)
         }
         self._storage = Storage(module, seed)
         self._states: dict[Op, dict[str, Any]] = defaultdict(dict)
@@ -128,7 +127,8 @@ class Session:
         execute(self._executors[op.kind], invocation)
 
     def _store(self, value: Value, array: Array) -> None:
-        if value.type.open_axes and array.ndim == len(value.shape):
+        is_resized = value.type.open_axes or array.size != self._storage[value].size
+        if is_resized and array.ndim == len(value.shape) and value not in self._module.offsets:
             self._storage.resize(value, array.shape)
         target = self._storage[value]
         if array.nbytes != target.nbytes or not target.flags.writeable:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from npuc.errors import InputError
 from npuc.ir import Array, Module, Op, Shape, Value, clone
-from npuc.ir.analyses import Dimension
+from npuc.ir.analyses import Dimension, is_data_dependent
 from npuc.ir.checks import computed_shape, infer_shapes
 from npuc.ir.rewriter import twin
 from npuc.ir.shapes import MalformedError
@@ -35,6 +35,13 @@ def reshaped_for(module: Module, shapes: Mapping[int, Sequence[Shape]]) -> Modul
         sizes |= input_sizes(bound.functions[index].params[position], shape, f"input_{position}")
     bind_dimensions(bound, sizes)
     return bound
+
+
+def may_change_shape(op: Op) -> bool:
+    """Whether the outputs may differ from their declared shapes, though the inputs do not."""
+    # A size of -1 takes the rest, so a slice's shape may depend on where it begins.
+    is_moving_slice = op.kind == "SLICE" and op.input(1).data is None
+    return is_moving_slice or is_data_dependent(op)
 
 
 def as_it_runs(op: Op, arrays: Sequence[Array | None]) -> Op:

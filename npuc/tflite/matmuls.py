@@ -33,16 +33,21 @@ def has_channel_scales(op: Op) -> bool:
 
 
 def as_dense_layers(op: Op) -> list[Op]:
+    """`op` itself if its weights are computed, or its matrices cannot be taken one by one."""
     options = op.attrs_as(BatchMatMulOptions)
     x, weights, y = op.input(0), op.input(1), op.output
     (shape,) = batch_matmul(op) or [y.shape]
     quantization, rank = weights.type.quantization, len(weights.shape)
     assert quantization is not None
     is_one_matrix = math.prod(weights.shape[:-2]) == 1 and rank <= len(x.shape)
-    if weights.data is None or quantization.axis != rank - 1 - options.adj_y:
-        raise _refusal(weights, "that are not those of a constant's columns")
-    if not is_one_matrix and not 0 < math.prod(shape[:-2]) <= _MOST_MATRICES:
-        raise _refusal(weights, f"and a batch over the limit of {_MOST_MATRICES:,} matrices")
+    if quantization.axis != rank - 1 - options.adj_y:
+        raise UnsupportedError(
+            f"a BATCH_MATMUL's {weights.name!r} has scales along axis {quantization.axis}, which "
+            "is not that of the product's columns; quantize that operator per tensor"
+        )
+    is_few = 0 < math.prod(shape[:-2]) <= _MOST_MATRICES and not x.type.open_axes
+    if weights.data is None or not (is_one_matrix or is_few):
+        return [op]
     filters = weights.data if options.adj_y else weights.data.swapaxes(-1, -2)
     filters = filters.reshape(math.prod(filters.shape[:-2]), *filters.shape[-2:])
     ops: list[Op] = []
@@ -91,10 +96,3 @@ def as_dense_layers(op: Op) -> list[Op]:
         add("RESHAPE", [joined, numbers(*shape)], y, shape, ReshapeOptions())
     ops[-1].outputs = (y,)
     return ops
-
-
-def _refusal(weights: Value, cause: str) -> UnsupportedError:
-    return UnsupportedError(
-        f"a BATCH_MATMUL's {weights.name!r} has per-channel scales {cause}; "
-        "quantize that operator per tensor"
-    )

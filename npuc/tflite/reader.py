@@ -22,7 +22,7 @@ from npuc.tflite.faults import DamagedError, TruncatedError, UnsupportedError
 from npuc.tflite.flatbuffer import Source, Table
 from npuc.tflite.lookalikes import describe_lookalike
 from npuc.tflite.options import has_unknown_options, read_attrs
-from npuc.tflite.repairs import Warn, assign_once, name_positions
+from npuc.tflite.repairs import Warn, assign_once, name_positions, scale_each_row
 from npuc.tflite.tensors import TensorReader
 from npuc.tflite.validation import validate
 
@@ -231,6 +231,9 @@ class _Reader:
         attrs = read_attrs(kind, table, bytes(custom))
         source = SourceOp(subgraph, position, kind, outputs[0].name if outputs else "")
         intermediates = self._values(table, "intermediates")
+        if kind == "FULLY_CONNECTED":
+            for weights in self._tensor_reader.int2.intersection(inputs[1:2]):
+                scale_each_row(weights)
         op = link(Op(kind, inputs, outputs, attrs, version, intermediates, (source,)))
         if kind == COMPOSITE and (
             options := table.table("builtin_options2", "StableHLOCompositeOptions")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from npuc.ir import Function, Op, Rewriter, SourceOp, Value
+from npuc.ir import Function, Op, Quantization, Rewriter, SourceOp, Value
 from npuc.ir.attrs import DepthwiseConv2DOptions
 from npuc.ir.operators import OPERATORS
 from npuc.ir.rewriter import link, twin
@@ -76,6 +76,14 @@ def give_own_sources(function: Function) -> None:
             source = SourceOp(source.subgraph, next(fresh), op.kind, op.output.name)
         taken.add(source)
         op.sources = (source,)
+
+
+def scale_each_row(weights: Value) -> None:
+    """Only LiteRT runs int2 dense layers, and npuc rounds as it does for per-channel int4."""
+    scaling, rows = weights.type.quantization, sum(weights.shape[:1])
+    if scaling and not scaling.per_channel and not scaling.zero_point and rows:
+        by_row = Quantization(scaling.scales * rows, (0,) * rows)
+        weights.type = replace(weights.type, quantization=by_row)
 
 
 def mend_operator(op: Op, rw: Rewriter, warn: Warn) -> None:

@@ -32,6 +32,7 @@ class TensorReader:
         self._buffers = buffers
         self._look_ups = look_ups
         self._warn = warn
+        self.int2: set[Value] = set()  # constants that were widened to int4
         self._room_bytes = limits.MODEL_BYTES
 
     def read(self, table: Table, source: SourceTensor, is_encoded: bool) -> Value:
@@ -48,7 +49,10 @@ class TensorReader:
                 # Training with fake quantization leaves scales on floats, where they mean nothing.
                 type = self._scaled(type, _read_quantization(table, type.shape), name, bool(stored))
             data = self._data(table, source, stored, type)
-        return Value(name, type, data, is_variable, source)
+        value = Value(name, type, data, is_variable, source)
+        if _is_int2(table):
+            self.int2.add(value)
+        return value
 
     def decode(self, encoded: Value, ancillary: Value, output: Value) -> Array | None:
         """An output of TFLite Micro's DECODE, if it can be known now."""

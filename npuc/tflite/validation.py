@@ -106,7 +106,8 @@ class _FunctionChecker:
         if not has_channel_scales(op):
             return [op]
         ops = as_dense_layers(op)
-        self._rw.replace([op], ops)
+        if ops != [op]:
+            self._rw.replace([op], ops)
         return ops
 
     def _is_defined(self, value: Value) -> bool:

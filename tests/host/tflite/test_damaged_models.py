@@ -6,6 +6,7 @@ import npuc
 from npuc.errors import NpucError
 from npuc.ir import verify
 from npuc.tflite import read_model, write_model
+from support.converted import KINDS
 from support.damage import (
     attempt,
     damage_bytes,
@@ -17,7 +18,7 @@ from support.damage import (
 from support.shared import each
 from support.zoo import ZOO, zoo
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
 
 DAMAGES = [damage_bytes, damage_words, damage_stretch, damage_graph]
 TARGETS = ["ethos-u55-128", "ethos-u55-32", "ethos-u65-512", "reference-cpu"]
@@ -60,8 +61,17 @@ def test_damaged_models_compile_or_are_refused(damage, count):
     assert 0 < survivors([zoo(name) for name in ZOO], damage, count, compile_it) < count
 
 
+@pytest.mark.parametrize("count", [100, pytest.param(5_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("damage", [damage_bytes, damage_words])
+def test_damaged_packings_composites_and_loops_compile_or_are_refused(damage, count):
+    models = [make(0).data for make in KINDS.values()]
+    assert 0 < survivors(models, damage, count, compile_it) < count
+
+
 @pytest.mark.long
-@pytest.mark.parametrize("path", each("cases/*.tflite", "models/mlperf_kws.tflite"))
+@pytest.mark.parametrize(
+    "path", each("cases/*.tflite", "converter-cases/*.tflite", "models/mlperf_kws.tflite")
+)
 def test_damaged_real_models_compile_or_are_refused(path):
     def any_damage(data, rng):
         return rng.choice(DAMAGES)(data, rng)
