@@ -12,7 +12,9 @@ from npuc.runtime import Session, sample_inputs
 from npuc.tflite import read_model
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.payload import build_payload, parse_payload
-from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code, pack, unpack
+from npuc_ethosu.arch.u55 import commands as u55_commands
+from npuc_ethosu.arch.u55.commands import Code, pack, unpack
+from npuc_ethosu.arch.u85 import commands as u85_commands
 from npuc_ethosu.arch.words import TWO_WORDS
 from npuc_ethosu.simulator.driver import listing
 from npuc_ethosu.simulator.u55.decoder import decode
@@ -36,6 +38,7 @@ COMPILERS = [
     ("npuc", "ethos-u65-512"),
     ("vela", "ethos-u55-32"),
     ("vela", "ethos-u65-256"),
+    ("vela", "ethos-u85-512"),
 ]
 
 
@@ -72,19 +75,20 @@ def npu_operators(module):
 def damage_commands(payload, rng):
     """Changes that keep the words well formed, and so get past the parser."""
     accelerator, stream = parse_payload(payload)
-    commands = [command for _, command in unpack(stream)]
+    table, widest = (u85_commands, 48) if "u85" in accelerator else (u55_commands, 40)
+    commands = [command for _, command in table.unpack(stream)]
     for _ in range(rng.choice([1, 1, 2, 3])):
         at = rng.randrange(len(commands))
         code, value = commands[at]
         if rng.random() < 0.15:
-            code = rng.choice([*sorted(KERNEL_OPERATIONS), rng.choice(list(Code))])
+            code = rng.choice([*sorted(table.KERNEL_OPERATIONS), rng.choice(list(table.Code))])
             value = rng.randrange(10)
             commands.insert(at, (code, value))
-        bits = 40 if code & TWO_WORDS else 16
+        bits = widest if code & TWO_WORDS else 16
         nearby = value + rng.choice([-16, -1, 1, 16])
         value = rng.choice([0, -1, nearby, value, value ^ 1 << rng.randrange(bits)])
         commands[at] = code, value % (1 << bits)
-    return build_payload(accelerator, pack(commands))
+    return build_payload(accelerator, table.pack(commands))
 
 
 @amounts(300, 30_000)

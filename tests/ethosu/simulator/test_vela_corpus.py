@@ -9,7 +9,7 @@ from npuc.runtime import Session, sample_inputs
 from npuc.tflite import read_model, write_model
 from support.oracles import Refused, oracle, tflm
 from support.shared import each, model_path
-from support.vela import ACCELERATORS, vela
+from support.vela import ACCELERATORS, U85_ACCELERATORS, vela
 
 TINY = ("anomaly", "kws", "resnet8", "streaming_wakeword", "vww")
 PATTERNS = ("noise", "smooth", "low amplitude", "extremes")
@@ -20,6 +20,13 @@ DIFFERENT = {
     "resource_variable": "READ_VARIABLE is moved ahead of CALL_ONCE",
     "ssd_mobilenet_v1_postprocess": "uint8 scales are multiplied in float32, not in double",
 }
+# For the U85 it also takes the operators of other subgraphs, whose memory it plans wrongly.
+DIFFERENT_ON_U85 = {
+    **dict.fromkeys(("while_rank1_condition", "synthetic_while_rnn"), "a loop's tensors overlap"),
+    **dict.fromkeys(("call_once_order", "wakeword_okay_nabu"), "variables are not initialised"),
+    "ssd_mobilenet_v1_postprocess": DIFFERENT["ssd_mobilenet_v1_postprocess"],
+}
+FOR_SIZE = {*ACCELERATORS[::2], "ethos-u85-128", "ethos-u85-1024"}
 
 
 def assert_same(compiled, calls, expected):
@@ -34,16 +41,22 @@ def assert_same(compiled, calls, expected):
 
 @pytest.mark.parametrize("stem", [*(f"mlperf_{name}" for name in TINY), "person_detect"])
 @pytest.mark.parametrize(
-    ("optimise", "inner"), [("Performance", False), ("Size", False), ("Performance", True)]
+    ("accelerator", "optimise", "inner"),
+    [
+        ("ethos-u55-128", "Performance", False),
+        ("ethos-u55-128", "Size", False),
+        ("ethos-u55-128", "Performance", True),
+        pytest.param("ethos-u85-256", "Performance", True, marks=pytest.mark.corpus),
+    ],
 )
-def test_small_models_equal_tflm_and_so_does_every_inner_tensor(stem, optimise, inner):
+def test_small_models_equal_tflm_and_so_does_every_inner_tensor(stem, accelerator, optimise, inner):
     module = read_model(model_path(stem).read_bytes(), stem)
     if inner:
         module.main.results = [op.output for op in module.main.ops]
         module.signatures.clear()
     model = write_model(module)
     calls = [sample_inputs(module.main, pattern) for pattern in PATTERNS]
-    assert_same(vela(model, optimise=optimise), calls, tflm(model, calls))
+    assert_same(vela(model, accelerator, optimise), calls, tflm(model, calls))
 
 
 @functools.lru_cache(maxsize=1)
@@ -60,16 +73,16 @@ def reference(path):
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("accelerator", ACCELERATORS)
+@pytest.mark.parametrize("accelerator", [*ACCELERATORS, *U85_ACCELERATORS])
 @pytest.mark.parametrize("path", each("cases/*.tflite", "models/*/seanet*", "models/*.tflite"))
 def test_the_corpus_raises_no_alarm(path, accelerator):
-    optimise = ("Size", "Performance")[ACCELERATORS.index(accelerator) % 2]
+    optimise = "Size" if accelerator in FOR_SIZE else "Performance"
     model, calls, expected = reference(path)
     try:
         compiled = vela(model, accelerator, optimise)
     except Refused as refusal:
         pytest.skip(f"Vela fails: {refusal}")
-    if path.stem in DIFFERENT:
+    if path.stem in (DIFFERENT_ON_U85 if accelerator in U85_ACCELERATORS else DIFFERENT):
         Session(read_model(compiled, "compiled")).invoke(calls[0])
     else:
         assert_same(compiled, calls, expected)

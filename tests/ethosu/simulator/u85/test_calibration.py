@@ -81,6 +81,7 @@ def long_strides(net):
     return (
         net.conv(x, 24, kernel=5, stride=4),
         net.max_pool(x, 5, stride=4, padding="SAME"),
+        net.average_pool(x, 4),
         net.conv(x, 8, kernel=2, stride=(1, 5), padding="VALID"),
     )
 
