@@ -127,7 +127,7 @@ class Candidate:
     `values` gives the index in `buffers` of each of the region's parameters and results, which are
     dense, row-major and in the arena. A parameter's buffer is never a view, and a result never
     shares one with a preserved parameter. `schedule` is the backend's own, and comes back to it in
-    codegen.
+    codegen. There the host may have set `state`: see `CallingConvention.state_inputs`.
     """
 
     buffers: tuple[Buffer, ...]
@@ -136,6 +136,7 @@ class Candidate:
     cycles: int
     flash_bytes: int
     schedule: Any = None
+    state: Mapping[int, tuple[int, int]] = field(default_factory=dict)
 
 
 class ConstantPool:
@@ -311,12 +312,17 @@ class CallingConvention(NamedTuple):
     If TFLite Micro has a kernel for the operator, `tflm_method` is the resolver's method that adds
     it. `tflm_kernel_bytes` is what that kernel keeps in the arena for each operator, if known.
     `c_prefixes` are the first words of the driver's C names, which a model's names then avoid.
+
+    A payload can address the first `state_inputs` of a region's own inputs wherever they lie. The
+    host then leaves state to the interpreter, unless the option `separate_state` is false. For each
+    such buffer, `Candidate.state` gives that input's position and the offset in it.
     """
 
     operands: tuple[Operand, ...] = ("payload", "constants", "arena", "cache")
     tflm_method: str | None = None
     tflm_kernel_bytes: int | None = None
     c_prefixes: tuple[str, ...] = ()
+    state_inputs: int = 0
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ class Compilation:
     `module` is what the compiled .tflite holds: a custom operator for each region, and `offsets`
     for every tensor in the arena. `buffers` and `plan` are the memory plan behind those offsets.
     `sizes` gives the bytes needed in each of the target's memories, constants included, and
-    `arena_bytes` the arena alone.
+    `arena_bytes` the arena alone. Where the .tflite leaves an accelerator's state to the
+    interpreter, `with_planned_state` is the same schedule with that state in the plan.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Compilation:
     plan: Plan
     sizes: Mapping[str, int]
     tflite: bytes
+    with_planned_state: Compilation | None = None
 
     def __bytes__(self) -> bytes:
         return self.tflite
@@ -47,6 +49,11 @@ class Compilation:
     @property
     def arena_bytes(self) -> int:
         return self.plan.sizes.get(self.target.layout.arena, 0)
+
+    @property
+    def in_one_arena(self) -> Compilation:
+        """What C is written from: its accelerators reach nothing but the plan."""
+        return self.with_planned_state or self
 
     @cached_property
     def report(self) -> dict[str, Any]:
