@@ -53,6 +53,10 @@ def guard_variables(main: Function, device: Device) -> None:
             rw.insert(Op("SHAPE", (value,), (shape,), ShapeOptions(), device=device))
 
 
+def is_guard(op: Op) -> bool:
+    return op.kind == "SHAPE" and not op.sources and op.input(0).is_variable
+
+
 def unplanned_state_bytes(module: Module) -> int:
     """The variable tensors and resource variables that the runtime keeps beside the plan."""
     sizes: dict[object, int] = {}

@@ -44,7 +44,7 @@ def read(tmp_path, data, *options):
 
 
 @pytest.mark.parametrize("platform", [HOST, QEMU], ids=["host", "qemu"])
-@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u65-256"])
+@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u85-256"])
 def test_the_broken_layer_is_named(tmp_path, platform, target):
     compilation = cascaded(target)
     with Board(tmp_path, [compilation], platform, program=PROGRAM) as board:

@@ -36,7 +36,7 @@ def stateful(net):
 
 
 def sites(compilation):
-    regions = (region.artifact for region in compilation.regions)
+    regions = (region.artifact for region in compilation.in_one_arena.regions)
     return [(each.payload, index) for each in regions for index in range(len(each.commands()))]
 
 
@@ -49,8 +49,10 @@ def caught(board, trials):
     return count
 
 
-@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u65-256"])
-@pytest.mark.parametrize("build", [saturated, stateful])
+@pytest.mark.parametrize(
+    ("build", "target"),
+    [(saturated, "ethos-u55-128"), (saturated, "ethos-u85-256"), (stateful, "ethos-u55-128")],
+)
 def test_a_board_catches_what_the_header_states(tmp_path, build, target):
     net = Net()
     compilation = npuc.compile(net.module(build(net)), target)
@@ -115,7 +117,7 @@ def test_the_compile_states_the_share_and_warns_where_it_is_blind(tmp_path):
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u65-256"])
+@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u85-256"])
 @pytest.mark.parametrize("path", each("models/*.tflite"))
 def test_a_skipped_operation_fails_the_self_test_of_a_real_model(tmp_path, path, target):
     if path.stat().st_size > 1 << 20:

@@ -39,8 +39,12 @@ class _Entry(NamedTuple):
 
 
 def emit(compilation: Compilation) -> dict[str, bytes]:
+    return _standalone(compilation.in_one_arena) | tflm.emit(compilation)
+
+
+def _standalone(compilation: Compilation) -> dict[str, bytes]:
     name = model_name(compilation.name)
-    translation = Translation(compilation)
+    translation = Translation(compilation, Unit())
     entries = _entries(compilation, translation)
     unit, bodies = translation.unit, translation.bodies
     arena_bytes = max(compilation.arena_bytes, *(body.scratch_end for body in bodies.values()))
@@ -78,7 +82,7 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
     )
     # Weights are laid out for one version of a kernel, so models in one folder share none.
     kernels = {f"c/kernels/{name}/{path.name}": path.read_bytes() for path in unit.headers.values()}
-    return {**files, **kernels, **tflm.emit(compilation)}
+    return files | kernels
 
 
 def _entries(compilation: Compilation, translation: Translation) -> list[_Entry]:

@@ -11,13 +11,40 @@ from npuc.emit.c.arena import with_live_values
 from npuc.emit.c.body import Body
 from npuc.emit.c.unit import Unit
 from npuc.emit.spelling import comment
-from npuc.errors import InputError, JobError
-from npuc.ir import DType, Op, Value
+from npuc.emit.tflm.obstacles import CUT_THEM, obstacles
+from npuc.errors import InputError, JobError, NpucError
+from npuc.ir import Array, DType, Op, Value
 from npuc.ir.attrs import CallOnceOptions, VarHandleOptions, WhileOptions
 from npuc.ir.operators import CUSTOM_PREFIX, callees
 
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
+
+
+class _RefusedError(JobError):
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class _DryUnit(Unit):
+    """Spells no weights, which is nearly all the work."""
+
+    def constant(self, data: Array, attributes: str = "") -> str:
+        return "NULL"
+
+
+def first_refusal(compilation: Compilation) -> str | None:
+    """The kind of an operator that keeps the model from being written as C, if there is one."""
+    translation = Translation(compilation, _DryUnit())
+    try:
+        for position in (0, *(each.function for each in compilation.module.signatures)):
+            translation.translate(position)
+    except _RefusedError as error:
+        return error.kind
+    except NpucError:
+        return "some of its operators"
+    return None
 
 
 class Translation:
@@ -26,8 +53,8 @@ class Translation:
     Handles of resource variables are followed here, so the C names each variable directly.
     """
 
-    def __init__(self, compilation: Compilation) -> None:
-        self.unit = Unit()
+    def __init__(self, compilation: Compilation, unit: Unit) -> None:
+        self.unit = unit
         self.bodies: dict[int, Body] = {}
         self.once_count = 0
         self._compilation = compilation
@@ -81,9 +108,13 @@ class Translation:
                     body.text(value)
             plugin.call.npuc_codegen_c(op=op, region=region, code=body)
         except NoKernelError as error:
-            raise JobError(
+            remedy = "With --emit tflite,tflm the model is left to TFLite Micro's kernels"
+            if found := obstacles(self._compilation.module):
+                remedy = f"TFLite Micro is no way round, as it {found[0]}: {CUT_THEM}"
+            raise _RefusedError(
                 f"cannot write C for {kind!r} (output {name!r}): there is no C kernel for {error}. "
-                "With --emit tflite,tflm the model is left to TFLite Micro's kernels"
+                + remedy,
+                kind,
             ) from error
 
     def _pass(self, body: Body, sources: Sequence[Value], targets: Sequence[Value]) -> None:

@@ -14,9 +14,10 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
     # Late, since every compile imports this package for the arena size.
     import numpy as np
 
+    from npuc.emit.advice import tflm_warning
     from npuc.emit.drivers import driver_settings
     from npuc.emit.spelling import model_name, render
-    from npuc.emit.tflm.arena import arena_bytes, resource_count, unplannable
+    from npuc.emit.tflm.arena import arena_bytes, resource_count, unknown_kernels
     from npuc.emit.tflm.resolver import resolver
     from npuc.version import __version__
 
@@ -32,7 +33,8 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
         model=np.frombuffer(compilation.tflite, np.uint8),
         arena_bytes=arena_bytes(compilation),
         resource_count=resource_count(compilation.module),
-        unplannable=unplannable(compilation.module),
+        unknown_kernels=unknown_kernels(compilation.module),
+        warning=tflm_warning(compilation),
         driver_settings=driver_settings(compilation),
         resolver=resolver(compilation.module),
     )

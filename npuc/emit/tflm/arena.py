@@ -34,6 +34,7 @@ _KERNEL_BYTES = {
 }
 _INT16_SOFTMAX_TABLES_BYTES = 2 * 1040
 
+_DETECTION = "CUSTOM:TFLite_Detection_PostProcess"
 _PER_CHANNEL = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_ALL", "REDUCE_MAX", "REDUCE_MIN")
 
@@ -68,6 +69,13 @@ def arena_bytes(compilation: Compilation) -> int:
         + sum(map(_opened, (*module.main.params, *module.main.results)))
     )
     return _aligned(front + back)
+
+
+def unknown_kernels(module: Module) -> list[str]:
+    """The custom operators whose kernels may need more than `arena_bytes` counts for them."""
+    kinds = {op.kind for function in module.functions for op in function.ops}
+    unknown = kinds.difference(_kernel_bytes(), [_DETECTION])
+    return sorted(k.removeprefix(CUSTOM_PREFIX) for k in unknown if k.startswith(CUSTOM_PREFIX))
 
 
 def resource_count(module: Module) -> int:
@@ -155,7 +163,7 @@ def _scratch(op: Op) -> list[int]:
         sizes += [op.input(19).type.size_bytes] * 4
     elif op.kind in ("ADD_N", "MIRROR_PAD"):
         sizes += [8 * len(op.inputs), 32, 32]
-    elif op.kind == "CUSTOM:TFLite_Detection_PostProcess":
+    elif op.kind == _DETECTION:
         sizes += _detection_scratch(op)
     elif op.kind.startswith(CUSTOM_PREFIX):
         # An accelerator's kernel keeps an address and a size for each operand.

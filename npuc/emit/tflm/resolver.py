@@ -32,26 +32,27 @@ _BY_CUSTOM_CODE = {
 
 
 class Resolver(NamedTuple):
-    """`customs` are the user's to supply: a C name for each code. `missing` nobody can supply."""
+    """`customs` are the user's to supply: a C name for each code."""
 
     methods: list[str]
     customs: dict[str, str]
-    missing: list[str]
+
+
+def builtin_method(kind: str) -> str | None:
+    return _BY_BUILTIN.get(kind.replace("_", ""))
 
 
 def resolver(module: Module) -> Resolver:
-    methods, customs, missing = [], [], []
+    methods, customs = [], []
     owners = registry.region_owners()
     for kind in sorted({op.kind for function in module.functions for op in function.ops}):
         code = kind.removeprefix(CUSTOM_PREFIX)
         is_custom = code != kind
-        method = _BY_CUSTOM_CODE.get(code) if is_custom else _BY_BUILTIN.get(kind.replace("_", ""))
+        method = _BY_CUSTOM_CODE.get(code) if is_custom else builtin_method(kind)
         if kind in owners and (stated := owners[kind].convention.tflm_method):
             methods.append(stated)
         elif method:
             methods.append(f"Add{method}")
         elif is_custom:
             customs.append(code)
-        else:
-            missing.append(kind)
-    return Resolver(methods, dict(zip(customs, distinct_words(customs), strict=True)), missing)
+    return Resolver(methods, dict(zip(customs, distinct_words(customs), strict=True)))

@@ -59,6 +59,8 @@ def port_settings(target: Target) -> dict[str, int]:
         "NPU_REGIONCFG_0": 1 if constants == fast else 3,
         "NPU_REGIONCFG_1": 0 if arena == fast else 2,
         "NPU_REGIONCFG_2": 1,
+        # A stream uses these only for state that TFLite Micro keeps, which is beside the arena.
+        **{f"NPU_REGIONCFG_{base}": 2 for base in range(3, _MOST_BASES) if arena != fast},
     }
 
 

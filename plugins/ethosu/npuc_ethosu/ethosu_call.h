@@ -83,7 +83,7 @@ static int npuc_ethosu_run(npuc_call *call, int blocks, const npuc_ethosu_region
     call->is_running = status > 0;
     if (call->is_running) return NPUC_BUSY;
     ethosu_release_driver(call->driver);
-    call->cache = (const uint8_t *)(uintptr_t)call->addresses[2];
+    call->cache = (uint8_t *)(uintptr_t)call->addresses[2];
     return status ? NPUC_ERROR_ACCELERATOR : NPUC_OK;
 }
 

@@ -26,7 +26,7 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
         name=name,
         NAME=name.upper(),
         clock_hz=compilation.target.clock_hz,
-        plan=plan(compilation),
+        plan=plan(compilation.in_one_arena),
         tables=Tables(),
         as_array=lambda data: np.frombuffer(data, np.uint8),
     )
