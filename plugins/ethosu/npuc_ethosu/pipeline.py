@@ -13,6 +13,7 @@ from npuc_ethosu.transforms.alternatives import choose_alternatives
 from npuc_ethosu.transforms.chains import form_chains
 from npuc_ethosu.transforms.columns import as_columns, has_large_rows
 from npuc_ethosu.transforms.elementwise import quickest_elementwise
+from npuc_ethosu.transforms.row_tiles import as_tiles
 from npuc_ethosu.transforms.shapes import settle_shapes
 from npuc_ethosu.transforms.simplify import simplify
 
@@ -32,9 +33,12 @@ def simplified(region: Function, npu: Architecture, context: Context, *, for_siz
 def tuned(
     program: Program, npu: Architecture, context: Context, *, for_size: bool, columns: bool = False
 ) -> Program:
-    """Applies the transforms that depend on costs. `columns` uses the given program up."""
+    """Applies the transforms that depend on costs. 
+
+    `columns` cuts long single rows, into tiles or else as columns, and uses the given program up.
+    """
     if columns:
-        program = as_columns(program, npu.limits)
+        program = as_tiles(program) or as_columns(program, npu.limits)
     program = choose_alternatives(program, context.target, npu, for_size)
     program = form_chains(program, context.target, npu, for_size)
     checkpoint(program, "tuned-columns" if columns else "tuned", context, for_size)

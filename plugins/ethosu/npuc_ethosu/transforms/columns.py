@@ -6,12 +6,12 @@ column can take twice the cycles: only the kernels with the largest operands are
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Kernel, Program, Size, Upscale, View, Weights, Window
 from npuc_ethosu.ir.views import make_view
+from npuc_ethosu.transforms.row_tiles import operand_bytes
 
 _SHORTEST_ROW = 8  # pixels
 _LARGE_SHARE = 1 / 3  # of the largest kernel's operands
@@ -53,18 +53,13 @@ def as_columns(program: Program, limits: Limits) -> Program:
 
 
 def _large_rows(program: Program, limits: Limits) -> list[int]:
-    sizes = [_operand_bytes(kernel) for kernel in program.kernels]
+    sizes = [operand_bytes(kernel) for kernel in program.kernels]
     least_bytes = _LARGE_SHARE * max(sizes, default=0)
     return [
         index
         for index, kernel in enumerate(program.kernels)
         if sizes[index] >= least_bytes and _is_row(kernel, limits)
     ]
-
-
-def _operand_bytes(kernel: Kernel) -> int:
-    tensors = {view.tensor for view in (*kernel.reads, kernel.ofm) if view.tensor.data is None}
-    return sum(math.prod(tensor.shape) * tensor.dtype.size_bytes for tensor in tensors)
 
 
 def _is_row(kernel: Kernel, limits: Limits) -> bool:

@@ -181,7 +181,8 @@ LOWERINGS = (
         ("CONV_2D", "DEPTHWISE_CONV_2D"),
         _convolution,
         "One operation for each batch. Groups and depth multipliers take one for every 16 input"
-        " channels, and dilations above 2 take several. Most strides above 3 first gather windows.",
+        " channels, and dilations above 2 take several. A stride above 3 first gathers blocks"
+        " of pixels.",
         _RULES,
     ),
     Lowering(

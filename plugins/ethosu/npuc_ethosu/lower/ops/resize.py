@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op, attrs
+from npuc.ir import DType, Op, attrs
 from npuc.ir.windows import bilinear_positions, nearest_positions, resize_spans
-from npuc_ethosu.ir.program import Operation, Rounding, Scale, Upscale, Window
+from npuc_ethosu.ir.program import Operation, Upscale, Window
 from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.builder import Builder
-from npuc_ethosu.lower.patterns.gather import Run, gather, runs
-from npuc_ethosu.lower.patterns.weights import uniform_weights
-from npuc_ethosu.lower.patterns.window_1d import Window1D
-from npuc_ethosu.lower.patterns.windows import EXTENT, Filter, apply_filter, slide
+from npuc_ethosu.lower.patterns.blends import Blend, blend_directly, blend_in_two_passes, blending
+from npuc_ethosu.lower.patterns.gather import gather, runs
+from npuc_ethosu.lower.patterns.windows import EXTENT, Filter, apply_filter
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
 from npuc_ethosu.lower.strided import Strided, batch_and_depth, height_and_width
 
 _WHOLE = 1024  # TFLite's integer kernel holds positions in units of 1/1024
 _MAX_DIRECT_KERNELS = 16
+_MAX_COPIES = 64
 _EXACT_IN_FLOAT = 256  # two such denominators and 8 bits of data fill a float32's 24 bits
 
 FRACTIONS = Rule(
@@ -39,18 +38,6 @@ WIDE_FRACTIONS = Rule(
 )
 
 
-class _Blend(NamedTuple):
-    """Along one axis, output i is `fractions[i]` / `whole` of the way on from `positions[i]`."""
-
-    positions: list[int]
-    fractions: list[int]
-    whole: int
-
-    def weights(self, run: Run) -> list[int]:
-        fraction = self.fractions[run.first_output]
-        return [self.whole - fraction, fraction] if fraction else [self.whole]
-
-
 def _operands(op: Op, b: Builder) -> Strided:
     value = op.input(0)
     require_one_type(value, op.output)
@@ -66,9 +53,18 @@ def _operands(op: Op, b: Builder) -> Strided:
 def _nearest(op: Op, b: Builder) -> None:
     source = _operands(op, b)
     down, across = (nearest_positions(op, axis).tolist() for axis in (1, 2))
-    while _doubles(down) and _doubles(across) and height_and_width(source.shape) != (1, 1):
+    upscales = b.limits.max_upscaled_window and height_and_width(source.shape) != (1, 1)
+    while upscales and _doubles(down) and _doubles(across):
         source, down, across = _doubled(b, source), _finer(down), _finer(across)
-    b.bind(op.output, gather(b, gather(b, source, 2, across), 1, down))
+    rows, columns = runs(down), runs(across)
+    # Runs of rows that are out of step cannot cascade, so the widened rows would be kept whole.
+    is_uneven = len({run.length for run in rows}) > 1
+    if b.for_size and is_uneven and len(columns) > 1 and len(rows) * len(columns) <= _MAX_COPIES:
+        target = b.write(op.output)
+        for y, x in itertools.product(rows, columns):
+            b.copy(x.inputs(y.inputs(source, 1), 2), x.outputs(y.outputs(target, 1), 2))
+    else:
+        b.bind(op.output, gather(b, gather(b, source, 2, across), 1, down))
 
 
 def _doubles(positions: list[int]) -> bool:
@@ -91,7 +87,7 @@ def _doubled(b: Builder, source: Strided) -> Strided:
     return target
 
 
-def _blend(op: Op, axis: int) -> _Blend:
+def _blend(op: Op, axis: int) -> Blend:
     inputs, outputs = resize_spans(op, axis)
     last = op.input(0).shape[axis] - 1
     step = (_WHOLE * inputs + outputs // 2) // outputs
@@ -102,7 +98,7 @@ def _blend(op: Op, axis: int) -> _Blend:
     if op.output.dtype is DType.UINT8 and last:
         exact = step * outputs == _WHOLE * inputs and _WHOLE // common <= _EXACT_IN_FLOAT
         FRACTIONS.require(exact and step % 2 == 0, f"{inputs}/{outputs}")
-    return _Blend(positions.tolist(), (fractions // common).tolist(), _WHOLE // common)
+    return Blend(positions.tolist(), (fractions // common).tolist(), _WHOLE // common)
 
 
 def _bilinear(op: Op, b: Builder) -> None:
@@ -114,23 +110,18 @@ def _bilinear(op: Op, b: Builder) -> None:
         return
     target = b.write(op.output).raw
     rows, columns = (runs(each.positions, each.fractions) for each in (down, across))
-    if b.for_size and (weights := _doubling_filter(op)):
+    if b.for_size and b.limits.max_upscaled_window and (weights := _doubling_filter(op)):
         extends = not op.attrs_as(attrs.ResizeOptions).align_corners
         _blend_upscaled(b, source, target, weights, extends=extends)
-    elif target.dtype is DType.INT16:
-        WIDE_FRACTIONS.require(whole <= 2**15, whole)
-        if whole <= b.limits.max_weight:
-            _filter(b, source, target, down, across, whole)
-        else:
-            _blend_in_32_bits(b, source, target, down, across)
-    elif max(down.whole, across.whole) > b.limits.max_weight:
-        _blend_in_32_bits(b, source, target, down, across)
-    elif whole <= b.limits.max_weight and len(rows) * len(columns) <= _MAX_DIRECT_KERNELS:
-        _filter(b, source, target, down, across, whole)
+        return
+    is_wide = target.dtype is DType.INT16
+    WIDE_FRACTIONS.require(not is_wide or whole <= 2**15, whole)
+    is_few = len(rows) * len(columns) <= _MAX_DIRECT_KERNELS
+    if whole <= b.limits.max_weight and (is_wide or is_few):
+        blend_directly(b, source, target, down, across, whole)
     else:
-        wide = b.temporary((*source.shape[:2], *target.shape[2:]), DType.INT16)
-        _filter(b, source, wide, _unchanged(source.shape[1]), across, 1)
-        _filter(b, wide, target, down, _unchanged(target.shape[2]), whole)
+        needs_words = is_wide or max(down.whole, across.whole) > b.limits.max_weight
+        blend_in_two_passes(b, source, target, down, across, in_32_bits=needs_words)
 
 
 def _doubling_filter(op: Op) -> tuple[int, ...]:
@@ -151,87 +142,10 @@ def _blend_upscaled(
     for axis in (2, 1) if extends else ():
         positions = np.pad(range(source.shape[axis]), (len(weights) // 2 - 1, 1), "edge")
         source = gather(b, source, axis, positions.tolist())
-    action = _blending(np.outer(weights, weights), source.shape[3], sum(weights) ** 2)
+    action = blending(np.outer(weights, weights), source.shape[3], sum(weights) ** 2)
     window = Window(len(weights), len(weights), upscale=Upscale.NEAREST)
     for batch in range(target.shape[0]):
         apply_filter(b, action, source.pick(0, batch), target.pick(0, batch), window)
-
-
-def _blending(weights: Array, depth: int, divisor: int) -> Filter:
-    """The divisor is a power of two, and double rounding takes halves away from zero."""
-    scale = Scale(2**31 - 1, 30 + divisor.bit_length()) if divisor > 1 else UNIT
-    values = np.broadcast_to(weights[..., None], (depth, *weights.shape, 1))
-    return Filter(Operation.DEPTHWISE, weights=uniform_weights(values, scale))
-
-
-def _unchanged(length: int) -> _Blend:
-    return _Blend(list(range(length)), [0] * length, 1)
-
-
-def _filter(
-    b: Builder, source: Strided, target: Strided, down: _Blend, across: _Blend, divisor: int
-) -> None:
-    """A depthwise convolution for each set of outputs that have the same weights."""
-    covers = (_window_runs(each) for each in (down, across))
-    for y, x in itertools.product(*covers):
-        weights = np.outer(down.weights(y), across.weights(x))
-        action = _blending(weights, source.shape[3], divisor)
-        ifm, windows = source, []
-        for axis, run, count in zip((1, 2), (y, x), weights.shape, strict=True):
-            windows.append(Window1D(count, run.step))
-            ifm = ifm.cut(axis, run.first_input, windows[-1].reach(run.length))
-        slide(b, action, ifm, x.outputs(y.outputs(target, 1), 2), windows)
-
-
-def _window_runs(blend: _Blend) -> list[Run]:
-    """Runs that a window can follow. It cannot stand still, as samples beyond an edge do."""
-    cover = []
-    for run in runs(blend.positions, blend.fractions):
-        if run.step:
-            cover.append(run)
-        else:
-            outputs = range(
-                run.first_output, run.first_output + run.length * run.period, run.period
-            )
-            cover += [Run(output, 1, run.first_input, 1, 1) for output in outputs]
-    return cover
-
-
-def _blend_in_32_bits(
-    b: Builder, source: Strided, target: Strided, down: _Blend, across: _Blend
-) -> None:
-    """For fractions that weights cannot hold: products with constants, across and then down."""
-    halfwords = source
-    if source.dtype is not DType.INT16:
-        halfwords = b.temporary(source.shape, DType.INT16)
-        b.unary(source, halfwords)
-    wide = b.temporary((*source.shape[:2], *target.shape[2:]), DType.INT32)
-    _blend_axis(b, halfwords, wide, 2, across, UNIT)
-    # A multiplier a shade too large rounds halves away from zero, as TFLite does.
-    outwards = Scale(2**30 + 1, 29 + (down.whole * across.whole).bit_length())
-    _blend_axis(b, wide, target, 1, down, outwards)
-
-
-def _blend_axis(
-    b: Builder, source: Strided, target: Strided, axis: int, blend: _Blend, scale: Scale
-) -> None:
-    last = source.shape[axis] - 1
-    for run in runs(blend.positions, [position == last for position in blend.positions]):
-        result = run.outputs(target, axis)
-        fractions = np.array(blend.fractions[run.first_output :: run.period][: run.length])
-        fractions = fractions.reshape(-1, *[1] * (3 - axis))
-        calculate = b.calculator(result.shape)
-        terms = [
-            calculate(Operation.MUL, run.inputs(source, axis, shift), b.constant(w, source.dtype))
-            for shift, w in ((0, blend.whole - fractions), (int(run.first_input < last), fractions))
-        ]
-        if scale == UNIT:
-            b.binary(Operation.ADD, terms[0], terms[1], result)
-        else:
-            total, shift_only = calculate(Operation.ADD, *terms), Scale(1, scale.shift)
-            b.binary(
-                Operation.MUL, total, scale.multiplier, result, shift_only, None, Rounding.NATURAL
-            )
 
 
 LOWERINGS = (

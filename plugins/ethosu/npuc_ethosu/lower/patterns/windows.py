@@ -13,6 +13,7 @@ from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale, Weights, Window
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.borders import pad
+from npuc_ethosu.lower.patterns.large_strides import excess, over_blocks
 from npuc_ethosu.lower.patterns.weights import uniform_weights, with_values
 from npuc_ethosu.lower.patterns.window_1d import Window1D, every, hardware_parts, window_of
 from npuc_ethosu.lower.rules import Rule
@@ -21,6 +22,7 @@ from npuc_ethosu.lower.strided import Strided, batch_and_depth, height_and_width
 _LONG_COLUMN = 8
 _DEEP = 8  # channels, enough to be read quickly at any stride
 _LONGEST_16_BIT_SUM = 128
+_MOST_SURPLUS = 4  # outputs computed for each that is kept
 
 WINDOW_SIZE = Rule(
     "window-size",
@@ -87,7 +89,8 @@ def slide(
         for axis, window in enumerate(windows, 1)
     )
     if not (down and across and _fits(b.limits, action, down[0].window, across[0].window)):
-        _slide_in_steps(b, action, source, target, windows)
+        if not _slide_far(b, action, source, target, windows):
+            _slide_in_steps(b, action, source, target, windows)
         return
     if windows[0] == Window1D() and source.shape[1] == target.shape[1]:
         source, target = _stack_batches(b, source, target)
@@ -172,6 +175,30 @@ def _stack_batches(b: Builder, source: Strided, target: Strided) -> tuple[Stride
     if rows <= b.limits.max_extent and tall_source and tall_target:
         return tall_source, tall_target
     return source, target
+
+
+def _slide_far(
+    b: Builder, action: Filter, source: Strided, target: Strided, windows: Sequence[Window1D]
+) -> bool:
+    """Takes a stride above the hardware's in a form that can run in stripes, if there is one."""
+    if action.weights and action.operation is Operation.CONV:
+        if folded := over_blocks(b, action.weights, source, target, windows):
+            weights, blocks, over = folded
+            slide(b, action._replace(weights=weights), blocks, target, over)
+        return bool(folded)
+    # Each channel on its own is little work: compute more outputs, and keep every few.
+    batches, height, width, depth = target.shape
+    down, across = excess(b.limits, windows[0], height), excess(b.limits, windows[1], width)
+    if not (b.for_size and 1 < down * across <= _MOST_SURPLUS):
+        return False
+    shape = batches, (height - 1) * down + 1, (width - 1) * across + 1, depth
+    surplus = b.temporary(shape, target.dtype, target.zero_point)
+    shorter = [
+        w._replace(stride=w.stride // n) for w, n in zip(windows, (down, across), strict=True)
+    ]
+    slide(b, action, source, surplus, shorter)
+    b.copy(surplus.cut(1, 0, height, down).cut(2, 0, width, across), target)
+    return True
 
 
 def _slide_in_steps(
