@@ -60,7 +60,7 @@ def test_an_enlargement_needs_no_more_than_its_input_and_output(dtype, size, mod
     net = Net(dtype=dtype)
     x = net.input((1, 12, 12, 16) if dtype == "uint8" else (1, 20, 12, 16))
     y = net.op("RESIZE_BILINEAR", [x, size], (1, *size, 16), **{mode: True})
-    assert sram(net, y) <= size_bytes(x, y) + 1024
+    assert sram(net, y) <= size_bytes(x, y)
 
 
 def test_uneven_nearest_neighbours_are_copied_straight_to_the_output():

@@ -17,7 +17,7 @@ from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import Filter, slide
 from npuc_ethosu.lower.strided import Strided
 
-_MOST_KERNELS = 300, 1200  # in all the bands of one resize, for speed and for size
+_MOST_KERNELS = 300, 1600  # in all the bands of one resize, for speed and for size
 _LITTLE_BYTES = 4096  # are not worth bands, for speed
 _WORD_BYTES = 14  # for each element of a row blended down: it and two terms, and a widened input
 
@@ -83,8 +83,6 @@ def blend_in_two_passes(
     """One axis, then the other, a band of rows at a time, as the passes cannot cascade."""
     height, whole = target.shape[1], down.whole * across.whole
     step = _band_rows(b, source, target, down, across, in_32_bits)
-    if b.for_size and step < height:
-        source = _moved_into(b, source, target, down)
     if in_32_bits:
         row_weights = _weights(b, down, DType.INT16)
         column_weights = _weights(b, across, DType.INT32)
@@ -99,6 +97,10 @@ def blend_in_two_passes(
             weights = row_weights.cut(1, first, len(positions))
             _blend_axis(b, _as_int16(b, ifm), tall, 1, band, weights, 1)
             _blend_axis(b, tall, ofm, 2, across, column_weights, whole)
+        elif b.for_size:
+            tall = b.temporary((*ofm.shape[:2], *ifm.shape[2:]), DType.INT16)
+            blend_directly(b, ifm, tall, band, _unchanged(ifm.shape[2]), 1)
+            blend_directly(b, tall, ofm, _unchanged(len(positions)), across, whole)
         else:
             wide = b.temporary((*ifm.shape[:2], *ofm.shape[2:]), DType.INT16)
             blend_directly(b, ifm, wide, _unchanged(end - start), across, 1)
@@ -119,26 +121,11 @@ def _band_rows(
         rows = room // (_WORD_BYTES * width)
         kernels = 4 * (len(runs(across.positions)) + min(len(runs(down.positions)), max(rows, 2)))
     else:
-        rows = (room // (2 * wider) - 2) * outputs // inputs
+        rows = room // (2 * width) if b.for_size else (room // (2 * wider) - 2) * outputs // inputs
         kernels = len(_window_runs(across)) + len(_window_runs(down))
     is_small = source.shape[3] * room < _LITTLE_BYTES and not b.for_size
     bands = 1 if is_small else max(1, _MOST_KERNELS[b.for_size] // (batches * kernels))
     return max(rows, -(-outputs // bands))
-
-
-def _moved_into(b: Builder, source: Strided, target: Strided, down: Blend) -> Strided:
-    """Copies the input to the last rows of a larger output, to free its own bytes for the bands.
-
-    That is safe if each of those rows is overwritten only after its last use.
-    """
-    _, height, width, _ = source.shape
-    spare = target.shape[1] - height
-    is_safe = all(position >= row - spare for row, position in enumerate(down.positions))
-    if spare <= 0 or target.shape[2] < width or not is_safe:
-        return source
-    corner = target.cut(1, spare, height).cut(2, 0, width)
-    b.copy(source, corner)
-    return corner
 
 
 def _as_int16(b: Builder, source: Strided) -> Strided:

@@ -17,7 +17,9 @@ from npuc_ethosu.lower.strided import Strided
 ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
 MOST_INT16_TERMS = 2**14
 _SAFE_TERMS = 2**15  # products of 8-bit values whose sum always fits 32 bits
-_PRODUCTS_BYTES = 16 * 1024  # how many 32-bit products are kept at once, if one row allows it
+# Of the 32-bit products that are kept at once, if one row allows it. Between these bounds it is a
+# few times the size of the result.
+_PRODUCTS_BYTES, _RESULTS_WORTH = (16 * 1024, 48 * 1024), 6
 _MOST_STEPS = 800  # beyond which more products are kept, to spare flash
 
 
@@ -32,7 +34,7 @@ def multiply_computed(
 ) -> None:
     """Sums in 32 bits. `batches` is how many such products the operator has."""
     (rows, depth), channels = left.shape, right.shape[0]
-    step = _rows_at_once(b, rows, 4 * channels * depth, batches)
+    step = _rows_at_once(b, rows, channels, depth, batches)
     for first in range(0, rows, step):
         count = min(step, rows - first)
         products = b.temporary((count, channels, depth), DType.INT32)
@@ -44,13 +46,15 @@ def multiply_computed(
             b.rescale(_long_sums(b, products), result, scale, clamp)
 
 
-def _rows_at_once(b: Builder, rows: int, row_bytes: int, batches: int) -> int:
-    """With several rows, one operand repeats by a stride of 0."""
+def _rows_at_once(b: Builder, rows: int, channels: int, depth: int, batches: int) -> int:
+    """With several rows, one operand repeats by a stride of 0, which may have to be copied out."""
     if not b.npu.permits.allows(Setting.ZERO_STRIDE):
         return 1
     if b.for_size and b.npu.permits.cascades:
         return rows  # a cascade keeps only a stripe of the products
-    return max(-(-rows * batches // _MOST_STEPS), _PRODUCTS_BYTES // row_bytes)
+    least, most = _PRODUCTS_BYTES
+    room = min(max(least, _RESULTS_WORTH * batches * rows * channels), most)
+    return max(-(-rows * batches // _MOST_STEPS), room // (4 * channels * depth))
 
 
 def _long_sums(b: Builder, products: Strided) -> Strided:
