@@ -77,8 +77,8 @@ def _is_member(op: Op) -> bool:
     if op.kind == "DEQUANTIZE":
         return op.input(0).dtype in QUANTIZED and op.output.dtype is DType.FLOAT32
     if op.kind == "CAST":
-        types = (*QUANTIZED, DType.BOOL, DType.INT32, DType.INT64)
-        return op.input(0).dtype in types and op.output.dtype is DType.FLOAT32
+        sources = (*QUANTIZED, DType.BOOL, DType.INT32, DType.INT64)
+        return op.input(0).dtype in sources and op.output.dtype is DType.FLOAT32
     if op.kind == "QUANTIZE":
         is_scaled = op.output.dtype in QUANTIZED and op.output.scale > 0
         return op.input(0).dtype is DType.FLOAT32 and is_scaled
