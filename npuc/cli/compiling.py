@@ -11,7 +11,7 @@ import click
 
 import npuc
 from npuc.cli import examples, options
-from npuc.cli.terminal import say, status_line
+from npuc.cli.terminal import complain, say, status_line
 
 if TYPE_CHECKING:
     from npuc.backend import Goal
@@ -98,6 +98,10 @@ def compile(
 
     files = {folder / name: data for name, data in compilation.files(kinds).items()}
     write_files(files, inputs=[model, Path(target)])
+    if report["tflm"]["obstacles"] and {"tflite", "tflm"}.intersection(kinds):
+        from npuc.emit.advice import tflm_warning
+
+        complain("warning", str(tflm_warning(compilation)))
     say(
         *summary.figures(report, _self_test(compilation, kinds)),
         *summary.fallbacks(report),
@@ -111,7 +115,7 @@ def _self_test(compilation: Compilation, kinds: list[str]) -> list[tuple[str, st
         return []
     from npuc.emit.c.self_test import self_test
 
-    coverage = self_test(compilation).coverage
+    coverage = self_test(compilation.in_one_arena).coverage
     return [("Self-test", coverage.summary())] if coverage.tried else []
 
 

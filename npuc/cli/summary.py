@@ -135,7 +135,14 @@ def _memories(report: _Report) -> Iterator[tuple[str, str]]:
         yield "Flash", f"{exact_size(summary['flash_bytes'])}, to be loaded into {home}"
     if summary["tflm_arena_bytes"]:
         text = f"{exact_size(summary['tflm_arena_bytes'])}, with TFLite Micro's own overhead"
+        if unknown := report["tflm"]["unknown_kernels"]:
+            text = f"at least {text}, but without the unknown needs of {some(unknown, 2)}"
         yield "TFLM arena", text + _tflm_excess(report)
+        if state_bytes := report["tflm"]["planned_state_bytes"]:
+            yield (
+                "",
+                f"it holds {count(state_bytes, 'byte')} of state, so no other model may share it",
+            )
 
 
 def _tflm_excess(report: _Report) -> str:

@@ -17,6 +17,7 @@ from npuc.driver.budget import within_budget
 from npuc.driver.choice import Choice
 from npuc.driver.dumps import Dumper
 from npuc.driver.linking import link
+from npuc.driver.state import Separation, separate_state
 from npuc.emit import provenance
 from npuc.errors import InputError
 from npuc.importers import Model, as_module
@@ -96,7 +97,8 @@ def compile(
                 partitioner.withdraw(region, refusals)
             continue
         if dump_ir:
-            show("pack-io", with_packs(compilation.module, compilation.regions))
+            whole = compilation.in_one_arena
+            show("pack-io", with_packs(whole.module, whole.regions))
         return compilation
 
 
@@ -130,7 +132,18 @@ def _refuse_compiled(module: Module) -> None:
 def _build(
     source: Module, target: Target, goal: Goal, partition: Partition, choice: Choice
 ) -> Compilation:
-    module, regions = link(partition, choice)
+    planned = _linked(source, target, goal, partition, Separation(choice, {}))
+    if separation := separate_state(partition, choice, target.layout.arena):
+        separated = _linked(source, target, goal, partition, separation)
+        return replace(separated, with_planned_state=planned)
+    return planned
+
+
+def _linked(
+    source: Module, target: Target, goal: Goal, partition: Partition, separation: Separation
+) -> Compilation:
+    choice, holders = separation
+    module, regions = link(partition, choice, holders)
     module.metadata = [*module.metadata, (provenance.KEY, provenance.encode(module, regions))]
     tflite = write_model(module)
     sizes = dict.fromkeys(target.memories, 0) | choice.plan.sizes

@@ -9,6 +9,7 @@ import numpy as np
 
 from npuc.backend import Artifact, ConstantPool, LateRefusalError, Operand
 from npuc.driver.choice import Choice
+from npuc.driver.state import separated_inputs
 from npuc.ir import DType, Module, Op, TensorType, Value
 from npuc.ir.attrs import CustomOptions
 from npuc.ir.operators import CUSTOM_PREFIX
@@ -17,13 +18,19 @@ from npuc.partition import Partition
 from npuc.partition.outlining import Outlined, RegionsRefusedError
 from npuc.partition.packing import packs
 from npuc.partition.records import Region
+from npuc.partition.state import is_guard
 
 # A runtime gives an empty tensor no address, and a driver wants one for each.
 _LEAST_BYTES = 16
 
 
-def link(partition: Partition, choice: Choice) -> tuple[Module, list[Region]]:
-    """A new module as the compiled file holds it, and its regions. `partition` is left as it is."""
+def link(
+    partition: Partition, choice: Choice, holders: Mapping[Value, Value]
+) -> tuple[Module, list[Region]]:
+    """A new module as the compiled file holds it, and its regions. `partition` is left as it is.
+
+    `holders` gives the tensor that stands for each variable that is not in the plan.
+    """
     artifacts, pools = _generate(partition.regions, choice)
     shared = {
         name: _shared([r for r in partition.regions if r.backend.name == name], pool, choice)
@@ -33,19 +40,20 @@ def link(partition: Partition, choice: Choice) -> tuple[Module, list[Region]]:
     offsets |= {v: 0 for operands in shared.values() for v in operands.values() if v.data is None}
     outlined = {region.call: region for region in partition.regions}
     calls = {
-        call: _custom(region, artifacts[call], shared[region.backend.name])
+        call: _custom(region, artifacts[call], shared[region.backend.name], holders)
         for call, region in outlined.items()
     }
     module = replace(partition.module, functions=[], regions=[], offsets={})
     regions = []
     for function in partition.module.functions:
-        ops = [calls.get(op, op) for op in function.ops]
+        kept = [op for op in function.ops if not (is_guard(op) and op.input(0) in holders)]
+        ops = [calls.get(op, op) for op in kept]
         linked, twins = clone_function(replace(function, ops=ops))
         module.functions.append(linked)
         module.offsets.update({new: offsets[old] for old, new in twins.items() if old in offsets})
         regions += [
             _region(outlined[old], new, artifacts[old], module.offsets, choice)
-            for old, new in zip(function.ops, linked.ops, strict=True)
+            for old, new in zip(kept, linked.ops, strict=True)
             if old in outlined
         ]
     return module, regions
@@ -96,13 +104,19 @@ def _blob(name: str, data: bytes) -> Value:
     return constant(name, np.frombuffer(data, np.uint8), DType.UINT8)
 
 
-def _custom(region: Outlined, artifact: Artifact, shared: Mapping[Operand, Value]) -> Op:
+def _custom(
+    region: Outlined,
+    artifact: Artifact,
+    shared: Mapping[Operand, Value],
+    holders: Mapping[Value, Value],
+) -> Op:
     backend = region.backend.backend
     operands = {**shared, "payload": _blob(region.function.name, artifact.payload)}
+    inputs = separated_inputs(region.call, holders)
     return replace(
         region.call,
         kind=f"{CUSTOM_PREFIX}{backend.custom_code}",
-        inputs=(*(operands[name] for name in backend.convention.operands), *region.call.inputs),
+        inputs=(*(operands[name] for name in backend.convention.operands), *inputs),
         attrs=CustomOptions(artifact.custom_options),
     )
 

@@ -10,7 +10,9 @@ from npuc import registry
 from npuc.backend import Cost, Unconfirmed
 from npuc.config.target import SRAM
 from npuc.emit.tflm.arena import arena_bytes as tflm_arena_bytes
-from npuc.ir import Op, SourceOp, Value
+from npuc.emit.tflm.arena import unknown_kernels
+from npuc.emit.tflm.obstacles import obstacles
+from npuc.ir import Module, Op, SourceOp, Value
 from npuc.memory.footprints import peak
 from npuc.partition.fallbacks import Cause, fallbacks, suggested_cut
 from npuc.partition.records import Placement, Region
@@ -34,11 +36,13 @@ def report(compilation: Compilation) -> Record:
     causes = fallbacks(compilation.placements, compilation.source)
     operators = _operators(compilation, causes)
     cut = suggested_cut(causes, compilation.source)
+    tflm = _tflm(compilation.module)
     return {
         "schema_version": SCHEMA_VERSION,
         "model": compilation.name,
         "optimize": compilation.goal,
-        "summary": _summary(compilation, Counter(operator["on"] for operator in operators)),
+        "summary": _summary(compilation, Counter(operator["on"] for operator in operators), tflm),
+        "tflm": tflm,
         "target": describe(compilation.target),
         "plugins": {
             plugin.name: plugin.version for plugin in registry.plugins() if not plugin.error
@@ -74,14 +78,23 @@ def unconfirmed(regions: Iterable[tuple[str, Iterable[Unconfirmed]]]) -> list[Re
     ]
 
 
-def _summary(compilation: Compilation, counts: Counter[str]) -> Record:
+def _tflm(module: Module) -> Record:
+    state = (value for value in module.offsets if value.is_variable)
+    return {
+        "obstacles": obstacles(module),
+        "unknown_kernels": unknown_kernels(module),
+        "planned_state_bytes": sum(value.type.size_bytes for value in state),
+    }
+
+
+def _summary(compilation: Compilation, counts: Counter[str], tflm: Record) -> Record:
     cycles = sum(region.artifact.cycles for region in compilation.regions)
     return {
         "npu_operators": counts["npu"],
         "cpu_operators": counts["cpu"],
         "regions": len(compilation.regions),
         "arena_bytes": compilation.arena_bytes,
-        "tflm_arena_bytes": tflm_arena_bytes(compilation),
+        "tflm_arena_bytes": None if tflm["obstacles"] else tflm_arena_bytes(compilation),
         "sram_bytes": compilation.sizes.get(SRAM, 0),
         "flash_bytes": len(compilation.tflite),
         "cycles": cycles,

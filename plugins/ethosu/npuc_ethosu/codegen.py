@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from npuc.backend import Artifact, Candidate, ConstantPool, Context, Cost, Probe
@@ -28,13 +28,20 @@ from npuc_ethosu.ir.program import Size, Tensor, Upscale, View
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 
 _CUSTOM_OPTIONS = bytes([1, 4, 1])  # the FlexBuffer integer 1, which TFLite Micro's kernel demands
+_FIRST_INPUT = CACHE + 1  # the base address of the first of the operator's own inputs
+
+_State = Mapping[int, tuple[int, int]]
 
 
 def generate(
-    schedule: Schedule, offsets: Sequence[int], constants: ConstantPool, context: Context
+    schedule: Schedule,
+    offsets: Sequence[int],
+    constants: ConstantPool,
+    context: Context,
+    state: _State,
 ) -> Artifact:
     npu = context.options.npu
-    jobs = list(_Linker(schedule, offsets, constants, context).jobs())
+    jobs = list(_Linker(schedule, offsets, constants, context, state).jobs())
     stream, estimate = restrained(npu.assemble(jobs), npu, context.target)
     return Artifact(
         payload=stream.payload(),
@@ -55,8 +62,14 @@ def stream_cycles(candidate: Candidate, context: Context) -> int:
 
 class _Linker:
     def __init__(
-        self, schedule: Schedule, offsets: Sequence[int], constants: ConstantPool, context: Context
+        self,
+        schedule: Schedule,
+        offsets: Sequence[int],
+        constants: ConstantPool,
+        context: Context,
+        state: _State,
     ) -> None:
+        self._state = state
         self._schedule, self._offsets, self._constants = schedule, offsets, constants
         self._npu = context.options.npu
         self._cache = context.target.layout.cache
@@ -137,6 +150,9 @@ class _Linker:
                 assert view.tensor.data is not None
                 data = view.tensor.data.astype(view.tensor.dtype.numpy).tobytes()
                 self._bases[view.tensor] = CONSTANTS, self._constants.add(data)
+            elif buffer in self._state:
+                position, offset = self._state[buffer]
+                self._bases[view.tensor] = _FIRST_INPUT + position, offset
             else:
                 region = CACHE if storage.memory == self._cache else ARENA
                 self._bases[view.tensor] = region, self._offsets[buffer]

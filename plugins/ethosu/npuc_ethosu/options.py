@@ -15,6 +15,7 @@ class Options:
     It is a multiple of running one whole layer after another, with weights read where they are.
     `conservative` keeps to the hardware settings that have been seen to run, and those in `allow`.
     `cascades`, `prefetch` and `block_overlap` can be turned off to narrow down a fault on a board.
+    `separate_state` leaves state to TFLite Micro; None does so unless there is dedicated SRAM.
     """
 
     accelerator: str = "ethos-u55-128"
@@ -25,6 +26,7 @@ class Options:
     cascades: bool = True
     prefetch: bool = True
     block_overlap: bool = True
+    separate_state: bool | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "accelerator", accelerator_name(self.accelerator))

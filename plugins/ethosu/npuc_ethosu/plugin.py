@@ -42,6 +42,7 @@ _CONVENTION = CallingConvention(
     tflm_method="AddEthosU",
     tflm_kernel_bytes=16,
     c_prefixes=("ethosu",),
+    state_inputs=5,  # the driver's base addresses 3 to 7
 )
 # Lookup tables are exact because the host's executors for these operators fill them.
 _TABULATED = """ABS ADD CAST CEIL COS DEQUANTIZE DIV ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG
@@ -88,6 +89,13 @@ def npuc_annotate(function: Function, context: Context) -> Iterable[Claim | Refu
 
 
 @hookimpl
+def npuc_partition(ops: Sequence[Op], context: Context) -> Iterable[Claim | Refusal]:
+    from npuc_ethosu.support.regions import review
+
+    return review(ops, context, _CONVENTION.state_inputs)
+
+
+@hookimpl
 def npuc_optimize(region: Function, request: Request, context: Context) -> Iterable[Candidate]:
     from npuc_ethosu.codegen import stream_cycles
     from npuc_ethosu.scheduler import candidates
@@ -101,7 +109,7 @@ def npuc_codegen(
 ) -> Artifact:
     from npuc_ethosu.codegen import generate
 
-    return generate(candidate.schedule, offsets, constants, context)
+    return generate(candidate.schedule, offsets, constants, context, candidate.state)
 
 
 @hookimpl

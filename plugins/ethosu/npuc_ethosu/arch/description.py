@@ -20,6 +20,7 @@ from npuc_ethosu.arch.jobs import (
 from npuc_ethosu.ir.program import Kernel, Size
 
 _REGIONS = {CONSTANTS: "constants", ARENA: "arena", CACHE: "cache", TABLE_MEMORY: "shram"}
+_REGIONS |= {region: f"input{region - CACHE - 1}" for region in range(CACHE + 1, TABLE_MEMORY)}
 
 
 def describe(jobs: Sequence[Job]) -> list[Command]:
