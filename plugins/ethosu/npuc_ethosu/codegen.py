@@ -57,7 +57,7 @@ def generate(
 def stream_cycles(candidate: Candidate, context: Context) -> int:
     """The estimate for a candidate's commands, if its buffers get the addresses that it hints."""
     offsets = [buffer.hint or 0 for buffer in candidate.buffers]
-    return generate(candidate.schedule, offsets, ConstantPool(), context).cycles
+    return generate(candidate.schedule, offsets, ConstantPool(), context, {}).cycles
 
 
 class _Linker:
