@@ -24,7 +24,7 @@ def candidates(
     region: Function,
     request: Request,
     context: Context,
-    measure: Callable[[Candidate], int] = lambda each: each.cycles,
+    measure: Callable[[Candidate], int],
 ) -> Iterator[Candidate]:
     """The schedule that best meets the request, then ever smaller ones down to the smallest.
 
@@ -102,10 +102,11 @@ class _Goals:
     @cached_property
     def _default(self) -> tuple[Trial[NpuCosts], float]:
         """With the estimated cycles in the SRAM that size would take."""
-        peak_bytes = self._speed_searches[0].baseline.peak_bytes
+        first = self._speed_searches[0]
+        peak_bytes, resident_bytes = first.baseline.peak_bytes, first.model.resident_bytes(0)
         grid = Grid(self._speed_searches, [peak_bytes, self._floor])
         size_cycles = grid.least_cycles[grid.column(max(self._floor, grid.least_bytes))]
-        return unbudgeted(grid, peak_bytes, self._floor), size_cycles
+        return unbudgeted(grid, peak_bytes, self._floor, resident_bytes), size_cycles
 
     @cached_property
     def _limit(self) -> float:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 # --- What the goals minimise ---
 
-# With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 2% of the cycles.
-SPEED_EXPONENT = 0.03
+# With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 1% of the cycles.
+SPEED_EXPONENT = 0.015
 # Less SRAM than this share of what whole layers need is too little to give up any cycles for.
 NEGLIGIBLE_SHARE = 1 / 8
-# Past what whole layers need, the exponent grows by this: twice the SRAM must save 12%.
-BEYOND_EXPONENT = 0.15
+# Past what whole layers need, the exponent grows by this: twice the SRAM must save 8%.
+BEYOND_EXPONENT = 0.1
 # Whatever SRAM it saves, speed is never slower than whole layers by more than this factor.
-SLOWER_THAN_WHOLE = 1.02
+SLOWER_THAN_WHOLE = 1.01
 # Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
 SIZE_EXPONENT = 0.1
 # A cache buys only speed, so 1% less of it may cost only 1% more cycles.

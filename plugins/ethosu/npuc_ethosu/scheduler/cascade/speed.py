@@ -13,14 +13,18 @@ from npuc_ethosu.scheduler.cascade.grid import Grid
 from npuc_ethosu.scheduler.cascade.search import Trial
 
 
-def unbudgeted(grid: Grid[Model], peak_bytes: int, floor: int) -> Trial[Model]:
+def unbudgeted(
+    grid: Grid[Model], peak_bytes: int, floor: int, resident_bytes: int = 0
+) -> Trial[Model]:
     """The quickest schedule whose SRAM pays for itself. The first `floor` bytes are free.
 
-    Whole layers need `peak_bytes`. SRAM is cheap up to there, and dear beyond.
+    Whole layers need `peak_bytes`. SRAM is cheap up to there, and dear beyond. The model's
+    file takes `resident_bytes` of it as well.
     """
     free = max(floor, peak_bytes * tuning.NEGLIGIBLE_SHARE, 1)
-    beyond = np.maximum(grid.capacities / max(peak_bytes, free), 1) ** tuning.BEYOND_EXPONENT
-    best = _cheapest(grid, np.maximum(grid.capacities, free) ** tuning.SPEED_EXPONENT * beyond)
+    sizes = np.maximum(grid.capacities, free) + resident_bytes
+    beyond = np.maximum(sizes / (max(peak_bytes, free) + resident_bytes), 1)
+    best = _cheapest(grid, sizes**tuning.SPEED_EXPONENT * beyond**tuning.BEYOND_EXPONENT)
     assert best is not None
     column = grid.column(max(peak_bytes, grid.size_bytes(0)))
     if grid.costs[0, column] * tuning.SLOWER_THAN_WHOLE < best.cost:
