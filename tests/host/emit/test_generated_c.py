@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import yaml
 
 import npuc
 from npuc.errors import JobError
@@ -287,3 +288,43 @@ def test_a_missing_kernel_is_named_at_compile_time(kind, dtype, cause):
     with pytest.raises(JobError, match=cause):
         model.files(["c"])
     assert "c/tflm/model_resolver.h" in model.files(["tflm"])
+
+
+# As much of Zephyr's CMake as a module uses.
+ZEPHYR = """
+cmake_minimum_required(VERSION 3.20)
+project(application C)
+macro(zephyr_library_named name)
+  set(library ${name})
+  add_library(${name} STATIC)
+endmacro()
+macro(zephyr_include_directories)
+  target_include_directories(${library} PUBLIC ${ARGV})
+endmacro()
+macro(zephyr_library_compile_options)
+  target_compile_options(${library} PRIVATE ${ARGV})
+endmacro()
+macro(zephyr_library_sources)
+  target_sources(${library} PRIVATE ${ARGV})
+endmacro()
+add_subdirectory(c/%s)
+add_executable(application main.c)
+target_link_libraries(application npuc_models)
+"""
+
+
+def test_the_folder_is_a_zephyr_module_of_all_its_models(tmp_path):
+    write_c(tmp_path, small_cnn(name="first"))
+    folder = write_c(tmp_path, small_cnn(name="second"), "bringup")
+    module = yaml.safe_load((folder / "zephyr/module.yml").read_text())
+    (tmp_path / "CMakeLists.txt").write_text(ZEPHYR % module["build"]["cmake"])
+    (tmp_path / "main.c").write_text("""#include "first.h"
+        #include "bringup/second_bringup.h"
+        static NPUC_ARENA(arena, FIRST_ARENA_BYTES + SECOND_BRINGUP_ARENA_BYTES);
+        static void print(const char *line) { (void)line; }
+        int main(void) { return first_self_test(arena) || second_bringup(arena, print, NULL); }
+    """)
+    need("make")
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    run("cmake", "--build", tmp_path / "build")
+    run(tmp_path / "build" / "application")
