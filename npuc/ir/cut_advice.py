@@ -26,6 +26,8 @@ def cut_avoiding(module: Module, unwanted: Collection[Op]) -> Cut:
         if op in unwanted or (callees(op) and not inner.isdisjoint(reachable(module, callees(op))))
     }
     work = {op: _work(op, module) for op in main.ops if op in live}
+    if not any(work.values()):
+        work = {op: int(op not in bad) for op in work}
     total, done = sum(work.values()), 0
     early = set()
     for op, amount in work.items():
@@ -38,11 +40,11 @@ def cut_avoiding(module: Module, unwanted: Collection[Op]) -> Cut:
         tail = _tail(list(work), bad - head, varying)
         if head & tail or sum(work[op] for op in head | tail) > _MOST_WORK_CUT * total:
             continue
-        body = [op for op in work if op in varying and op not in head and op not in tail]
+        body = dict.fromkeys(op for op in work if op in varying and not (op in head or op in tail))
         before = [v for op in body for v in op.operands if v.producer in head]
         after = [v for op in body for v in op.outputs if not tail.isdisjoint(v.users)]
         if after:
-            after += [v for v in main.results if v.producer in set(body)]
+            after += [v for v in main.results if v.producer in body]
         kept = kept_by(module, after, before).ops
         if kept and kept.isdisjoint(bad):
             names = TensorNames(module)

@@ -94,7 +94,7 @@ def kept_by(module: Module, after: Sequence[Value], before: Sequence[Value]) -> 
 
 def upstream(values: Iterable[Value], given: Collection[Value] = ()) -> set[Op]:
     """The operators needed to compute `values`, when the tensors `given` are known."""
-    pending, ops = list(values), set()
+    pending, ops, given = list(values), set(), set(given)
     while pending:
         value = pending.pop()
         if value.producer and value.producer not in ops and value not in given:

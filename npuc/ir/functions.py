@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from npuc.ir.graph import Module
-from npuc.ir.operators import callees
+from npuc.ir.graph import Function, Module
+from npuc.ir.operators import OPERATORS, callees
+
+_MAY_CALL = ("STABLEHLO_", "REDUCE_WINDOW", "BUILTIN:")
 
 
 def reachable(module: Module, roots: Iterable[int]) -> set[int]:
@@ -21,10 +23,18 @@ def reachable(module: Module, roots: Iterable[int]) -> set[int]:
 
 
 def remove_functions(module: Module, unwanted: Iterable[int]) -> None:
-    """Remove those of `unwanted` that nothing else needs, and renumber the rest."""
+    """Remove those of `unwanted` that nothing else needs, and renumber the rest.
+
+    If an operator may hold such a number where npuc cannot change it, they are emptied instead.
+    """
     others = set(range(len(module.functions))).difference(unwanted)
     entries = (signature.function for signature in module.signatures)
     kept = sorted(reachable(module, [0, *entries, *others]))
+    ops = (op for index in kept for op in module.functions[index].ops)
+    if any(op.kind.startswith(_MAY_CALL) and op.kind not in OPERATORS for op in ops):
+        for index in set(range(len(module.functions))).difference(kept):
+            module.functions[index] = Function(module.functions[index].name)
+        return
     new = {old: index for index, old in enumerate(kept)}
     module.functions = [module.functions[index] for index in kept]
     module.signatures = [each._replace(function=new[each.function]) for each in module.signatures]

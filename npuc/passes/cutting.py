@@ -12,7 +12,7 @@ from npuc.config.target import Target
 from npuc.errors import InputError
 from npuc.ir import Module, Shape, clone
 from npuc.ir.cuts import Cut, apply_cut
-from npuc.passes.binding import bind_shapes, inputs_by_name
+from npuc.passes.binding import bind_dimensions, bind_shapes, input_sizes, inputs_by_name
 
 _KEY = "npuc.cut"
 
@@ -46,9 +46,20 @@ def cut_model(module: Module, cut: Cut, input_shapes: Mapping[str, Shape]) -> Mo
     module = clone(module)
     known = inputs_by_name(module)
     shapes = {name: shape for name, shape in input_shapes.items() if name in known}
-    # The new inputs take their shapes from the head, which is about to go.
-    bind_shapes(module, shapes)
-    apply_cut(module, cut)
+    if cut.before:
+        # New inputs take their shapes from the head, which is about to go.
+        bind_shapes(module, shapes)
+        apply_cut(module, cut)
+    else:
+        # The tail need not suit these shapes, and may take an input with it.
+        sizes = {
+            dimension: size
+            for name, shape in shapes.items()
+            for value in known[name]
+            for dimension, size in input_sizes(value, shape, name).items()
+        }
+        apply_cut(module, cut)
+        bind_dimensions(module, sizes)
     record = {**cut._asdict(), "input_shapes": shapes}
     module.metadata.append((_KEY, json.dumps(record, separators=(",", ":")).encode()))
     return module

@@ -26,7 +26,8 @@ class StandIns:
 
     def __init__(self, source: Module) -> None:
         registered = registry.executors()
-        kinds = {op.kind for f in source.functions for op in f.ops}.difference(CONTROL_KINDS)
+        kinds = {op.kind for f in source.functions for op in f.ops}
+        kinds = kinds.difference(CONTROL_KINDS, registry.region_owners())
         self.for_source, self.for_compiled = dict(registered), dict(registered)
         for kind in kinds:
             self.for_source[kind] = partial(self._in_source, registered.get(kind))

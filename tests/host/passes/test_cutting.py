@@ -11,7 +11,7 @@ from npuc.ir.cuts import Cut, apply_cut
 from npuc.runtime import Session, sample_inputs
 from support import commands
 from support.builder import Net
-from support.stateful import accumulator
+from support.stateful import accumulator, counted_loop
 
 TARGET = "ethos-u55-128"
 
@@ -86,6 +86,28 @@ def test_a_new_input_takes_its_shape_from_the_head():
         compilation = npuc.compile(data, TARGET, cut_before="half", input_shapes=shapes)
         assert compilation.module.main.params[0].shape == (1, 4, 3, 2)
         assert npuc.verify(data, compilation, samples=1).passed
+
+
+def test_the_tail_need_not_suit_the_input_shapes():
+    net = Net()
+    x = net.conv(net.input((1, 4, 4, 2), open_axes=(1, 2)), 2, name="map", open_axes=(1, 2))
+    data = net.tflite(net.reshape(x, (1, 32)))
+    compilation = npuc.compile(
+        data, TARGET, cut_after="map", input_shapes={"input_0": (1, 6, 6, 2)}
+    )
+    assert compilation.module.main.results[0].shape == (1, 6, 6, 2)
+    assert npuc.verify(data, compilation, samples=1).passed
+
+
+def test_subgraphs_keep_their_numbers_if_an_unknown_operator_may_call_one():
+    for kind, functions in (("TANH", 1), ("STABLEHLO_WHILE", 3)):
+        net = Net()
+        x = net.op(kind, [net.input((1, 6))])
+        x.name = "kept"
+        module = net.module(counted_loop(net, x, 2))
+        apply_cut(module, Cut(("kept",)))
+        assert len(module.functions) == functions
+        assert not any(function.ops for function in module.functions[1:])
 
 
 def test_state_that_the_kept_part_reads_is_still_written():
