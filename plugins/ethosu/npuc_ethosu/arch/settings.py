@@ -25,7 +25,7 @@ class Setting(Enum):
 
     ZERO_STRIDE = (
         "zero-stride",
-        _U55,
+        _U55 + _U85,
         "an input with a stride of 0",
         "Borders, tiling, products of two broadcast operands",
         "Vela and Arm's Linux driver compute addresses with one formula, and ask only that "
@@ -33,7 +33,7 @@ class Setting(Enum):
     )
     OVERLAPPING_PIXELS = (
         "overlapping-pixels",
-        _U55,
+        _U55 + _U85,
         "an input whose pixels or rows share bytes",
         "First layers with few channels",
         "The same formula.",
@@ -47,31 +47,33 @@ class Setting(Enum):
     )
     NATURAL_MUL = (
         "natural-mul",
-        _U55,
+        _U55 + _U85,
         "natural rounding in MUL",
-        "SOFTMAX, DIV, large averages, resizes",
+        "SOFTMAX, large averages, index arithmetic",
         "It is Vela's default for TOSA.",
     )
     NATURAL_ADD = (
         "natural-add",
-        _U55,
+        _U55 + _U85,
         "natural rounding in ADD, SUB or SHL",
-        "Shifts by more than 31 bits after a sum",
-        "The output stage is the one that rounds so for convolutions, pools and SHR.",
+        "The int32 steps of SOFTMAX, where it changes no value",
+        "The same output stage rounds so for convolutions, pools and SHR. Vela's SVDF sets it in "
+        "an ADD that shifts nothing, and Vela on a U85 in SUB, so those do not count.",
     )
     TYPE_PAIRS = (
         "type-pairs",
         _U55,
-        "another pair of input and output types than Vela gives that operation",
+        "a change of type that Vela does not give that kind of operation",
         "Merged requantizations",
         "Vela's tables of legal types.",
     )
     RESHAPED_BLOCKDEP = (
         "reshaped-blockdep",
-        _U55,
+        _U55 + _U85,
         "a BLOCKDEP above 0 across a reshaped view",
         "Overlap of an operation with the one that writes its input",
-        "BLOCKDEP counts blocks, whatever their addresses.",
+        "BLOCKDEP counts blocks, whatever their addresses. An older Vela's output can have it, "
+        "but 5.2.0 always writes 0 there.",
     )
     DMA_WAIT_1 = (
         "dma-wait-1",
@@ -79,6 +81,13 @@ class Setting(Enum):
         "DMA_WAIT 1",
         "Weight prefetch",
         "Vela's rule for waits gives it, though none of its streams needs it.",
+    )
+    DMA_WAIT_2 = (
+        "dma-wait-2",
+        _U85,
+        "DMA_WAIT 2 or 3",
+        "Weight prefetch",
+        "The same rule. Vela's streams for the U85 have DMA_WAIT 1.",
     )
     STRIPED_CHAIN = (
         "striped-chain",

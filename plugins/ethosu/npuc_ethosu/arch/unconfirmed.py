@@ -13,10 +13,14 @@ from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.ir.program import Kernel, Operation, Rounding, Scale, View
 
 _I8, _U8, _I16, _I32 = DType.INT8, DType.UINT8, DType.INT16, DType.INT32
-_TO_WORDS = {(_I8, _I32), (_U8, _I32), (_I16, _I32)}
 # The changes of type in Vela's streams. A 1x1 average shows all of them, and other pools none.
-_SEEN_AFTER_SUMS = {*_TO_WORDS, (_I8, _I16), (_U8, _I16), (_I32, _I8)}
-_SEEN_ELEMENTWISE = {*_TO_WORDS, (_I32, _I8), (_I32, _U8), (_I32, _I16), (_I16, _I8), (_I16, _U8)}
+_SEEN_ON_ALL = {(_I8, _I32), (_U8, _I32), (_I16, _I32), (_I16, _I8), (_I16, _U8)}
+_SEEN_AFTER_SUMS = {*_SEEN_ON_ALL, (_I8, _I16), (_U8, _I16), (_U8, _I8)}
+_SEEN_ELEMENTWISE = {*_SEEN_ON_ALL, (_I32, _I8), (_I32, _U8), (_I32, _I16)}
+_SEEN = {
+    Operation.REDUCE_SUM: {*_SEEN_AFTER_SUMS, (_I8, _U8), (_I32, _I8)},
+    Operation.MAX: {*_SEEN_ELEMENTWISE, (_I8, _U8), (_I8, _I16)},
+}
 
 NATURAL_ROUNDING = {
     Operation.MUL: Setting.NATURAL_MUL,
@@ -47,7 +51,8 @@ def is_seen_pair(operation: Operation, is_1x1: bool, ifm: DType, ofm: DType) -> 
         return True
     if operation in (Operation.AVERAGE_POOL, Operation.MAX_POOL):
         return operation is Operation.AVERAGE_POOL and is_1x1
-    return (ifm, ofm) in (_SEEN_ELEMENTWISE if operation.is_elementwise else _SEEN_AFTER_SUMS)
+    of_kind = _SEEN_ELEMENTWISE if operation.is_elementwise else _SEEN_AFTER_SUMS
+    return (ifm, ofm) in _SEEN.get(operation, of_kind)
 
 
 def view_settings(view: View) -> set[Setting]:

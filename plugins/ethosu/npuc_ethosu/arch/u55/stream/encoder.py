@@ -25,7 +25,7 @@ from npuc_ethosu.arch.u55.stream.registers import (
     dma_registers,
     operation_registers,
 )
-from npuc_ethosu.arch.u55.stream.settings import find_settings, with_blockdep_0, with_dma_wait_0
+from npuc_ethosu.arch.u55.stream.settings import U55Finder
 from npuc_ethosu.arch.writer import CommandWriter
 from npuc_ethosu.ir.program import Operation
 
@@ -51,18 +51,15 @@ class Stream:
         return estimate_commands(self.commands, target, self.npu)
 
     def settings(self) -> Collection[Setting]:
-        return self._found
+        return self._finder.found
 
     def without(self, setting: Setting) -> Stream | None:
-        if setting is Setting.DMA_WAIT_1:
-            return Stream(with_dma_wait_0(self.commands), self.npu)
-        if setting is Setting.RESHAPED_BLOCKDEP:
-            return Stream(with_blockdep_0(self.commands, self._found.get(setting, ())), self.npu)
-        return None
+        commands = self._finder.without(setting)
+        return None if commands is None else Stream(commands, self.npu)
 
     @cached_property
-    def _found(self) -> dict[Setting, list[int]]:
-        return find_settings(self.commands)
+    def _finder(self) -> U55Finder:
+        return U55Finder(self.commands)
 
 
 def assemble(jobs: Sequence[Job], npu: Accelerator) -> Stream:

@@ -14,6 +14,7 @@ from npuc_ethosu.arch.fields import (
     stride_bits,
 )
 from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, KernelJob
+from npuc_ethosu.arch.settings import Permits
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig, own
 from npuc_ethosu.arch.u55.commands import Code
 from npuc_ethosu.arch.u55.hardware import Accelerator
@@ -81,7 +82,7 @@ def operation_registers(job: KernelJob, npu: Accelerator) -> Registers:
     """What a kernel operation computes, and in which blocks."""
     kernel, ofm, block = job.kernel, job.ofm.shape, job.block_config.block
     operation = kernel.operation
-    scale, rounding = _output_scale(job)
+    scale, rounding = _output_scale(job, npu.permits)
     is_scaled = kernel.weights is None and operation not in _NEVER_SCALED
     is_wide = has_wide_accumulators(operation, kernel.ifm.dtype.size_bytes)
     registers = {
@@ -114,15 +115,14 @@ def operation_registers(job: KernelJob, npu: Accelerator) -> Registers:
     return registers
 
 
-def _output_scale(job: KernelJob) -> tuple[Scale, Rounding]:
+def _output_scale(job: KernelJob, permits: Permits) -> tuple[Scale, Rounding]:
     kernel = job.kernel
     if kernel.scale is None and kernel.operation is Operation.AVERAGE_POOL and not any(job.padding):
         # The hardware divides only where there is padding, and this stripe has none.
         area = kernel.window.height * kernel.window.width
         return divisor_scale(area, MULTIPLIER_BITS), Rounding.NATURAL
-    if kernel.operation in NATURAL_ROUNDING and not needs_natural_rounding(
-        kernel.rounding, kernel.scale
-    ):
+    setting = NATURAL_ROUNDING.get(kernel.operation)
+    if setting in permits.doubted and not needs_natural_rounding(kernel.rounding, kernel.scale):
         return kernel.scale or Scale(), Rounding.DOUBLE
     return kernel.scale or Scale(), kernel.rounding
 

@@ -1,53 +1,48 @@
-"""Finds the unconfirmed settings in finished commands, and rewrites away those that only hurry."""
+"""The unconfirmed settings in the commands of a U55 or U65."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 from npuc.ir import DType
-from npuc_ethosu.arch.fields import UPSCALES
+from npuc_ethosu.arch.fields import IFM_SIZE_SHIFT, OFM_SIZE_SHIFT, UPSCALES
+from npuc_ethosu.arch.reading.finder import Finder, Sighting
+from npuc_ethosu.arch.reading.operands import Operand, OperandReader
 from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code
-from npuc_ethosu.arch.u55.stream.fields import ACTIONS, Registers
-from npuc_ethosu.arch.u55.stream.operands import Operands, read_operands
-from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, is_seen_pair, stride_settings
-from npuc_ethosu.arch.words import FIRST_REGISTER
+from npuc_ethosu.arch.u55.stream.fields import ACTIONS, SCALAR_BIT
+from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, is_seen_pair
 from npuc_ethosu.ir.program import Operation, Upscale
 
-Commands = Sequence[tuple[Code, int]]
-
 _OPERATIONS: dict[tuple[Code, int], Operation] = {a: operation for operation, a in ACTIONS.items()}
-_NATURAL = 2
+_UNARY = {Operation.LRELU, Operation.ABS, Operation.CLZ}
+_NATURAL = 2  # in bits 14 and 15 of OFM_PRECISION
 _ZERO_INSERTION = UPSCALES.index(Upscale.ZEROS)
+_READER = OperandReader(Code)
 
 
-def find_settings(commands: Commands) -> dict[Setting, list[int]]:
-    """For each setting in use, the indices of the actions that have it."""
-    found: dict[Setting, list[int]] = {}
-    registers: Registers = dict.fromkeys(Code, 0)
-    previous: Operands | None = None
-    for index, (code, value) in enumerate(commands):
-        if code >= FIRST_REGISTER:
-            registers[code] = value
-        elif code is Code.STOP:
-            break
-        elif code is Code.DMA_WAIT and value & 0xF:
-            found.setdefault(Setting.DMA_WAIT_1, []).append(index)
-        elif operation := _OPERATIONS.get((code, value)):
-            operands = read_operands(operation, registers)
-            for setting in _of_kernel(operation, operands, previous, registers):
-                found.setdefault(setting, []).append(index)
-            previous = operands
-    return found
+class U55Finder(Finder[Code]):
+    codes, kernel_codes = Code, KERNEL_OPERATIONS
+    seen_dma_wait, longer_dma_wait = 0, Setting.DMA_WAIT_1
+
+    def sighting(self, code: Code, mode: int, registers: Mapping[Code, int]) -> Sighting:
+        operation = _OPERATIONS.get((code, mode))
+        if operation is None:
+            return Sighting([], None, ())
+        size = ofm = _READER.ofm_size(registers)
+        if not operation.is_elementwise:
+            size = _READER.under_windows(ofm, operation.sums_depth, registers)
+        inputs = [_READER.operand("IFM", size, registers)]
+        broadcast = registers[Code.IFM2_BROADCAST]
+        if operation.is_elementwise and operation not in _UNARY and not broadcast & SCALAR_BIT:
+            inputs.append(_READER.operand("IFM2", ofm, registers, broadcast))
+        output = _READER.operand("OFM", ofm, registers)
+        return Sighting(inputs, output, _settings(operation, inputs[0], registers))
 
 
-def _of_kernel(
-    operation: Operation, operands: Operands, previous: Operands | None, registers: Registers
+def _settings(
+    operation: Operation, ifm: Operand, registers: Mapping[Code, int]
 ) -> Iterator[Setting]:
-    ifm = operands.inputs[0]
-    for each in operands.inputs:
-        if not each.layout.bricks:
-            yield from stride_settings(each.layout.axes, each.layout.run_bytes)
     if registers[Code.IFM_UPSCALE] == _ZERO_INSERTION and ifm.wraps:
         yield Setting.ROLLING_ZERO_INSERTION
     is_natural = registers[Code.OFM_PRECISION] >> 14 == _NATURAL
@@ -56,15 +51,10 @@ def _of_kernel(
     if is_natural and operation in NATURAL_ROUNDING and not is_plain_sum:
         yield NATURAL_ROUNDING[operation]
     is_1x1 = not (registers[Code.KERNEL_HEIGHT_M1] or registers[Code.KERNEL_WIDTH_M1])
-    types = _type(registers[Code.IFM_PRECISION], 2), _type(registers[Code.OFM_PRECISION], 1)
-    if not is_seen_pair(operation, is_1x1, *types):
+    reads = _type(registers[Code.IFM_PRECISION], IFM_SIZE_SHIFT)
+    writes = _type(registers[Code.OFM_PRECISION], OFM_SIZE_SHIFT)
+    if not is_seen_pair(operation, is_1x1, reads, writes):
         yield Setting.TYPE_PAIRS
-    if (
-        previous
-        and registers[Code.BLOCKDEP]
-        and any(each.reshapes(previous.output) for each in operands.inputs)
-    ):
-        yield Setting.RESHAPED_BLOCKDEP
 
 
 def _type(precision: int, size_shift: int) -> DType:
@@ -72,31 +62,3 @@ def _type(precision: int, size_shift: int) -> DType:
     if size == 0:
         return DType.INT8 if precision & 1 else DType.UINT8
     return DType.INT16 if size == 1 else DType.INT32
-
-
-def with_blockdep_0(commands: Commands, indices: Sequence[int]) -> list[tuple[Code, int]]:
-    """The kernel operations at `indices` wait for the whole of the one before."""
-    waiting, rewritten = set(indices), []
-    given, current = 0, None
-    for index, (code, value) in enumerate(commands):
-        if code is Code.BLOCKDEP:
-            given = value
-            continue
-        if code in KERNEL_OPERATIONS and current != (wanted := 0 if index in waiting else given):
-            rewritten.append((Code.BLOCKDEP, current := wanted))
-        rewritten.append((code, value))
-    return rewritten
-
-
-def with_dma_wait_0(commands: Commands) -> list[tuple[Code, int]]:
-    """Where the DMA that may stay running has only just started, it starts after the wait."""
-    rewritten: list[tuple[Code, int]] = []
-    just_started = None
-    for code, value in commands:
-        if code is Code.DMA_WAIT and value:
-            rewritten.insert(len(rewritten) if just_started is None else just_started, (code, 0))
-            continue
-        if code < FIRST_REGISTER:
-            just_started = len(rewritten) if code is Code.DMA_START else None
-        rewritten.append((code, value))
-    return rewritten

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from enum import IntEnum
 from functools import lru_cache
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from npuc_ethosu.arch.fields import BRICKS_BIT
+from npuc_ethosu.arch.fields import BRICKS_BIT, IFM_SIZE_SHIFT, OFM_SIZE_SHIFT
 from npuc_ethosu.arch.footprints import Axis, Span, spans_meet
-from npuc_ethosu.arch.u55.commands import Code
-from npuc_ethosu.arch.u55.stream.fields import SCALAR_BIT, Registers
 from npuc_ethosu.arch.units import BRICK_DEPTH
-from npuc_ethosu.ir.program import Operation
 
-_UNARY = {Operation.LRELU, Operation.ABS, Operation.CLZ}
+Registers = Mapping[Any, int]
+Extents = tuple[int, ...]  # height, width and depth
+
 _STRIDES = "PRECISION", "STRIDE_Y", "STRIDE_X", "STRIDE_C"
 _TILES = "REGION", "BASE0", "BASE1", "BASE2", "BASE3", "WIDTH0_M1", "HEIGHT0_M1", "HEIGHT1_M1"
-_READERS = {
-    prefix: [itemgetter(*(Code[f"{prefix}_{f}"] for f in fields)) for fields in (_STRIDES, _TILES)]
-    for prefix in ("IFM", "IFM2", "OFM")
-}
-_OFM_SIZE = itemgetter(Code.OFM_HEIGHT_M1, Code.OFM_WIDTH_M1, Code.OFM_DEPTH_M1)
-_WINDOW = itemgetter(
-    *(Code.KERNEL_STRIDE, Code.KERNEL_HEIGHT_M1, Code.KERNEL_WIDTH_M1, Code.IFM_UPSCALE),
-    *(Code.IFM_PAD_TOP, Code.IFM_PAD_BOTTOM, Code.IFM_PAD_LEFT, Code.IFM_PAD_RIGHT),
+_WINDOW = (
+    *("KERNEL_STRIDE", "KERNEL_HEIGHT_M1", "KERNEL_WIDTH_M1", "IFM_UPSCALE", "IFM_DEPTH_M1"),
+    *("IFM_PAD_TOP", "IFM_PAD_BOTTOM", "IFM_PAD_LEFT", "IFM_PAD_RIGHT"),
 )
 
 
@@ -67,46 +63,50 @@ class Operand(NamedTuple):
         return spans
 
 
-class Operands(NamedTuple):
-    """`inputs` are those in memory, the IFM first."""
+class OperandReader:
+    """`codes` is a generation's command table."""
 
-    inputs: list[Operand]
-    output: Operand
+    def __init__(self, codes: type[IntEnum]) -> None:
+        def getter(names: tuple[str, ...], prefix: str = "") -> itemgetter[Any]:
+            return itemgetter(*(codes[prefix + name] for name in names))
 
+        self._maps = {
+            port: (getter(_STRIDES, f"{port}_"), getter(_TILES, f"{port}_"))
+            for port in ("IFM", "IFM2", "OFM")
+        }
+        self._ofm = getter(("HEIGHT_M1", "WIDTH_M1", "DEPTH_M1"), "OFM_")
+        self._window = getter(_WINDOW)
 
-def read_operands(operation: Operation, registers: Registers) -> Operands:
-    last_row, last_column, last_channel = _OFM_SIZE(registers)
-    size = height, width, depth = last_row + 1, last_column + 1, last_channel + 1
-    if not operation.is_elementwise:
-        height, width = _under_windows(height, width, _WINDOW(registers))
-        depth = registers[Code.IFM_DEPTH_M1] + 1 if operation.sums_depth else depth
-    inputs = [_operand("IFM", (height, width, depth), registers)]
-    broadcast = registers[Code.IFM2_BROADCAST]
-    if operation.is_elementwise and operation not in _UNARY and not broadcast & SCALAR_BIT:
-        second = tuple(1 if broadcast >> bit & 1 else length for bit, length in enumerate(size))
-        inputs.append(_operand("IFM2", second, registers))
-    return Operands(inputs, _operand("OFM", size, registers))
+    def ofm_size(self, registers: Registers) -> Extents:
+        last_row, last_column, last_channel = self._ofm(registers)
+        return last_row + 1, last_column + 1, last_channel + 1
 
+    def under_windows(self, ofm: Extents, sums_depth: bool, registers: Registers) -> Extents:
+        """No register holds the size of the IFM."""
+        bits, last_y, last_x, upscale, last_c, top, bottom, left, right = self._window(registers)
+        stride_y, stride_x = 1 + (bits >> 1 & 1 | bits >> 8 & 2), 1 + (bits & 1 | bits >> 5 & 2)
+        rows = (ofm[0] - 1) * stride_y + last_y + 1 - top - bottom
+        columns = (ofm[1] - 1) * stride_x + last_x + 1 - left - right
+        if upscale:
+            rows, columns = (rows + 1) // 2, (columns + 1) // 2
+        return rows, columns, last_c + 1 if sums_depth else ofm[2]
 
-def _under_windows(height: int, width: int, window: tuple[int, ...]) -> tuple[int, int]:
-    bits, last_y, last_x, upscale, top, bottom, left, right = window
-    stride_y, stride_x = 1 + (bits >> 1 & 1 | bits >> 8 & 2), 1 + (bits & 1 | bits >> 5 & 2)
-    rows = (height - 1) * stride_y + last_y + 1 - top - bottom
-    columns = (width - 1) * stride_x + last_x + 1 - left - right
-    return ((rows + 1) // 2, (columns + 1) // 2) if upscale else (rows, columns)
-
-
-def _operand(prefix: str, size: tuple[int, ...], registers: Registers) -> Operand:
-    strides, tiles = _READERS[prefix]
-    return Operand(_layout(prefix == "OFM", size, strides(registers)), tiles(registers))
+    def operand(
+        self, port: str, size: Extents, registers: Registers, broadcast: int = 0
+    ) -> Operand:
+        """Of "IFM", "IFM2" or "OFM". `broadcast` has a bit for each axis of length 1."""
+        strides, tiles = self._maps[port]
+        if broadcast:
+            size = tuple(1 if broadcast >> bit & 1 else length for bit, length in enumerate(size))
+        return Operand(_layout(port == "OFM", size, strides(registers)), tiles(registers))
 
 
 @lru_cache(maxsize=1024)
-def _layout(is_output: bool, size: tuple[int, ...], values: tuple[int, ...]) -> Layout:
+def _layout(is_output: bool, size: Extents, values: tuple[int, ...]) -> Layout:
     height, width, depth = size
     precision, *strides = values
     stride_y, stride_x, stride_c = (_signed(stride) for stride in strides)
-    element_bytes = 1 << (precision >> (1 if is_output else 2) & 3)
+    element_bytes = 1 << (precision >> (OFM_SIZE_SHIFT if is_output else IFM_SIZE_SHIFT) & 3)
     if not precision & BRICKS_BIT:
         axes = (height, stride_y), (width, stride_x)
         return Layout(False, element_bytes, depth * element_bytes, axes)
@@ -136,7 +136,7 @@ def _fits(inner: Layout, outer: Layout) -> bool:
     for (length, stride), (steps, pitch) in zip(inner.axes[::-1], outer.axes[::-1], strict=True):
         if steps > 1 and extent > abs(pitch):
             return False
-        if steps > 1 and length > 1 and stride % pitch and pitch % stride:
+        if min(steps, length) > 1 and stride % pitch and pitch % stride:
             return False
         extent += (length - 1) * abs(stride)
     return True

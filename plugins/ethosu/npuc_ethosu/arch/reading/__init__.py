@@ -1,0 +1,1 @@
+"""Finds the unconfirmed settings in finished commands: the part that generations share."""

@@ -1,0 +1,1 @@
+"""`npuc probe`: a C program that tries each unconfirmed setting on a board."""
