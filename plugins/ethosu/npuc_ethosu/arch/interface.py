@@ -37,6 +37,7 @@ class Limits(NamedTuple):
     output_lanes: int  # the channels that the output unit takes at a time
     max_chain_length: int = 1  # the kernels that can run as one, handing their results on
     max_chain_inputs: int = 2  # that they take from memory, in all
+    int16_zero_points: bool = True  # if not, an int16 input has none and an output that of int8
 
 
 class BlockConfig(Hashable, Protocol):

@@ -56,6 +56,7 @@ class EthosU85(Accelerator):
         output_lanes=8,
         max_chain_length=4,
         max_chain_inputs=3,
+        int16_zero_points=False,
     )
 
     def with_permits(self, permits: Permits) -> EthosU85:
@@ -79,7 +80,7 @@ class EthosU85(Accelerator):
             block, micro, encoded_format = own(like)
             return best_block_config(work, encoded_format, self, (block.depth, micro.depth))
         if not isinstance(weight_format, WeightFormat):
-            weight_format = formats.default_format(shape)
+            weight_format = formats.default_format(shape, self)
         return best_block_config(work, weight_format, self)
 
     def kernel_cost(self, shape: KernelShape, config: BlockConfig, ports: Ports) -> KernelCost:

@@ -10,7 +10,7 @@ from npuc_ethosu.arch.compression import compressed_bits
 from npuc_ethosu.arch.interface import WeightEstimate
 from npuc_ethosu.arch.u85.block_config import WeightFormat
 from npuc_ethosu.arch.u85.blocks import best_block_config
-from npuc_ethosu.arch.u85.buffers import legal_micro_blocks
+from npuc_ethosu.arch.u85.buffers import Buffers, legal_micro_blocks
 from npuc_ethosu.arch.u85.channels import dma_rate
 from npuc_ethosu.arch.u85.hardware import Accelerator
 from npuc_ethosu.arch.u85.weights.decoders import fast_bits, fast_bytes
@@ -23,33 +23,47 @@ from npuc_ethosu.ir.shape import KernelShape, Ports, kernel_shape
 
 _SAMPLE_WEIGHTS = 1 << 15  # enough to tell the size of any stream
 _HEADER_BYTES = 20  # of a typical standard stream, with its palette
-_ON_CHIP = Memory("on chip", None, 32, 0, 0, 16)  # so that only the NPU's own work counts
+_NARROWEST_BLOCK = 4  # that is worth traversing depth first
+_QUICK = Memory("quick", None, 32, 0, 0, 16)
+_ON_CHIP = Ports(_QUICK, _QUICK, _QUICK)  # so that only the NPU's own work counts
 
 
-def default_format(shape: KernelShape, sparse: bool = False) -> WeightFormat:
+def default_format(shape: KernelShape, npu: Accelerator, sparse: bool = False) -> WeightFormat:
     """The traversal that leaves fewer multipliers idle, by Vela's account of the hardware.
 
     That takes taps in groups, the last of which may be cut short. Where it makes the two
     traversals equal, the cycle model decides, which always finds depth-first the quicker.
+    But its slices are deep, and under a large window they leave no room for two blocks.
     """
     if shape.operation is not Operation.CONV:
         return WeightFormat()
     taps, depth, gain = shape.window.height * shape.window.width, shape.ifm.depth, 1 + sparse
     groups, rest = divmod(taps, 5 * gain)
     part_kernel = round_up(depth, 16) * (5 * gain * groups + max(rest, 2 * gain))
-    return WeightFormat(part_kernel < round_up(depth, 64 * gain) * taps, sparse)
+    depth_first = WeightFormat(False, sparse)
+    if part_kernel < round_up(depth, 64 * gain) * taps or not _has_room(shape, depth_first, npu):
+        return WeightFormat(True, sparse)
+    return depth_first
+
+
+def _has_room(shape: KernelShape, weight_format: WeightFormat, npu: Accelerator) -> bool:
+    if shape.window.height == shape.window.width == 1:
+        return True
+    work, micro = work_of(shape, _ON_CHIP, npu), npu.micro_block
+    widest = Buffers(work, micro, weight_format, npu).widest(micro.height, micro.depth)
+    return widest >= min(_NARROWEST_BLOCK, round_up(shape.ofm.width, micro.width))
 
 
 def estimate_weights(kernel: Kernel, home: Memory | None, npu: Accelerator) -> WeightEstimate:
     """Another format must save a greater share of the cycles than it adds to the bytes."""
     assert kernel.weights is not None
     values, shape = kernel.weights.values, kernel_shape(kernel)
-    plain = _standard(kernel, default_format(shape), npu)
+    plain = _standard(kernel, default_format(shape, npu), npu)
     if kernel.operation is not Operation.CONV:
         return plain
     estimates = [plain]
     if _is_sparse(values):
-        estimates.append(_standard(kernel, default_format(shape, sparse=True), npu))
+        estimates.append(_standard(kernel, default_format(shape, npu, sparse=True), npu))
     cycles = {each: _cycles(kernel, each, home, npu) for each in estimates}
     for estimate, (_, decoder_binds) in list(cycles.items()):
         if decoder_binds and home and (fast := _fast(kernel, _format(estimate), npu)):
@@ -68,7 +82,7 @@ def _cycles(
     """Of the whole kernel or of loading its weights, and whether the decoder sets the pace."""
     scales = scale_bytes(kernel.ofm.shape.depth)
     shape = kernel_shape(kernel, weight_bytes=estimate.size_bytes, scale_bytes=scales)
-    work = work_of(shape, Ports(_ON_CHIP, _ON_CHIP, _ON_CHIP), npu)
+    work = work_of(shape, _ON_CHIP, npu)
     _, cost = best_block_config(work, _format(estimate), npu)
     loading = (estimate.size_bytes + scales) / dma_rate(home, None, npu) if home else 0
     return max(cost.cycles, loading), cost.bound == "decoder" and cost.cycles > loading
