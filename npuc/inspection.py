@@ -73,7 +73,8 @@ def inspect(
     estimates = [item.cycles for item in found if item.cycles is not None]
     cycles = sum(estimates) if found and len(estimates) == len(found) else None
     compiled = bool(regions or module.offsets)
-    memory = _memory(module, regions, target, Path(model).stat().st_size)
+    computed = module if compiled else _with_computed_shapes(module)
+    memory = _memory(computed, regions, target, Path(model).stat().st_size)
     warnings = list(dict.fromkeys(text for item in found for text in item.warnings))
     if_compiled = None
     if target and compiled:
@@ -91,9 +92,14 @@ def inspect(
         "compiled": compiled,
         "accelerators": sorted({item.accelerator for item in found}),
         "target": target and target.name,
-        **_ports(module.main),
+        **_ports(module.main, computed.main),
         "signatures": [
-            {"key": signature.key, **_ports(module.functions[signature.function])}
+            {
+                "key": signature.key,
+                **_ports(
+                    module.functions[signature.function], computed.functions[signature.function]
+                ),
+            }
             for signature in module.signatures
         ],
         "cpu_operators": cpu_kinds.total(),
@@ -113,6 +119,16 @@ def inspect(
         "if_compiled": if_compiled,
         "warnings": warnings,
     }
+
+
+def _with_computed_shapes(module: Module) -> Module:
+    """A model whose shapes cannot be worked out is still described, by those that it declares."""
+    from npuc.runtime.shapes import reshaped_for
+
+    try:
+        return reshaped_for(module, {})
+    except InputError:
+        return module
 
 
 def _suited_target(regions: list[_Region]) -> Target | None:
@@ -191,19 +207,19 @@ def _aligned(size_bytes: int) -> int:
     return size_bytes + -size_bytes % 16
 
 
-def _ports(function: Function) -> dict[str, Any]:
+def _ports(function: Function, computed: Function) -> dict[str, Any]:
     return {
-        "inputs": [_tensor(value) for value in function.params],
-        "outputs": [_tensor(value) for value in function.results],
+        "inputs": list(map(_tensor, function.params, computed.params)),
+        "outputs": list(map(_tensor, function.results, computed.results)),
     }
 
 
-def _tensor(value: Value) -> dict[str, Any]:
+def _tensor(value: Value, computed: Value) -> dict[str, Any]:
     quantized = value.type.quantization is not None
     return {
         "name": value.name,
         "dtype": str(value.dtype),
-        "shape": list(value.shape),
+        "shape": list(computed.shape),
         "open_axes": list(value.type.open_axes),
         "scale": value.scale if quantized else None,
         "zero_point": value.zero_point if quantized else None,

@@ -6,6 +6,7 @@ import pytest
 
 import npuc
 from npuc.importers import as_module
+from npuc.inspection import inspect
 from npuc.target import load_target
 from support.compare import assert_same, run_calls, sampled_calls
 from support.converted import KINDS, growing_slices
@@ -39,6 +40,12 @@ def test_a_target_needs_no_pass_in_its_pipeline_for_any_output(kind):
     compilation = npuc.compile(data, replace(load_target("ethos-u55-128"), pipeline=()))
     assert npuc.verify(data, compilation, samples=1).passed
     assert compilation.files(["c", "html"])
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_inspect_gives_the_computed_shape(seed, tmp_path):
+    (tmp_path / "m.tflite").write_bytes(KINDS["computed_size"](seed).data)
+    assert inspect(tmp_path / "m.tflite")["outputs"][0]["shape"] == [1, 4, 6, 3]
 
 
 def test_slices_that_insert_a_row_are_no_update_and_run_at_their_computed_sizes():
