@@ -21,6 +21,7 @@ from npuc.backend import (
     Invocation,
     Refusal,
     Request,
+    Subcommand,
     TargetImporter,
 )
 from npuc.hookspecs import hookimpl
@@ -30,6 +31,8 @@ from npuc_ethosu.options import Options
 from npuc_ethosu.vela.flags import INI_IMPORTER, option_hint
 
 if TYPE_CHECKING:
+    import click
+
     from npuc.c import Code, Stepping
     from npuc.compilation import Region
 
@@ -74,6 +77,11 @@ def npuc_targets() -> Iterable[Path]:
 @hookimpl
 def npuc_target_importers() -> Iterable[TargetImporter]:
     return [INI_IMPORTER]
+
+
+@hookimpl
+def npuc_commands() -> Iterable[Subcommand]:
+    return [Subcommand("probe", _probe)]
 
 
 @hookimpl
@@ -129,6 +137,12 @@ def npuc_stepping(invocation: Invocation) -> Stepping:
 @hookimpl
 def npuc_executors() -> Mapping[str, Executor]:
     return {f"CUSTOM:{CUSTOM_CODE}": _simulate}
+
+
+def _probe() -> click.Command:
+    from npuc_ethosu.probe.command import probe
+
+    return probe
 
 
 def _simulate(invocation: Invocation) -> None:

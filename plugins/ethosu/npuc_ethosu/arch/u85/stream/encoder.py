@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from npuc.target import Target
 from npuc_ethosu.arch.blockdep import block_dependency
@@ -26,6 +27,7 @@ from npuc_ethosu.arch.u85.stream.registers import (
     members,
     operation_registers,
 )
+from npuc_ethosu.arch.u85.stream.settings import U85Finder
 from npuc_ethosu.arch.u85.stream.striped_chains import has_striped_chain
 from npuc_ethosu.arch.u85.tables import table_of
 from npuc_ethosu.arch.units import TABLE_SLOT_BYTES
@@ -42,7 +44,8 @@ _VOLATILE = [
 ]
 
 
-class Stream(NamedTuple):
+@dataclass(frozen=True)
+class Stream:
     """The commands that run some jobs."""
 
     commands: Commands
@@ -56,10 +59,20 @@ class Stream(NamedTuple):
         return estimate_commands(self.commands, target, self.npu)
 
     def settings(self) -> Collection[Setting]:
-        return [Setting.STRIPED_CHAIN] if has_striped_chain(self.commands) else []
+        return self._settings
 
     def without(self, setting: Setting) -> Stream | None:
-        return None
+        commands = self._finder.without(setting)
+        return None if commands is None else Stream(commands, self.npu)
+
+    @cached_property
+    def _finder(self) -> U85Finder:
+        return U85Finder(self.commands)
+
+    @cached_property
+    def _settings(self) -> list[Setting]:
+        own = [Setting.STRIPED_CHAIN] if has_striped_chain(self.commands) else []
+        return [*self._finder.found, *own]
 
 
 def assemble(jobs: Sequence[Job], npu: Accelerator) -> Stream:

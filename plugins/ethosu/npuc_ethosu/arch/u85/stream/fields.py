@@ -21,6 +21,8 @@ class Storage(IntEnum):
 STORAGE_SHIFT = 14
 GLOBAL_SCALE_BIT = 1 << 8  # of OFM_PRECISION
 REVERSE_SHIFT, TRANSPOSE_SHIFT = 9, 11  # in OFM_PRECISION
+# Where each transposition puts the three axes.
+STORED_ORDERS = {1: (1, 0, 2), 2: (0, 2, 1), 3: (1, 2, 0), 6: (2, 0, 1), 7: (2, 1, 0)}
 SCALAR = 8  # as a value of a broadcast register
 FAST_BIT, SPARSE_BIT = 1, 1 << 4  # of WEIGHT_FORMAT
 WIDE_BIT = 1  # of ACC_FORMAT

@@ -26,8 +26,6 @@ from npuc_ethosu.ir.shape import input_length
 _FROM_IFM2 = 2  # as what the accumulators start from, in bits 4 and 5 of ACC_FORMAT
 _SLOW_TRANSPOSES = (1, 3, 7)  # those that swap height and width
 _REVERSE_WIDTH = 2
-# Where each transposition puts the three axes.
-_STORED_ORDERS = {1: (1, 0, 2), 2: (0, 2, 1), 3: (1, 2, 0), 6: (2, 0, 1), 7: (2, 1, 0)}
 
 
 class Issued(NamedTuple):
@@ -95,7 +93,7 @@ def chain_work(chain: Sequence[Issued], memories: list[Memory], npu: Accelerator
     first, last = chain[0], chain[-1]
     unit, registers, ofm = first.unit, first.registers, first.ofm
     transpose = last.registers[Code.OFM_PRECISION] >> fields.TRANSPOSE_SHIFT & 7
-    stored_depth = ofm[_STORED_ORDERS.get(transpose, (0, 1, 2))[2]]
+    stored_depth = ofm[fields.STORED_ORDERS.get(transpose, (0, 1, 2))[2]]
     work = Work(
         unit,
         first.element_bytes("IFM"),
