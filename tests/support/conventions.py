@@ -21,6 +21,8 @@ def departures(compiled, source):
     found, zero_points = {}, _int16_zero_points(source)
     for call in (op for op in _ops(compiled) if op.kind == "CUSTOM:ethos-u"):
         accelerator, stream = parse_payload(call.input(0).data.tobytes())
+        if accelerator not in NPUS:
+            continue  # Vela's U85 streams keep its rules, so that simulator demands them itself
         kernels = [op for op in decode(stream, NPUS[accelerator]) if isinstance(op, Kernel)]
         for previous, op in zip([None, *kernels], kernels, strict=False):
             for rule in *_broken(op, zero_points), *_broken_after(previous, op):

@@ -33,7 +33,7 @@ def simplified(region: Function, npu: Architecture, context: Context, *, for_siz
 def tuned(
     program: Program, npu: Architecture, context: Context, *, for_size: bool, columns: bool = False
 ) -> Program:
-    """Applies the transforms that depend on costs. 
+    """Applies the transforms that depend on costs.
 
     `columns` cuts long single rows, into tiles or else as columns, and uses the given program up.
     """

@@ -30,6 +30,7 @@ from npuc_ethosu.lower.ops import (
     svdf,
 )
 from npuc_ethosu.lower.patterns.gather import SCATTERED
+from npuc_ethosu.lower.patterns.zero_points import INT16_INPUT
 from npuc_ethosu.lower.rules import (
     CONFIRMED,
     CONSTANT,
@@ -115,7 +116,7 @@ STATELESS = Rule(
 GENERAL_RULES = (
     *(OPERATOR, CUSTOM, CONTROL_FLOW, RESOURCE, FLOAT, divide.EXACT_QUOTIENT, TYPE),
     *(MATCHING_TYPES, STATIC_SHAPE, NOT_EMPTY, SHAPES, CONSTANT, QUANTIZATION, SCALE_RANGE),
-    *(STATELESS, KERNEL_COUNT, SCATTERED, CONFIRMED),
+    *(STATELESS, KERNEL_COUNT, SCATTERED, CONFIRMED, INT16_INPUT),
 )
 
 

@@ -29,6 +29,7 @@ from npuc_ethosu.ir.views import make_view
 from npuc_ethosu.lower.patterns import shuffles
 from npuc_ethosu.lower.patterns.tiling import boxes, pixel_boxes
 from npuc_ethosu.lower.patterns.weights import uniform_weights
+from npuc_ethosu.lower.patterns.zero_points import with_byte_zero_points
 from npuc_ethosu.lower.rules import CONFIRMED, KERNEL_COUNT, MAX_KERNELS
 from npuc_ethosu.lower.strided import Strided, dense, size_of
 
@@ -84,7 +85,8 @@ class Emitter:
         kernels = self.program.kernels
         KERNEL_COUNT.require(len(kernels) - self._first_kernel < MAX_KERNELS, "greater")
         activation = clamp or full_range(ofm.dtype)
-        kernels.append(Kernel(operation, ifm, ofm, activation, sources=self._sources, **fields))
+        kernel = Kernel(operation, ifm, ofm, activation, sources=self._sources, **fields)
+        kernels += [kernel] if self.limits.int16_zero_points else with_byte_zero_points(kernel)
 
     def unary(
         self,
