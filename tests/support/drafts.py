@@ -87,7 +87,7 @@ class Draft:
     def window(self, x, largest=5, dilations=(1,)):
         """The kernel, stride, padding and dilation of a window that fits `x`."""
         kernel = [self.choice(1, 3, self.number(1, largest)) for _ in "hw"]
-        stride = [self.choice(1, 1, 1, 2, 2, 3, 4) for _ in "hw"]
+        stride = [self.choice(1, 1, 1, 2, 2, 3, 4, 5) for _ in "hw"]
         dilation = [self.choice(*dilations) for _ in "hw"]
         fits = all(dilated(kernel[i], dilation[i]) <= x.shape[1 + i] for i in (0, 1))
         padding = self.choice("SAME", "VALID") if fits else "SAME"

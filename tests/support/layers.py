@@ -201,6 +201,49 @@ def float_island(d, x):
     return d.net.quantize(real, x.dtype, **d.near(x))
 
 
+@layer(dtypes=QUANTIZED, ranks=IMAGES)
+def moved_floats(d, x):
+    real = d.net.dequantize(x)
+    if d.flag() and x.dtype is not DType.INT16:
+        real = d.net.binary(d.choice("MUL", "SUB"), real, d.net.random(x.shape[-1:], FLOAT))
+    if d.flag():
+        other = d.net.dequantize(d.net.input(x.shape, x.dtype, **d.near(x)))
+        real = d.net.concat([real, other], d.axis(x))
+    real = d.choice(transpose, max_pool, reshape, reverse, strided_slice, gather)(d, real)
+    same = {"scale": x.scale, "zero_point": x.zero_point}
+    return d.net.quantize(real, x.dtype, **(d.near(x) if d.flag() else same))
+
+
+@layer(dtypes=(INT8,))
+def divide(d, x):
+    shape = d.choice((), x.shape[-1:], d.broadcast(x.shape))
+    stored = d.net.rng.integers(1, 128, shape) * d.net.rng.choice([1, 1, -1], shape)
+    divisor = d.net.constant(stored, INT8, d.choice(1 / 64, 0.0123))
+    # With a smaller multiplier, TFLite Micro shifts small quotients by more than 31 bits.
+    scale = x.scale / (divisor.scale * d.choice(65, 96, 128, 211.7))
+    return d.net.op("DIV", [x, divisor], d.net.like(x, **d.near(x) | {"scale": scale}))
+
+
+@layer(dtypes=(INT8, INT16))
+def select(d, x):
+    same = {"scale": x.scale, "zero_point": x.zero_point}
+    mask = d.net.random(d.broadcast(x.shape), "bool")
+    if d.flag():
+        bound = d.net.random(d.choice((1,), x.shape[-1:]), x.dtype, **same)
+        kind = d.choice("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
+        mask = d.net.op(kind, [x, bound], d.net.tensor(x.shape, "bool"))
+    return d.net.op("SELECT_V2", [mask, *_operands(d, x, same_scale=True)], d.net.like(x))
+
+
+@layer(dtypes=(INT8, INT16))
+def int32_arithmetic(d, x):
+    y = d.net.op("CAST", [x], d.net.tensor(x.shape, "int32"))
+    for _ in range(d.number(1, 3)):
+        kind = d.choice("ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM")
+        y = d.net.op(kind, [y, d.number(1 if kind == "DIV" else -30, 30)])
+    return y
+
+
 @layer("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", ranks=ANY_RANK)
 def _reduce(d, x, kind):
     axes = [1, 2] if len(x.shape) == 4 and d.flag() else [d.axis(x) for _ in range(d.number(1, 2))]
@@ -254,7 +297,8 @@ def _pad(d, x, kind):
 @layer(dtypes=(INT8, FLOAT))
 def mirror_pad(d, x):
     mode = d.choice("REFLECT", "SYMMETRIC")
-    margins = [[d.number(0, min(size - (mode == "REFLECT"), 2)) for _ in "ab"] for size in x.shape]
+    widest = [min(size - (mode == "REFLECT"), 2 if size < 65 else 300) for size in x.shape]
+    margins = [[d.number(0, most) for _ in "ab"] for most in widest]
     return d.net.op("MIRROR_PAD", [x, margins], tuple(np.sum(margins, axis=1) + x.shape), mode=mode)
 
 
