@@ -10,7 +10,7 @@ from support.lowering import exact, on_cpu, on_npu
 each_type = pytest.mark.parametrize("dtype", QUANTIZED)
 ACTIVATIONS = {
     "int8": "ABS ELU EXP GELU HARD_SWISH LOG NEG RSQRT SQRT",
-    "uint8": "GELU HARD_SWISH",
+    "uint8": "ABS EXP GELU HARD_SWISH NEG",
     "int16": "ABS EXP GELU LOG NEG RSQRT",
 }
 CLAMPS = "RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1"

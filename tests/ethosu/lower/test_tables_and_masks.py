@@ -177,10 +177,23 @@ def test_the_position_of_the_greatest_float():
     on_npu(net, net.op("ARG_MAX", [x, 3], net.tensor(IMAGE[:3], "int32")))
 
 
-def test_a_pool_of_floats_in_another_order_stays_on_the_cpu():
+def test_a_pool_of_floats_in_another_order():
     net = Net()
     pooled = net.max_pool(net.op("SQUARE", [net.dequantize(net.input(IMAGE))]))
-    assert "MAX_POOL_2D" in on_cpu(exact(net, net.quantize(pooled)))
+    on_npu(net, net.quantize(pooled, scale=0.3))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_the_greater_of_floats_with_two_scales(dtype):
+    net = Net()
+    x, y = (net.dequantize(net.input(IMAGE, scale=scale)) for scale in (0.05, 0.0317))
+    on_npu(net, net.quantize(net.binary("MAXIMUM", x, y), dtype))
+
+
+def test_a_pool_of_too_many_different_floats_stays_on_the_cpu():
+    net = Net()
+    scaled = net.mul(net.dequantize(net.input(IMAGE)), net.random((8,), "float32"))
+    assert "MAX_POOL_2D" in on_cpu(exact(net, net.quantize(net.max_pool(scaled))))
 
 
 @pytest.mark.parametrize("dtypes", [("int8", "int16"), ("int16", "int8")], ids=str)

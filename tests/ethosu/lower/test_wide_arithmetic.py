@@ -93,6 +93,16 @@ def test_int16_products_of_computed_tensors(depth, ratio, optimize):
     on_npu(net, product, inputs=[left, right], optimize=optimize)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+@pytest.mark.parametrize("adj_y", [False, True])
+def test_a_product_with_a_scale_for_each_column(dtype, adj_y):
+    net = Net(dtype=dtype)
+    x, shape = net.input((2, 3, 16)), (10, 16) if adj_y else (16, 10)
+    scales = net.rng.uniform(0.001, 0.004, 10)
+    matrix = net.constant(net.rng.integers(-127, 128, shape), "int8", scales, axis=int(not adj_y))
+    assert on_npu(net, net.op("BATCH_MATMUL", [x, matrix], (2, 3, 10), adj_y=adj_y)) == ["conv"]
+
+
 @pytest.mark.parametrize("mode", ["REFLECT", "SYMMETRIC"])
 @pytest.mark.parametrize("margins", [(256, 256), (0, 1000), (37, 5)], ids=str)
 def test_a_long_mirror_pad(mode, margins):

@@ -35,7 +35,8 @@ Some operators go to the NPU only together. The report gives the pattern's name.
 constants, then QUANTIZE | One table, or as DIV where the constants differ. No float is stored. \
 From int16, only what equals a clamp or one product. |
 | `float-island` | In such an island, float operators that only move or select values | The same \
-operator on the integers. One that compares needs a table that rises. |
+operator on the integers. One that compares needs at most 512 different floats, \
+or a table that rises. |
 | `float-island` | A float DIV of two dequantized 8-bit tensors, then QUANTIZE | A table of \
 multipliers and a product, checked for all 65536 pairs of inputs. |
 | `index-arithmetic` | ARG_MAX, ARG_MIN or a CAST to int32, then int32 arithmetic, views, SUM, \

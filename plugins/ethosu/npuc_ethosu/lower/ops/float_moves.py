@@ -11,7 +11,8 @@ from npuc.ir import Array, DType, Op, Quantization, TensorType, Value
 from npuc_ethosu.lower.builder import Builder, Lookup
 from npuc_ethosu.lower.ops.select import SELECTIONS
 from npuc_ethosu.lower.patterns.lookups import distinct, lookup
-from npuc_ethosu.lower.patterns.tables import domain
+from npuc_ethosu.lower.patterns.table_sets import try_store
+from npuc_ethosu.lower.patterns.tables import SEGMENT, domain
 
 _PADS = ("PAD", "SPACE_TO_BATCH_ND")
 _POSITIONS = ("ARG_MAX", "ARG_MIN")
@@ -28,12 +29,13 @@ def try_lower(op: Op, b: Builder, lower_integers: Callable[[Op, Builder], None])
     inputs = _input_lookups(op, b)
     if not inputs or op.activation not in _CLAMPS:
         return False
+    if op.kind in _ORDERING and not _are_ordered(inputs, strictly=op.kind in _POSITIONS):
+        inputs = _ranked(b, inputs)
+        if not inputs:
+            return False
     tables = np.concatenate([each.tables for each in inputs.values()])
     is_one_table = all(row.tobytes() == tables[0].tobytes() for row in tables)
-    if op.kind in _ORDERING:
-        if not (is_one_table and _rises(tables[0], strictly=op.kind in _POSITIONS)):
-            return False
-    elif not is_one_table and any(v.data is None and v not in inputs for v in op.operands):
+    if not is_one_table and any(v.data is None and v not in inputs for v in op.operands):
         return False
     root = next(iter(inputs.values())).root
     zero_point = root.zero_point
@@ -98,11 +100,33 @@ def _codes(entries: Array, reals: Array, dtype: DType) -> Array | None:
     return np.asarray(domain(dtype)[places]) if is_found else None
 
 
-def _rises(entries: Array, *, strictly: bool) -> bool:
-    """Whether the floats are in the order of the integers."""
-    bits = entries.view(np.uint32)
+def _are_ordered(inputs: dict[Value, Lookup], *, strictly: bool) -> bool:
+    """Whether all the floats are in the order of their integers."""
+    first, *others = (row for each in inputs.values() for row in each.tables)
+    bits = first.view(np.uint32)
     is_level = (bits[1:] == bits[:-1]) & (not strictly)
-    return bool(np.isfinite(entries).all() and ((entries[1:] > entries[:-1]) | is_level).all())
+    rises = np.isfinite(first).all() and ((first[1:] > first[:-1]) | is_level).all()
+    return bool(rises) and all(row.tobytes() == first.tobytes() for row in others)
+
+
+def _ranked(b: Builder, inputs: dict[Value, Lookup]) -> dict[Value, Lookup]:
+    """The inputs as their ranks among all the floats that can occur, if a table has room."""
+    occurring = distinct(np.concatenate([each.entries.ravel() for each in inputs.values()]))[0]
+    reals = np.unique(occurring)
+    dtype, step = (DType.INT8, 1) if len(reals) <= 256 else (DType.INT16, SEGMENT)
+    size, lowest = len(domain(dtype)), dtype.limits[0]
+    has_order = len(reals) == len(occurring) and np.isfinite(reals).all()  # 0 and -0 have none
+    if not has_order or len(reals) * step > size:
+        return {}
+    entries = reals[np.minimum(np.arange(size) // step, len(reals) - 1)]
+    ranked = {}
+    for value, each in inputs.items():
+        ranks = Value(value.name, TensorType(value.shape, dtype))
+        stored = lowest + step * np.searchsorted(reals, each.entries)
+        if not try_store(b, each._replace(entries=stored), ranks):
+            return {}
+        ranked[value] = Lookup(ranks, entries)
+    return ranked
 
 
 def _moved(op: Op, inputs: dict[Value, Lookup]) -> Sequence[Array]:

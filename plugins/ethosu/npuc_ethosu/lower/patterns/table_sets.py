@@ -8,11 +8,18 @@ import numpy as np
 
 from npuc.ir import Array, DType, TensorType, Value
 from npuc_ethosu.ir.program import Activation, Operation, Scale, Weights
-from npuc_ethosu.ir.scales import UNIT
+from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.lower.builder import Builder, Lookup
 from npuc_ethosu.lower.patterns.lines import finest_shift, fit_lines, fit_multipliers
 from npuc_ethosu.lower.patterns.masks import choose
-from npuc_ethosu.lower.patterns.tables import domain, record, table_activation, widen_by_table
+from npuc_ethosu.lower.patterns.tables import (
+    SEGMENT,
+    domain,
+    interpolated_table,
+    record,
+    table_activation,
+    widen_by_table,
+)
 from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import Filter, slide
 from npuc_ethosu.lower.rules import BYTES
@@ -52,6 +59,12 @@ def _by_one_table(b: Builder, source: Strided, entries: Array, target: Strided) 
         b.rescale(widen_by_table(b, source, entries), target, UNIT)
     elif np.array_equal(entries, domain(source.dtype).clip(entries[0], entries[-1])):
         b.unary(source, target, clamp=Activation(int(entries[0]), int(entries[-1])))
+    elif not np.ptp(segments := entries.reshape(-1, SEGMENT), axis=1).any():
+        steps = interpolated_table(segments[:, 0], np.zeros(len(segments)))
+        wide = target if target.dtype is DType.INT16 else b.temporary(target.shape, DType.INT16)
+        b.unary(source, wide, clamp=full_range(DType.INT16)._replace(table=steps))
+        if wide is not target:
+            b.unary(wide, target)
     else:
         return False
     return True

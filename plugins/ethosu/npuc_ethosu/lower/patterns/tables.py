@@ -22,7 +22,7 @@ from npuc_ethosu.lower.rules import (
 )
 from npuc_ethosu.lower.strided import Strided
 
-_SEGMENT = 128  # the int16 inputs that share one entry of a table
+SEGMENT = 128  # the int16 inputs that share one entry of a table
 
 REFERENCE = Rule(
     "reference-kernel",
@@ -140,12 +140,12 @@ def tabulate_int16(op: Op, b: Builder) -> None:
     source = op.input(0)
     require_one_type(source, op.output)
     SHAPES.require(source.shape == op.output.shape, list(op.output.shape))
-    results = evaluate_on(op, [domain(DType.INT16)]).astype(np.int64).reshape(-1, _SEGMENT)
+    results = evaluate_on(op, [domain(DType.INT16)]).astype(np.int64).reshape(-1, SEGMENT)
     bases = results[:, :1]
     # A segment does not show its end, so its slope is one of a few that fit its last element.
-    guesses = (results[:, -1:] - bases) * _SEGMENT // (_SEGMENT - 1) + np.arange(-1, 3)
+    guesses = (results[:, -1:] - bases) * SEGMENT // (SEGMENT - 1) + np.arange(-1, 3)
     guesses = np.clip(guesses, *DType.INT16.limits)
-    lines = (guesses[..., None] * np.arange(_SEGMENT) + _SEGMENT // 2) // _SEGMENT
+    lines = (guesses[..., None] * np.arange(SEGMENT) + SEGMENT // 2) // SEGMENT
     errors = np.abs(lines - (results - bases)[:, None]).max(axis=2)
     worst = errors.min(axis=1).max()
     INTERPOLATION.require(worst == 0, f"up to {worst}")
