@@ -29,7 +29,9 @@ def test_a_large_stride_needs_no_more_than_its_input_and_output(side, kernel, st
     assert sram(net, y) <= size_bytes(x, y)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.long] * (n >= 12)) for n in range(100)]
+)
 def test_any_large_stride(seed):
     net = Net(seed, QUANTIZED[seed % 3])
     size, kernel, stride = (net.rng.integers(1, most, 2).tolist() for most in (30, 12, 10))

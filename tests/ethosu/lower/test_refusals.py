@@ -53,6 +53,11 @@ def dense_with_computed_bias(net):
     net.op("FULLY_CONNECTED", [net.input((1, 4)), net.random((4, 4)), net.input((4,), "int32")])
 
 
+def dense_with_a_large_sum_of_four_bits(net):
+    weights = net.constant(np.full((1, 8192), 7), "int4", 0.01)
+    net.op("FULLY_CONNECTED", [net.input((1, 8192), "int16"), weights], (1, 1))
+
+
 # For each rule, a model that breaks it and a part of the value that is reported.
 BROKEN = {
     "operator": (lambda n: n.l2_normalize(n.input(IMAGE)), "L2_NORMALIZATION"),
@@ -98,6 +103,7 @@ BROKEN = {
     "int16-resize": (lambda n: resized(n, "int16"), "1048576"),
     "int16-table": (lambda n: n.op("SQRT", [n.input(IMAGE, "int16")]), "up to"),
     "int16-zero-point": (lambda n: n.conv(n.input(IMAGE, "int16", zero_point=3), 4), "(3, 0)"),
+    "int4-sums": (dense_with_a_large_sum_of_four_bits, "up to"),
     "int32-range": (lambda n: n.op("ADD", [n.input((4,), "int32"), 1]), "unknown"),
     "plain-lstm": (lstm_with_relu, "RELU"),
     "reference-kernel": (

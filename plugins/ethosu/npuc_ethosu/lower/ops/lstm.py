@@ -10,8 +10,9 @@ from npuc.ir import DType, Op, attrs
 from npuc_ethosu.ir.program import Activation, Operation, Scale
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.activations import builtin_activation, power_of_two_scale
-from npuc_ethosu.lower.ops.matmul import matrix_filter, multiply_rows
+from npuc_ethosu.lower.ops.matmul import matrix_filter
 from npuc_ethosu.lower.patterns import weights as parameters
+from npuc_ethosu.lower.patterns.rows import multiply_rows
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter
 from npuc_ethosu.lower.rules import Lowering, Rule, require_one_type
 from npuc_ethosu.lower.scaling import scale_of
