@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from npuc.ir import Array, DType, Function, Op, Shape, Value
 from npuc.ir.attrs import GatherOptions
 from npuc.runtime.storage import require_runnable
 
-_Random = np.random.Generator
+_Random: TypeAlias = "np.random.Generator"  # quoted, as only running a model should import it
 # These hand their first input on unchanged, so what it may hold depends on their own users.
 _CARRIERS = {"CAST", "EXPAND_DIMS", "RESHAPE", "SQUEEZE"}
 _OUTPUT_SHAPES = {
