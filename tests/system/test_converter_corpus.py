@@ -21,10 +21,12 @@ ON_THE_CPU = {
     "audio_preprocessor": 16,
     "float_conv3d": 3,
     "gru_loop_with_growing_slices": 6,
+    "hand_landmarks": 4,
     "kws_hybrid": 13,
     "sdpa_composite": 19,
     "topk_detection_head": 7,
     "yolo26n": 41,
+    "yolov8n_192": 1,
 }
 _LARGE_BYTES = 1 << 20
 
