@@ -72,4 +72,4 @@ def _aligned(sizes: Sequence[float]) -> Array:
 def _steps(least: int, most: int) -> Array:
     least = max(least, tuning.LEAST_STEPPED_BYTES)
     count = math.ceil(math.log(max(most / least, 1), tuning.CAPACITY_STEP))
-    return np.geomspace(most, least, count + 1)
+    return np.geomspace(max(most, 1), least, count + 1)
