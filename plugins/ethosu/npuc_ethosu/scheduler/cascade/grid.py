@@ -34,7 +34,7 @@ class Grid(Generic[Model]):
         ample_bytes = max(search.baseline.ample_bytes for search in searches)
         self.least_bytes = int(needs.min())
         steps = _steps(self.least_bytes, ample_bytes)
-        self.capacities = np.unique(_aligned([*needs, *steps, *extra_capacities]))
+        self.capacities = np.array(sorted(set(_aligned([*needs, *steps, *extra_capacities]))))
         cycles = np.vstack(
             [s.estimate(found, np.tile(self.capacities, (len(found), 1))) for s, found in pairs]
         )

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import cache
+
 import numpy as np
 
 from npuc.ir import Array
@@ -23,7 +26,9 @@ def pareto_front(table: CostTable, most_bytes: int, count: int) -> dict[int, tup
     ).astype(int)
     picks = _quickest(sizes, table.cycles, budgets)
     columns = {int(budget): column for column, budget in enumerate(budgets)}
-    return {budget: _segments(table, picks[:, column]) for budget, column in columns.items()}
+    segment, by_column = cache(table.segment), picks.T.tolist()
+    strategies = table.cycles.shape[2]
+    return {b: _segments(segment, by_column[n], strategies) for b, n in columns.items()}
 
 
 def _least_bytes(sizes: Array) -> float:
@@ -54,10 +59,12 @@ def _quickest(sizes: Array, cycles: Array, budgets: Array) -> Array:
     return picks
 
 
-def _segments(table: CostTable, picks: Array) -> tuple[Segment, ...]:
+def _segments(
+    segment: Callable[[int, int, int], Segment], picks: Sequence[int], strategies: int
+) -> tuple[Segment, ...]:
     found, last = [], len(picks) - 1
     while last >= 0:
-        before, strategy = divmod(int(picks[last]), table.cycles.shape[2])
-        found.append(table.segment(last, before, strategy))
+        before, strategy = divmod(picks[last], strategies)
+        found.append(segment(last, before, strategy))
         last -= before + 1
     return tuple(reversed(found))
