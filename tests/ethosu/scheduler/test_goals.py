@@ -81,3 +81,11 @@ def test_only_an_unconfirmed_setting_wraps_a_buffer_under_zero_insertion(conserv
     small = scheduled(model, optimize="size", conservative=conservative)
     upscaled = [fields for fields in commands(small, "conv") if fields["window"] == [3, 3]]
     assert any("wrap" in fields["ifm"] for fields in upscaled) != conservative
+
+
+@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u65-256"])
+@pytest.mark.parametrize("options", [{}, {"optimize": "size"}, {"sram": 4096}])
+def test_a_region_of_a_few_bytes(target, options):
+    net = Net()
+    model = net.module(net.mul(net.input((1, 1)), net.input((1, 3))))
+    assert sram(scheduled(model, target, **options)) <= 48

@@ -21,7 +21,8 @@ class Grid(Generic[Model]):
 
     A cost is infinite where the partition does not fit. Each search's first row is whole layers.
     The capacities rise in small steps from the least that fits to one that holds all weights, and
-    include what each partition needs and the `extra_capacities`.
+    include what each partition is estimated to need, what the first really does, and the
+    `extra_capacities`.
     """
 
     def __init__(
@@ -34,7 +35,8 @@ class Grid(Generic[Model]):
         ample_bytes = max(search.baseline.ample_bytes for search in searches)
         self.least_bytes = int(needs.min())
         steps = _steps(self.least_bytes, ample_bytes)
-        self.capacities = np.array(sorted(set(_aligned([*needs, *steps, *extra_capacities]))))
+        sizes = [*needs, *steps, *extra_capacities, self.size_bytes(0)]
+        self.capacities = np.array(sorted(set(_aligned(sizes))))
         cycles = np.vstack(
             [s.estimate(found, np.tile(self.capacities, (len(found), 1))) for s, found in pairs]
         )
@@ -72,4 +74,4 @@ def _aligned(sizes: Sequence[float]) -> Array:
 def _steps(least: int, most: int) -> Array:
     least = max(least, tuning.LEAST_STEPPED_BYTES)
     count = math.ceil(math.log(max(most / least, 1), tuning.CAPACITY_STEP))
-    return np.geomspace(max(most, 1), least, count + 1)
+    return most / tuning.CAPACITY_STEP ** np.arange(count + 1)
