@@ -15,6 +15,7 @@ from npuc_ethosu.simulator.maps import INT8, INT16, INT32, INTERNAL, UINT8
 from npuc_ethosu.simulator.memory import Memory
 from npuc_ethosu.simulator.scaling import Rounding
 from npuc_ethosu.simulator.u55 import machine as u55
+from npuc_ethosu.simulator.u85 import accumulators
 from npuc_ethosu.simulator.u85 import machine as u85
 
 _UNCACHED = driver._checked.__wrapped__
@@ -147,7 +148,9 @@ def _saturated_early(reads, writes, limits, names):
     def around(op, memory, run):
         ofm = run()
         if (op.ifm.element, op.ofm.element) == (reads, writes) and op.name in names.split():
-            memory.store(op.ofm, ofm.astype(np.int64).clip(*limits).astype(ofm.dtype))
+            memory.store(
+                getattr(op.ofm, "map", op.ofm), ofm.astype(np.int64).clip(*limits).astype(ofm.dtype)
+            )
         return ofm
 
     return each_kernel(around)
@@ -235,6 +238,33 @@ def _if_upscaled(change):
     return partial(moved, lambda fm, op: change(fm, op) if op.window.upscale else fm)
 
 
+def _never_wraps(in_chains):
+    """Only in the members of chains, or only in lone operations."""
+
+    def change(fm, op):
+        is_member = any(each.buffer is not None for each in (op.ofm, *op.inputs.values()))
+        return _NEVER_WRAPS(fm, op) if is_member == in_chains else fm
+
+    return change
+
+
+def _without_zero_point(fm, op):
+    return fm._replace(zero_point=0) if op.window.rows.span * op.window.columns.span > 1 else fm
+
+
+@contextmanager
+def _short_multipliers():
+    real = accumulators.read_scales
+
+    def read(*arguments):
+        scales = real(*arguments)
+        is_long = scales.multipliers >> 15 > 0
+        return scales._replace(multipliers=scales.multipliers & ~(0xFFFF * is_long))
+
+    with mock.patch.object(accumulators, "read_scales", read):
+        yield
+
+
 MISREADINGS = {
     "zero-stride": _by_unit(
         x_is_dense=_zero_x_is_dense, y_is_dense=_zero_y_is_dense, x_is_1=_zero_is_one_element
@@ -257,8 +287,15 @@ MISREADINGS = {
     "dma-wait-1": _waits(1),
     "dma-wait-2": _waits(2, 3),
     "striped-chain": {
-        "the first input never wraps": partial(moved, _NEVER_WRAPS, "CONV"),
-        "a later input never wraps": partial(moved, _NEVER_WRAPS, "ADD"),
-        "the output never wraps": partial(moved, _NEVER_WRAPS, "ADD", "store"),
+        "the first input never wraps": partial(moved, _never_wraps(True), "CONV"),
+        "a later input never wraps": partial(moved, _never_wraps(True), "ADD"),
+        "the output never wraps": partial(moved, _never_wraps(True), "ADD", "store"),
     },
+    "nhwc-rolling-buffer": {
+        "the first input never wraps": partial(moved, _never_wraps(False), "CONV"),
+        "the second input never wraps": partial(moved, _never_wraps(False), "ADD"),
+        "the output never wraps": partial(moved, _never_wraps(False), "CONV", "store"),
+    },
+    "pool-zero-point": {"is ignored": partial(moved, _without_zero_point, "SUM_POOL")},
+    "narrow-int16-sums": {"keeps 15 bits of the multiplier": _short_multipliers},
 }

@@ -62,7 +62,7 @@ class Setting(Enum):
     )
     TYPE_PAIRS = (
         "type-pairs",
-        _U55,
+        _U55 + _U85,
         "a change of type that Vela does not give that kind of operation",
         "Merged requantizations",
         "Vela's tables of legal types.",
@@ -95,6 +95,27 @@ class Setting(Enum):
         "a chain of operations that is cut into stripes",
         "Cascades through residual additions",
         "Each stripe is a whole chain, and its registers are those of Vela's other stripes.",
+    )
+    NHWC_ROLLING_BUFFER = (
+        "nhwc-rolling-buffer",
+        _U85,
+        "a rolling buffer that is NHWC, or is a second operand",
+        "Cascades over few channels, or through sums",
+        "All feature maps have the same tile registers, and TVM ran such buffers on a U55.",
+    )
+    POOL_ZERO_POINT = (
+        "pool-zero-point",
+        _U85,
+        "an input zero point in a pool that sums a window",
+        "MEAN and SUM",
+        "Vela has one in 1x1 sums, and TVM ran such pools on a U55.",
+    )
+    NARROW_INT16_SUMS = (
+        "narrow-int16-sums",
+        _U85,
+        "an int16 convolution with 32-bit accumulators",
+        "int16 layers with int32 biases, and resizes, which need 31-bit multipliers",
+        "Vela's rule for accumulators gives it to a convolution that is not scaled.",
     )
 
     def __init__(

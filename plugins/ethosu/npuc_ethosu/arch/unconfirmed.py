@@ -38,7 +38,29 @@ def kernel_settings(kernel: Kernel) -> set[Setting]:
     is_1x1 = window.height * window.width == 1
     if not is_seen_pair(operation, is_1x1, kernel.ifm.dtype, kernel.ofm.dtype):
         found.add(Setting.TYPE_PAIRS)
+    if has_pool_zero_point(kernel):
+        found.add(Setting.POOL_ZERO_POINT)
     return found
+
+
+def has_pool_zero_point(kernel: Kernel) -> bool:
+    is_sum = kernel.operation is Operation.AVERAGE_POOL and kernel.scale is not None
+    return is_sum and kernel.ifm.zero_point != 0 and kernel.window.height * kernel.window.width > 1
+
+
+def has_narrow_int16_sums(kernel: Kernel) -> bool:
+    """A scale record that has room for a 48-bit bias has only 15 bits for the multiplier."""
+    if kernel.weights is None or kernel.ifm.dtype is not _I16:
+        return False
+    return int(kernel.weights.multipliers.max()) >= 1 << 15
+
+
+def dtype_of(precision: int, size_shift: int) -> DType:
+    """From a precision register. Wider types count as int32."""
+    size = precision >> size_shift & 3
+    if size == 0:
+        return _I8 if precision & 1 else _U8
+    return _I16 if size == 1 else _I32
 
 
 def needs_natural_rounding(rounding: Rounding, scale: Scale | None) -> bool:

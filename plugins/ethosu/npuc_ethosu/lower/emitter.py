@@ -9,7 +9,13 @@ import numpy as np
 
 from npuc.ir import Array, DType, Shape, SourceOp
 from npuc_ethosu.arch import Architecture
-from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, needs_natural_rounding
+from npuc_ethosu.arch.settings import Setting
+from npuc_ethosu.arch.unconfirmed import (
+    NATURAL_ROUNDING,
+    has_narrow_int16_sums,
+    has_pool_zero_point,
+    needs_natural_rounding,
+)
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
@@ -86,7 +92,21 @@ class Emitter:
         KERNEL_COUNT.require(len(kernels) - self._first_kernel < MAX_KERNELS, "greater")
         activation = clamp or full_range(ofm.dtype)
         kernel = Kernel(operation, ifm, ofm, activation, sources=self._sources, **fields)
+        if self.npu.permits.conservative:
+            self._require_confirmed(kernel)
         kernels += [kernel] if self.limits.int16_zero_points else with_byte_zero_points(kernel)
+
+    def _require_confirmed(self, kernel: Kernel) -> None:
+        """For the settings that no transform can take out of a kernel."""
+        needed = [Setting.NARROW_INT16_SUMS] if has_narrow_int16_sums(kernel) else []
+        height, width = kernel.window.height, kernel.window.width
+        fits = height <= self.limits.max_window_height
+        fits = fits and height * width <= self.limits.max_window_area
+        is_global = kernel.ofm.shape[:2] == (1, 1) and min(height, width) > 1
+        if has_pool_zero_point(kernel) and not (fits or is_global):
+            needed.append(Setting.POOL_ZERO_POINT)
+        for setting in needed:
+            CONFIRMED.require(self.npu.permits.allows(setting), setting.key)
 
     def unary(
         self,

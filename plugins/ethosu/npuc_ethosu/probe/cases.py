@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,10 +13,20 @@ from npuc_ethosu.arch import Architecture
 from npuc_ethosu.arch.jobs import Padding
 from npuc_ethosu.arch.settings import Setting, settings_of
 from npuc_ethosu.arch.unconfirmed import is_seen_pair
-from npuc_ethosu.ir.program import Kernel, Operation, Rounding, Scalar, Scale, Size, Upscale, View
+from npuc_ethosu.ir.program import (
+    Kernel,
+    Operation,
+    Rounding,
+    Scalar,
+    Scale,
+    Size,
+    Upscale,
+    View,
+    Window,
+)
 from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.probe.bench import Bench, Test, noise
-from npuc_ethosu.probe.kernels import binary, convolution, copy, with_table
+from npuc_ethosu.probe.kernels import binary, convolution, copy, scale_to, with_table
 
 CONTROL = "control"
 
@@ -157,6 +168,33 @@ def _striped_chain(b: Bench) -> None:
         b.run(head._replace(ofm=tail.ofm, chain=(head, tail)), padding)
 
 
+def _nhwc_rolling_buffer(b: Bench) -> None:
+    shape = 4, 5, 6
+    for rows in 1, 2, 3:
+        ifm, other = (b.rolling(b.place(shape, _I8, address), rows) for address in (0, 512))
+        b.run(convolution(ifm, b.rolling(b.output(shape), 4 - rows), _SAME), _SAME)
+        b.run(binary(Operation.ADD, b.place(shape), other, b.output(shape)))
+
+
+def _pool_zero_point(b: Bench) -> None:
+    for dtype, (height, width) in product((_I8, _U8), ((3, 3), (1, 12))):
+        ifm, ofm = b.place((height + 1, width, 16), dtype), b.output((2, 1, 16), dtype)
+        pool = Kernel(Operation.AVERAGE_POOL, ifm, ofm, full_range(dtype), scale=scale_to(ofm, 10))
+        b.run(pool._replace(window=Window(height, width)))
+
+
+def _narrow_int16_sums(b: Bench) -> None:
+    """The low half of the multiplier counts, so it cannot be taken for a short one."""
+    for operation in Operation.CONV, Operation.DEPTHWISE:
+        ifm, ofm = b.place((4, 4, 16), _I16), b.output((3, 3, 16), _I16)
+        kernel = convolution(ifm, ofm, operation=operation)
+        assert kernel.weights is not None
+        multipliers, shifts = kernel.weights.multipliers << 16 | 0xC001, kernel.weights.shifts + 16
+        b.run(
+            kernel._replace(weights=replace(kernel.weights, multipliers=multipliers, shifts=shifts))
+        )
+
+
 _CASES: dict[Setting, Callable[[Bench], None]] = {
     Setting.ZERO_STRIDE: _zero_stride,
     Setting.OVERLAPPING_PIXELS: _overlapping_pixels,
@@ -168,4 +206,7 @@ _CASES: dict[Setting, Callable[[Bench], None]] = {
     Setting.DMA_WAIT_1: _dma_wait,
     Setting.DMA_WAIT_2: _dma_wait,
     Setting.STRIPED_CHAIN: _striped_chain,
+    Setting.NHWC_ROLLING_BUFFER: _nhwc_rolling_buffer,
+    Setting.POOL_ZERO_POINT: _pool_zero_point,
+    Setting.NARROW_INT16_SUMS: _narrow_int16_sums,
 }

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from npuc.ir import Array, DType
 from npuc_ethosu.arch.jobs import Padding
@@ -32,7 +33,7 @@ def evaluate(kernel: Kernel, operands: Sequence[Array], padding: Padding) -> Arr
     elif kernel.operation is Operation.REDUCE_SUM:
         sums = operands[0].sum(axis=2, keepdims=True)
     elif kernel.operation is Operation.AVERAGE_POOL:
-        sums = operands[0]
+        sums = sliding_window_view(operands[0], kernel.window[:2], (0, 1)).sum(axis=(3, 4))
     else:
         sums = _ELEMENTWISE[kernel.operation](*operands)
     values = apply_scale(sums, scale, kernel.rounding)
@@ -54,9 +55,7 @@ def _convolved(kernel: Kernel, ifm: Array, padding: Padding) -> Array:
     top, left, bottom, right = padding
     padded = np.pad(ifm, [(top, bottom), (left, right), (0, 0)])
     window, weights = kernel.window, kernel.weights.values.astype(np.int64)
-    windows = np.lib.stride_tricks.sliding_window_view(
-        padded, (window.height, window.width), (0, 1)
-    )
+    windows = sliding_window_view(padded, (window.height, window.width), (0, 1))
     if kernel.operation is Operation.DEPTHWISE:
         each: Array = np.einsum("hwcyx,cyx->hwc", windows, weights[..., 0])
         return each

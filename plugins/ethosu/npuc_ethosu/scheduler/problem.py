@@ -77,6 +77,12 @@ class Problem:
             if kernel.window.upscale is Upscale.ZEROS
             and not npu.permits.allows(Setting.ROLLING_ZERO_INSERTION)
         }
+        self._rolls_nhwc = npu.permits.allows(Setting.NHWC_ROLLING_BUFFER)
+        if not self._rolls_nhwc:  # nor may an operand that goes in the IFM2 registers
+            seconds = (
+                view for k in self.kernels if k.ifm2 is not None for view in k.reads[not k.swap :]
+            )
+            self._unwrapped |= {self.numbers[view.tensor] for view in seconds}
         nhwc_only = {k.ifm.tensor for k in self.kernels if not npu.reads_bricks(k)}
         self.brickable = [
             self.numbers[tensor]
@@ -105,7 +111,9 @@ class Problem:
 
     def may_roll(self, number: int) -> bool:
         """Whether a tensor inside a cascade may have a rolling buffer."""
-        return self.storages[number].regular and number not in self._unwrapped
+        storage = self.storages[number]
+        is_seen = storage.bricks or self._rolls_nhwc
+        return storage.regular and is_seen and number not in self._unwrapped
 
     def overwritable(self, index: int, storages: Sequence[Storage]) -> int | None:
         """An input whose bytes the output can take, element for element, as it is computed."""

@@ -6,10 +6,17 @@ from collections import Counter
 
 from npuc.target import Target
 from npuc_ethosu.arch import BRICK_DEPTH, COMMAND_BYTES, Architecture
+from npuc_ethosu.arch.settings import Setting
+from npuc_ethosu.arch.unconfirmed import has_pool_zero_point
 from npuc_ethosu.ir.program import Kernel, Program, View
 from npuc_ethosu.ir.shape import Ports, kernel_shape
 from npuc_ethosu.transforms.cache_copies import through_cache
-from npuc_ethosu.transforms.global_sums import columns_first, is_global_sum, rows_first
+from npuc_ethosu.transforms.global_sums import (
+    as_convolution,
+    columns_first,
+    is_global_sum,
+    rows_first,
+)
 from npuc_ethosu.transforms.restraint import cheapest
 from npuc_ethosu.transforms.thin_convolutions import thin_convolution_alternatives
 
@@ -51,6 +58,8 @@ def choose_alternatives(
             if for_size and readers[kernel.ifm.tensor] == 1:
                 choices.append([list(rows_first(kernel))])
                 continue
+        if has_pool_zero_point(kernel) and not npu.permits.trusts(Setting.POOL_ZERO_POINT):
+            alternatives += filter(None, [as_convolution(kernel, npu.limits)])
         choices.append([[kernel], *alternatives])
     return Program(cheapest(choices, cycles, npu.permits, for_size=for_size), program.tensors)
 

@@ -6,6 +6,8 @@ whole input exists. Summing along one axis first, into 16 bits, loses nothing an
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from npuc.ir import DType
@@ -22,6 +24,7 @@ from npuc_ethosu.ir.program import (
     Window,
 )
 from npuc_ethosu.ir.views import whole_view
+from npuc_ethosu.lower.patterns.weights import uniform_weights
 
 _LONGEST_SUM = 128  # values of up to 255 that 16 bits can hold the sum of
 _UNCLAMPED = Activation(*DType.INT16.limits)
@@ -63,6 +66,16 @@ def rows_first(kernel: Kernel) -> list[Kernel]:
         return [kernel]
     sums = _partial_sums(kernel, Size(height, 1, depth))
     return [_sum(kernel, kernel.ifm, sums, Window(width=width)), *_total(kernel, sums)]
+
+
+def as_convolution(kernel: Kernel, limits: Limits) -> list[Kernel] | None:
+    """A sum over windows as a depthwise convolution with ones, unless the windows are too large."""
+    window, depth = kernel.window, kernel.ifm.shape.depth
+    if window.height > limits.max_window_height or math.prod(window[:2]) > limits.max_window_area:
+        return None
+    assert kernel.scale is not None
+    weights = uniform_weights(np.ones((depth, window.height, window.width, 1)), kernel.scale)
+    return [kernel._replace(operation=Operation.DEPTHWISE, weights=weights, scale=None)]
 
 
 def _partial_sums(kernel: Kernel, shape: Size) -> View:

@@ -43,9 +43,8 @@ def cheapest(
         plain = list(chosen)
         for step in users:
             without = banned | {setting}
-            plain[step] = quickest(
-                [_joined(plain_form(k, without, known) for k in form) for form in choices[step]]
-            )
+            forms = [_joined(plain_form(k, without, known) for k in form) for form in choices[step]]
+            plain[step] = quickest([f for f in forms if setting not in _settings(f)] or forms)
         if setting not in banned:
             saved = sum(cycles(plain[step]) - cycles(chosen[step]) for step in users)
             total = total or (saved > 0 and sum(map(cycles, chosen)))

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from npuc.ir import DType
 from npuc_ethosu.arch.fields import IFM_SIZE_SHIFT, OFM_SIZE_SHIFT, UPSCALES
 from npuc_ethosu.arch.reading.finder import Finder, Sighting
 from npuc_ethosu.arch.reading.operands import Operand, OperandReader
 from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.arch.u55.commands import KERNEL_OPERATIONS, Code
 from npuc_ethosu.arch.u55.stream.fields import ACTIONS, SCALAR_BIT
-from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, is_seen_pair
+from npuc_ethosu.arch.unconfirmed import NATURAL_ROUNDING, dtype_of, is_seen_pair
 from npuc_ethosu.ir.program import Operation, Upscale
 
 _OPERATIONS: dict[tuple[Code, int], Operation] = {a: operation for operation, a in ACTIONS.items()}
@@ -51,14 +50,7 @@ def _settings(
     if is_natural and operation in NATURAL_ROUNDING and not is_plain_sum:
         yield NATURAL_ROUNDING[operation]
     is_1x1 = not (registers[Code.KERNEL_HEIGHT_M1] or registers[Code.KERNEL_WIDTH_M1])
-    reads = _type(registers[Code.IFM_PRECISION], IFM_SIZE_SHIFT)
-    writes = _type(registers[Code.OFM_PRECISION], OFM_SIZE_SHIFT)
+    reads = dtype_of(registers[Code.IFM_PRECISION], IFM_SIZE_SHIFT)
+    writes = dtype_of(registers[Code.OFM_PRECISION], OFM_SIZE_SHIFT)
     if not is_seen_pair(operation, is_1x1, reads, writes):
         yield Setting.TYPE_PAIRS
-
-
-def _type(precision: int, size_shift: int) -> DType:
-    size = precision >> size_shift & 3
-    if size == 0:
-        return DType.INT8 if precision & 1 else DType.UINT8
-    return DType.INT16 if size == 1 else DType.INT32

@@ -13,7 +13,7 @@ from npuc_ethosu.ir.scales import UNIT
 _NO_CLAMP_BIT = 1 << 12  # of ACTIVATION
 _ROUNDINGS = {Rounding.DOUBLE: 0, Rounding.NATURAL: 1}
 _COMMUTATIVE = (Operation.ADD, Operation.MUL, Operation.MIN, Operation.MAX)
-_ACTIONS: dict[Operation, tuple[Code, int]] = {
+ACTIONS: dict[Operation, tuple[Code, int]] = {
     Operation.CONV: (Code.CONV, 0),
     Operation.DEPTHWISE: (Code.DEPTHWISE, 0),
     Operation.MAX_POOL: (Code.POOL, PoolMode.MAX),
@@ -31,7 +31,7 @@ def action(kernel: Kernel) -> tuple[Code, int]:
     """An average with a scale of its own is a scaled sum."""
     if kernel.operation is Operation.AVERAGE_POOL and kernel.scale is not None:
         return Code.POOL, PoolMode.SUM
-    return _ACTIONS[kernel.operation]
+    return ACTIONS[kernel.operation]
 
 
 def ifm2_comes_first(kernel: Kernel) -> bool:

@@ -10,11 +10,11 @@ from npuc_ethosu.arch.u85.block_config import U85BlockConfig, WeightFormat
 from npuc_ethosu.arch.u85.hardware import Accelerator
 from npuc_ethosu.arch.u85.weights.decoders import encode_fast
 from npuc_ethosu.arch.u85.weights.order import Order, ordered, weight_order
+from npuc_ethosu.arch.unconfirmed import has_narrow_int16_sums
 from npuc_ethosu.arch.units import BRICK_DEPTH, round_up
 from npuc_ethosu.ir.program import Kernel, Operation
 
 MULTIPLIER_BITS = 31
-_WIDE_MULTIPLIER_BITS = 15  # all that a record has room for beside a 48-bit bias
 _RECORD_BYTES = 10
 
 
@@ -28,10 +28,7 @@ def order_of(
 
 def sums_in_48_bits(kernel: Kernel) -> bool:
     """TFLite keeps all 31 bits of a multiplier only where it sums in 32, so the NPU can too."""
-    assert kernel.weights is not None
-    if kernel.ifm.dtype.size_bytes == 1:
-        return False
-    return int(kernel.weights.multipliers.max()) < 1 << _WIDE_MULTIPLIER_BITS
+    return kernel.ifm.dtype.size_bytes == 2 and not has_narrow_int16_sums(kernel)
 
 
 def scale_bytes(channels: int, micro_depth: int = BRICK_DEPTH) -> int:
