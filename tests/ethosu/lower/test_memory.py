@@ -72,6 +72,14 @@ def test_uneven_nearest_neighbours_are_copied_straight_to_the_output():
     assert sram(net, y) <= size_bytes(x, y)
 
 
+def test_the_producers_of_a_join_within_each_batch_write_into_it():
+    net = Net(dtype="int16")
+    x = net.input((2, 7, 6, 4))
+    first = net.conv(x, 16, 1)
+    second = net.quantize(net.conv(x, 16, 1, scale=0.0003), scale=first.scale)
+    assert on_npu(net, net.concat([first, second], 1)) == ["conv"] * 3 + ["mul"] * 2
+
+
 def test_a_long_row_is_computed_in_tiles():
     net = Net()
     first = net.conv(net.input((1, 1, 6001, 1)), 16, (1, 5), stride=(1, 2))

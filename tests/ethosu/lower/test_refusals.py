@@ -139,8 +139,9 @@ RULES = {*GENERAL_RULES, *(rule for lowering in LOWERINGS for rule in lowering.r
 
 
 def test_every_rule_has_a_name_of_its_own_and_a_case():
-    only_if_conservative = ["unconfirmed-setting"]  # in tests/ethosu/settings
-    assert sorted(rule.name for rule in RULES) == sorted([*BROKEN, *only_if_conservative])
+    # In tests/ethosu/settings and test_zero_points.py, since they need other targets.
+    elsewhere = ["unconfirmed-setting", "int16-input-zero-point"]
+    assert sorted(rule.name for rule in RULES) == sorted([*BROKEN, *elsewhere])
 
 
 @pytest.mark.parametrize("rule", BROKEN)

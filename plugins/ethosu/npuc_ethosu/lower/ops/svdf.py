@@ -11,8 +11,8 @@ from npuc_ethosu.ir.program import Operation, Scale
 from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.lstm import STATE, require_state
-from npuc_ethosu.lower.ops.matmul import multiply_rows
 from npuc_ethosu.lower.patterns import weights as parameters
+from npuc_ethosu.lower.patterns.rows import multiply_rows
 from npuc_ethosu.lower.patterns.tables import domain, table_activation
 from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, reduce_rows
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, constant, require_one_type
