@@ -18,7 +18,11 @@ def simplify(kernels: list[Kernel], *, for_size: bool) -> list[Kernel]:
     flow = _Flow(_live(kernels))
     for index in list(flow.kernels):
         is_whole = index in flow.kernels
-        if is_whole and is_mapping(flow.kernels[index]) and not flow.merge_into_writers(index, for_size):
+        if (
+            is_whole
+            and is_mapping(flow.kernels[index])
+            and not flow.merge_into_writers(index, for_size)
+        ):
             flow.merge_into_readers(index)
     return [flow.kernels[index] for index in sorted(flow.kernels)]
 
@@ -83,7 +87,9 @@ class _Flow:
     """Kernels by their original position, and who reads and writes each tensor."""
 
     def __init__(self, kernels: list[Kernel]) -> None:
-        self.kernels: dict[_Position, Kernel] = {(index,): kernel for index, kernel in enumerate(kernels)}
+        self.kernels: dict[_Position, Kernel] = {
+            (index,): kernel for index, kernel in enumerate(kernels)
+        }
         self._readers: dict[Tensor, set[_Position]] = defaultdict(set)
         self._writers: dict[Tensor, set[_Position]] = defaultdict(set)
         for index in self.kernels:
