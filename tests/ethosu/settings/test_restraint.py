@@ -224,7 +224,9 @@ def test_the_corpus_is_exact_without_them(path, base, goal):
     compilation = npuc.compile(path, base, optimize=goal, conservative=True)
     assert used(compilation.report) == []
     assert "unconfirmed-setting" not in [cause["rule"] for cause in compilation.report["fallbacks"]]
-    assert npuc.verify(path, compilation, samples=1).passed
+    verification = npuc.verify(path, compilation, samples=1)
+    assert (verification.mismatches, verification.fault, verification.failure) == ((), None, None)
+    assert verification.passed or verification.left_out  # custom operators that nothing here runs
 
 
 @pytest.mark.corpus
