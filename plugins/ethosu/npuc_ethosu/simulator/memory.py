@@ -26,6 +26,11 @@ class Memory:
         self._regions = {**dict(enumerate(regions)), INTERNAL: internal}
         self.handed_over: NDArray[Any] = np.zeros(0, np.int64)
 
+    def taken_over(self, size: tuple[int, ...]) -> NDArray[Any]:
+        """If the operation before was skipped, as in a self-test's trial, this is stale data."""
+        stale = self.handed_over.shape != size
+        return np.resize(self.handed_over, size) if stale else self.handed_over
+
     def view(self, lattice: Lattice, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         region, address, counts, strides = lattice
         return np.ndarray(counts, dtype, self._regions[region], address, strides)

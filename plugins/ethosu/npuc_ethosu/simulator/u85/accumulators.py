@@ -19,7 +19,7 @@ _FRACTION_BITS = 16  # below a resize's result, and below an arg-max's index
 def accumulate(op: Kernel, npu: Npu, memory: Memory) -> Integers:
     start: Integers | None = None
     if op.start is Start.KEPT:
-        start = memory.handed_over
+        start = memory.taken_over(op.size)
     elif op.start is Start.IFM2:
         start = memory.load(op.maps["IFM2"])
     if op.name in ("MAX_POOL", "MIN_POOL"):

@@ -65,7 +65,7 @@ def elementwise(op: Kernel, memory: Memory) -> Integers:
 def _load(operand: Input, op: Kernel, memory: Memory) -> Integers:
     if operand.map:
         return np.broadcast_to(memory.load(operand.map), op.size)
-    stored = memory.handed_over if operand.scalar is None else np.int64(operand.scalar)
+    stored = memory.taken_over(op.size) if operand.scalar is None else np.int64(operand.scalar)
     return np.broadcast_to(stored.astype(np.int64) - operand.zero_point, op.size)
 
 
