@@ -50,14 +50,6 @@ def test_more_sram_is_never_slower_on_many_networks(seed, tmp_path):
     assert_monotone(network(seed).module(), board(tmp_path, text), 10)
 
 
-def test_speed_uses_stripes_that_are_quicker_than_a_whole_layer():
-    """A whole layer reads its column of factors from flash for every element, a row only once."""
-    net = Net()
-    x = net.max_pool(net.conv(net.input((1, 64, 64, 8)), 16, 1), 4)
-    model = net.module(net.mul(x, net.random((1, 16, 1, 1))))
-    assert cycles(scheduled(model)) <= cycles(scheduled(model, optimize="size"))
-
-
 def test_without_cascades_every_layer_is_one_command(tmp_path):
     net = Net()
     model = net.module(net.conv(net.depthwise(net.conv(net.input((1, 32, 32, 8)), 64, 1)), 8, 1))

@@ -25,8 +25,10 @@ def finish(trial: Trial[NpuCosts]) -> Candidate:
         step, channels, config = command.step, command.channels, command.config
         index, first, last = unrolled.stripes[step]
         kernel = problem.kernels[index]
-        weights = kernels.encoded(index, channels, config) if kernel.weights else None
-        runs.append(Run(kernel, range(first, last), channels, config, weights, tables[step].slot))
+        operand = kernels.loaded_operands[index] if command.buffer else None
+        weights = kernels.encoded(index, channels, config) if kernel.weights or operand else None
+        rows, slot = range(first, last), tables[step].slot
+        runs.append(Run(kernel, rows, channels, config, weights, slot, operand=operand))
     starts = [0, *accumulate(Counter(command.step for command in commands).values() or [1])]
     buffers = [
         buffer._replace(
@@ -40,7 +42,9 @@ def finish(trial: Trial[NpuCosts]) -> Candidate:
         loads.setdefault(position, []).append(load)
     _add_buffers(commands, loads, runs, buffers, problem.fast)
     places = {s.tensor: (s, unrolled.buffer_of.get(n)) for n, s in enumerate(unrolled.storages)}
-    streams = {id(run.weights): len(run.weights.data) for run in runs if run.weights}
+    streams = {
+        id(run.weights): len(run.weights.data) for run in runs if run.weights and not run.operand
+    }
     constants = sum(s.size_bytes for s in unrolled.storages if s.tensor.data is not None)
     return Candidate(
         buffers=tuple(buffers),

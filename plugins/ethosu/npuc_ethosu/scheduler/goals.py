@@ -30,68 +30,83 @@ def candidates(
 
     `measure` gives the cycles of a candidate's command stream, by which rivals are judged.
     """
-    variants, layout = Variants(region, request, context), context.target.layout
-    budget = request.free_bytes.get(layout.cache or layout.arena)
-    asked = variants.costs(Variant.FOR_SIZE if request.goal == "size" else Variant.FOR_SPEED)
+    key = region, request.preserved
+    if key not in context.cache:
+        context.cache[key] = _Goals(Variants(region, request.preserved, context), context, measure)
+    goals: _Goals = context.cache[key]
+    asked = goals.variants.costs(Variant.FOR_SIZE if request.goal == "size" else Variant.FOR_SPEED)
     if not asked.problem.stages:
         yield finish(Trial(0, 0, 0, allocate(asked.problem, (), asked.problem.storages, 0), asked))
         return
-    finished = cache(finish)
-    goals = _Goals(variants, request, context, cache(lambda trial: measure(finished(trial))))
-    first: Trial[NpuCosts] | None = goals.for_size if request.goal == "size" else None
+    budget, floor = request.free_bytes.get(asked.problem.fast), request.floor_bytes
+    offer = goals.for_size(floor) if request.goal == "size" else None
     if budget is None:
-        first = first or goals.for_speed
-    elif first is None or first.capacity > budget:
-        first = goals.within(budget) or goals.least
-    while first:
-        yield finished(first)
-        first = goals.within(first.capacity - 1)
+        offer = offer or goals.for_speed(floor)
+    elif offer is None or offer.capacity > budget:
+        offer = goals.within(budget, floor) or goals.least
+    while offer:
+        yield goals.finished(offer)
+        offer = goals.within(offer.capacity - 1, floor)
 
 
 class _Goals:
-    """The trials that serve each goal. None of them depends on a budget."""
+    """The trials that serve each goal, kept for when the host asks about the region again.
+
+    None of them depends on a budget. A `floor` is SRAM that the model needs elsewhere anyway.
+    """
 
     def __init__(
-        self,
-        variants: Variants,
-        request: Request,
-        context: Context,
-        measure: Callable[[Trial[NpuCosts]], int],
+        self, variants: Variants, context: Context, measure: Callable[[Candidate], int]
     ) -> None:
-        self._variants, self._floor, self._measure = variants, request.floor_bytes, measure
+        self.variants = variants
         self._slowdown: float = context.options.max_slowdown
         self._has_cache = bool(context.target.layout.cache)
+        self.finished = cache(finish)
+        self._measure = cache(lambda trial: measure(self.finished(trial)))
+        self.for_size, self._default = cache(self._least_or_floor), cache(self._unbudgeted)
+        self._front = cache(self._new_front)
 
     @cached_property
     def least(self) -> Trial[NpuCosts]:
         exponent = tuning.CACHE_EXPONENT if self._has_cache else tuning.SIZE_EXPONENT
         return smallest(self._size_searches, self._limit, exponent)
 
-    @cached_property
-    def for_size(self) -> Trial[NpuCosts]:
-        """The least, or a quicker one in SRAM that the model needs anyway."""
-        least = self.least
-        if self._floor <= least.capacity:
-            return least
-        roomy = quickest_within(Grid(self._size_searches, [self._floor]), self._floor)
-        return roomy if roomy and roomy.cost < least.cost else least
+    def for_speed(self, floor: int) -> Trial[NpuCosts]:
+        """The choice when there is no budget, or the one for size if that is quicker.
 
-    @cached_property
-    def for_speed(self) -> Trial[NpuCosts]:
-        """The choice when there is no budget, or the one for size if that is quicker."""
-        default, size_cycles = self._default
-        if default.cycles * tuning.CLEAR_OF_SIZE < size_cycles:
+        That search takes longer than all the rest, so it is left out where it has no chance.
+        """
+        default, size_cycles = self._default(floor)
+        striped_stages = sum(stage.divisible for stage in default.model.problem.stages)
+        is_cheap = striped_stages <= tuning.CHEAPLY_SEARCHED_STAGES
+        if default.cycles < size_cycles * (
+            tuning.SURE_MARGIN if is_cheap else tuning.LIKELY_MARGIN
+        ):
             return default
-        return min(self.for_size, default, key=self._measure)
+        return min(self.for_size(floor), default, key=self._measure)
 
-    def within(self, budget: int) -> Trial[NpuCosts] | None:
+    def within(self, budget: int, floor: int) -> Trial[NpuCosts] | None:
         if budget < self.least.capacity and not self._has_cache:
             return None
-        return self._front.within(budget)
+        return self._front(floor).within(budget)
 
-    @cached_property
-    def _front(self) -> Front[NpuCosts]:
-        given = [self.least, self.for_size, self._default[0]]
+    def _least_or_floor(self, floor: int) -> Trial[NpuCosts]:
+        least = self.least
+        if floor <= least.capacity:
+            return least
+        roomy = quickest_within(Grid(self._size_searches, [floor]), floor)
+        return roomy if roomy and roomy.cost < least.cost else least
+
+    def _unbudgeted(self, floor: int) -> tuple[Trial[NpuCosts], float]:
+        """With the estimated cycles in the least SRAM that the search for speed looks at."""
+        first = self._speed_searches[0]
+        peak_bytes, resident_bytes = first.baseline.peak_bytes, first.model.resident_bytes(0)
+        grid = Grid(self._speed_searches, [peak_bytes, floor])
+        size_cycles = grid.least_cycles[grid.column(max(floor, grid.least_bytes))]
+        return unbudgeted(grid, peak_bytes, floor, resident_bytes), size_cycles
+
+    def _new_front(self, floor: int) -> Front[NpuCosts]:
+        given = [self.least, self.for_size(floor), self._default(floor)[0]]
         searches = [*self._speed_searches, *self._size_searches]
         if self._has_cache:
             # Beside a slower arena any budget can be met, so no schedule is too slow to offer.
@@ -100,23 +115,14 @@ class _Goals:
         return Front(searches, given, self._measure, self.least.capacity, self._limit)
 
     @cached_property
-    def _default(self) -> tuple[Trial[NpuCosts], float]:
-        """With the estimated cycles in the SRAM that size would take."""
-        first = self._speed_searches[0]
-        peak_bytes, resident_bytes = first.baseline.peak_bytes, first.model.resident_bytes(0)
-        grid = Grid(self._speed_searches, [peak_bytes, self._floor])
-        size_cycles = grid.least_cycles[grid.column(max(self._floor, grid.least_bytes))]
-        return unbudgeted(grid, peak_bytes, self._floor, resident_bytes), size_cycles
-
-    @cached_property
     def _limit(self) -> float:
         """The highest cost that `max_slowdown` allows."""
-        return self._slowdown * self._variants.baseline_cycles
+        return self._slowdown * self.variants.baseline_cycles
 
     @cached_property
     def _speed_searches(self) -> Sequence[Search[NpuCosts]]:
-        return [self._variants.search(v, tuning.FOR_SPEED) for v in self._variants.for_speed]
+        return [self.variants.search(v, tuning.FOR_SPEED) for v in self.variants.for_speed]
 
     @cached_property
     def _size_searches(self) -> Sequence[Search[NpuCosts]]:
-        return [self._variants.search(v, tuning.FOR_SIZE) for v in self._variants.for_size]
+        return [self.variants.search(v, tuning.FOR_SIZE) for v in self.variants.for_size]

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from npuc.target import Target
-from npuc_ethosu.arch import Architecture, BlockConfig, EncodedWeights, KernelCost
+from npuc_ethosu.arch import BRICK_DEPTH, Architecture, BlockConfig, EncodedWeights, KernelCost
 from npuc_ethosu.ir.program import Size
 from npuc_ethosu.ir.shape import Ports, kernel_shape
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
+from npuc_ethosu.scheduler.weights.operands import as_weights, loadable_operand, operand_load_bytes
 
 
 class Configured(NamedTuple):
@@ -24,8 +25,9 @@ class KernelCosts:
     """The source of every cycle count in the scheduler. All searches of a program share one.
 
     Weights are `prefetched` when a DMA has brought them to the fast memory, else read in place.
-    `load_bytes` is each stage's estimated weights and scales. Each command takes `fetch_cycles` of
-    the constants' memory.
+    A stage's constant operand, if it is among `loaded_operands`, counts as its weights. `loaded` is
+    the one or the other, and `load_bytes` its estimated size, with any scales. Each command takes
+    `fetch_cycles` of the constants' memory.
     """
 
     def __init__(
@@ -50,21 +52,48 @@ class KernelCosts:
             [access.tensor for access in (*stage.reads, stage.write)] for stage in problem.stages
         ]
         self._estimates = [npu.estimate_weights(kernel, self._home) for kernel in problem.kernels]
-        self.load_bytes = [
-            estimate.size_bytes and estimate.size_bytes + npu.scale_bytes(kernel.ofm.shape.depth)
-            for estimate, kernel in zip(self._estimates, problem.kernels, strict=True)
+        self.loaded_operands = [
+            loadable_operand(kernel) if self.can_prefetch else None for kernel in problem.kernels
         ]
-        by_weights = dict(zip((k.weights for k in problem.kernels), self.load_bytes, strict=True))
-        self.distinct_load_bytes = sum(by_weights.values())
+        self.loaded: list[Hashable] = [
+            operand or kernel.weights
+            for operand, kernel in zip(self.loaded_operands, problem.kernels, strict=True)
+        ]
+        self.load_bytes = [self._load_bytes(index) for index in range(len(self.loaded))]
+        by_source = dict(zip(self.loaded, self.load_bytes, strict=True))
+        self.distinct_load_bytes = sum(by_source.values())
+
+    def _load_bytes(self, index: int) -> int:
+        if operand := self.loaded_operands[index]:
+            return operand_load_bytes(operand)
+        size_bytes = self._estimates[index].size_bytes
+        return size_bytes and size_bytes + self.npu.scale_bytes(
+            self._kernels[index].ofm.shape.depth
+        )
 
     def load_cycles(self, size_bytes: float) -> float:
         return size_bytes / self.constants.bytes_per_cycle
 
+    def least_slice(self, index: int) -> float:
+        """The smallest share of a stage's weights that can be loaded on its own."""
+        if self.loaded_operands[index]:
+            return 1
+        return min(BRICK_DEPTH / self._kernels[index].ofm.shape.depth, 1)
+
+    def load_key(self, index: int, channels: range, config: BlockConfig) -> Hashable:
+        """Equal keys give equal bytes."""
+        operand = self.loaded_operands[index]
+        return operand or self.npu.weights_key(self._kernels[index], channels, config)
+
     def encoded(self, index: int, channels: range, config: BlockConfig) -> EncodedWeights:
-        part = self._kernels[index], channels, config
-        key = self.npu.weights_key(*part)
+        key = self.load_key(index, channels, config)
         if key not in self._encodings:
-            self._encodings[key] = self.npu.encode_weights(*part)
+            if operand := self.loaded_operands[index]:
+                self._encodings[key] = as_weights(operand)
+            else:
+                self._encodings[key] = self.npu.encode_weights(
+                    self._kernels[index], channels, config
+                )
         return self._encodings[key]
 
     def best(
@@ -100,6 +129,11 @@ class KernelCosts:
         prefetched: bool,
         like: BlockConfig | None,
     ) -> Configured:
+        if prefetched and (loaded := self.loaded_operands[index]):
+            operands = [
+                each._replace(memory=self.fast.name) if each.tensor is loaded else each
+                for each in operands
+            ]
         kernel, estimate, (*inputs, ofm) = self._kernels[index], self._estimates[index], operands
         own = len(inputs) - len(kernel.chain_operands)
         ifm, ifm2, chained = inputs[0], inputs[own - 1], inputs[own:]
@@ -117,7 +151,7 @@ class KernelCosts:
         ports = Ports(memories[ifm.memory], memories[ofm.memory], self.fast, memories[ifm2.memory])
         if chained:
             ports = ports._replace(chain=tuple(memories[each.memory] for each in chained))
-        if prefetched:
+        if prefetched or not kernel.weights:
             return Configured(*npu.best_block_config(shape, ports, estimate.format, like))
         contended, in_place = (ports._replace(weights=m) for m in (self._contended, self._home))
         config, _ = npu.best_block_config(shape, contended, estimate.format, like)

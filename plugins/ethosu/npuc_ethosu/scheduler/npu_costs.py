@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from npuc.ir import Array
-from npuc_ethosu.arch import BRICK_DEPTH, COMMAND_BYTES
+from npuc_ethosu.arch import COMMAND_BYTES
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.allocation import Allocation
 from npuc_ethosu.scheduler.cascade.cost_model import WeightCost
@@ -36,10 +36,6 @@ class NpuCosts(StageCosts):
     def whole_cycles(self, stage: int, storages: Sequence[Storage], prefetched: bool) -> float:
         return self.kernels.best(stage, storages, prefetched=prefetched).cost.cycles
 
-    def waits_for_slow_memory(self, stage: int) -> bool:
-        bound = self.kernels.best(stage, self.problem.storages).cost.bound
-        return bound in self.kernels.memories and bound != self.problem.fast
-
     def striped_cycles(self, stage: int, height: int, prefetched: bool) -> float:
         return self.striped(stage, height, prefetched).cycles
 
@@ -58,6 +54,6 @@ class NpuCosts(StageCosts):
         size_bytes = self.kernels.load_bytes[index]
         if not (size_bytes and self.kernels.can_prefetch):
             return WeightCost(size_bytes)
-        depth = self.problem.kernels[index].ofm.shape.depth
-        buffer_bytes = min(size_bytes, tuning.BUFFERED_SLICES * BRICK_DEPTH * size_bytes // depth)
+        share = min(tuning.BUFFERED_SLICES * self.kernels.least_slice(index), 1)
+        buffer_bytes = int(share * size_bytes)
         return WeightCost(size_bytes, True, self.kernels.load_cycles(size_bytes), buffer_bytes)

@@ -13,7 +13,8 @@ from npuc_ethosu.scheduler.storage import Storage
 class Run(NamedTuple):
     """One command: some rows and channels of a kernel's output.
 
-    Its weights are read from `buffer` or, if that is None, from where the constants are.
+    Its weights are read from `buffer` or, if that is None, from where the constants are. If it
+    has an `operand`, they are that constant input instead.
     """
 
     kernel: Kernel
@@ -23,6 +24,7 @@ class Run(NamedTuple):
     weights: EncodedWeights | None
     table_slot: int
     buffer: int | None = None
+    operand: Tensor | None = None
 
 
 class Load(NamedTuple):

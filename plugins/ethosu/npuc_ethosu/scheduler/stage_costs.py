@@ -64,12 +64,12 @@ class StageCosts:
     def rereads(self) -> Rereads:
         previous: dict[Hashable, int] = {}
         stages, change = set(), [0] * len(self.problem.kernels)
-        for index, kernel in enumerate(self.problem.kernels):
-            if kernel.weights in previous:
+        for index, loaded in enumerate(self.kernels.loaded):
+            if loaded in previous:
                 stages.add(index)
-                change[previous[kernel.weights]] += self.kernels.load_bytes[index]
+                change[previous[loaded]] += self.kernels.load_bytes[index]
                 change[index] -= self.kernels.load_bytes[index]
-            previous[kernel.weights] = index
+            previous[loaded] = index
         return Rereads(stages, max(accumulate(change), default=0))
 
     def prefetch_gains(self, first: int, heights: Sequence[int]) -> list[Gain]:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 # --- What the goals minimise ---
 
-# With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 1% of the cycles.
-SPEED_EXPONENT = 0.015
+# With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 2% of the cycles.
+SPEED_EXPONENT = 0.025
 # Less SRAM than this share of what whole layers need is too little to give up any cycles for.
 NEGLIGIBLE_SHARE = 1 / 8
 # Past what whole layers need, the exponent grows by this: twice the SRAM must save 8%.
 BEYOND_EXPONENT = 0.1
 # Whatever SRAM it saves, speed is never slower than whole layers by more than this factor.
-SLOWER_THAN_WHOLE = 1.01
+SLOWER_THAN_WHOLE = 1.02
 # Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.
 SIZE_EXPONENT = 0.1
 # A cache buys only speed, so 1% less of it may cost only 1% more cycles.
@@ -55,9 +55,12 @@ FINELY_STOPPED_STAGES = 64
 ALLOCATIONS_AT_A_STOP, TRIALS_AT_A_STOP = 6, 2
 # An estimate is seldom too high by this factor. Stops that are slower by more are not tried.
 ESTIMATE_ERROR = 1.2
-# With no budget, speed also searches for size, unless it is quicker than that is estimated to be
-# by this factor.
-CLEAR_OF_SIZE = 1.01
+# With no budget, speed also searches for size, unless its cycles are below this multiple of the
+# estimate in little SRAM. The second is for regions with more stages that can be striped than the
+# third: there the search is dear, and size ends up in far less SRAM than that estimate is for.
+SURE_MARGIN, LIKELY_MARGIN, CHEAPLY_SEARCHED_STAGES = 0.97, 1.02, 48
+# Size does not search the lowering for speed if it has this many times the kernels.
+MORE_KERNELS = 2
 # Beside a cache, the largest tensor that may stay in it shrinks by this ratio, this many times.
 # Each placement needs a cost table of its own, so they are few and far apart.
 SPILL_STEP, SPILL_STEPS = 3, 6

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from enum import Enum
 from functools import cached_property
 
-from npuc.backend import Context, Request
-from npuc.ir import Function
+from npuc.backend import Context
+from npuc.ir import Function, Value
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.pipeline import has_large_rows, simplified, tuned
 from npuc_ethosu.scheduler.cascade.baseline import Baseline, measure_baseline
@@ -15,7 +16,7 @@ from npuc_ethosu.scheduler.kernel_costs import KernelCosts
 from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.problem import Problem
-from npuc_ethosu.scheduler.tuning import Effort
+from npuc_ethosu.scheduler.tuning import MORE_KERNELS, Effort
 
 
 class Variant(Enum):
@@ -27,9 +28,9 @@ class Variant(Enum):
 class Variants:
     """Each is lowered only when it is first asked for."""
 
-    def __init__(self, region: Function, request: Request, context: Context) -> None:
+    def __init__(self, region: Function, preserved: Collection[Value], context: Context) -> None:
         self._region, self._context = region, context
-        self._staying = {*region.results, *request.preserved}
+        self._staying = {*region.results, *preserved}
         self._npu = context.options.npu
         self._encodings = context.cache.setdefault("encoded weights", {})
         self._programs: dict[Variant, Program] = {}
@@ -39,26 +40,26 @@ class Variants:
     @cached_property
     def for_speed(self) -> list[Variant]:
         """Lowering goes by rules of thumb, so its forms for size can turn out quicker too."""
-        if _outline(self._simplified_for_size) == _outline(self._simplified_for_speed):
+        if not self._lowerings_differ:
             return [Variant.FOR_SPEED]
         ideal = [self._baseline(v).ideal_cycles for v in (Variant.FOR_SPEED, Variant.FOR_SIZE)]
         return [Variant.FOR_SPEED, Variant.FOR_SIZE][: 1 + (ideal[1] < ideal[0])]
 
     @cached_property
     def for_size(self) -> list[Variant]:
-        """All that differ."""
+        """Forms for speed can be the smaller ones too, unless they take far more kernels."""
+        small, quick = self._simplified_for_size, self._simplified_for_speed
         found = [Variant.FOR_SIZE]
-        if _outline(self._program(Variant.FOR_SIZE)) != _outline(self._program(Variant.FOR_SPEED)):
+        if self._lowerings_differ and len(quick.kernels) < MORE_KERNELS * len(small.kernels):
             found.append(Variant.FOR_SPEED)
-        if has_large_rows(self._simplified_for_size, self._npu.limits):
+        if has_large_rows(small, self._npu.limits):
             found.append(Variant.COLUMNS)
         return found
 
     @property
     def baseline_cycles(self) -> float:
-        """Of whole layers with their weights read in place, in the slower of the two lowerings."""
-        variants = set(self.for_size) - {Variant.COLUMNS}
-        return max(self._baseline(variant).cycles for variant in variants)
+        """Of whole layers with their weights read in place, in the slower of the lowerings."""
+        return max(self._baseline(v).cycles for v in self.for_size if v is not Variant.COLUMNS)
 
     def costs(self, variant: Variant) -> NpuCosts:
         """With every tensor still NHWC."""
@@ -93,6 +94,10 @@ class Variants:
                 program, self._npu, self._context, for_size=for_size, columns=columns
             )
         return self._programs[variant]
+
+    @cached_property
+    def _lowerings_differ(self) -> bool:
+        return _outline(self._simplified_for_size) != _outline(self._simplified_for_speed)
 
     @cached_property
     def _simplified_for_speed(self) -> Program:

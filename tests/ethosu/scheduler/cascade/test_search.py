@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import npuc
-from npuc.backend import Context, Request
+from npuc.backend import Context
 from npuc.target import load_target
 from npuc_ethosu.options import Options
 from npuc_ethosu.scheduler import tuning
@@ -46,9 +46,6 @@ class ToyCosts:
     def resident_bytes(self, extra_stripes):
         return 0
 
-    def waits_for_slow_memory(self, stage):
-        return False
-
     def estimate(self, partitions, storages, capacities):
         return np.array([[self.cycles(segments)] for segments in partitions]) + 0.0 * capacities
 
@@ -67,7 +64,7 @@ def variants():
     module = net.module(net.conv(net.depthwise(net.conv(net.input((1, ROWS, 32, 8)), 64, 1)), 8, 1))
     (region,) = npuc.compile(module, "ethos-u55-128").regions
     context = Context(load_target("ethos-u55-128"), Options(), module)
-    return Variants(region.function, Request("speed", {}), context)
+    return Variants(region.function, (), context)
 
 
 def toy_search(variants, start_cycles):

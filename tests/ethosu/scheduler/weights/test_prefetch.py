@@ -78,3 +78,13 @@ def test_more_tables_than_slots(target, goal):
     compilation = scheduled(net.module(x), target, optimize=goal)
     loads = [f for f in commands(compilation, "dma") if f["destination"]["region"] == "shram"]
     assert len(loads) >= 11
+
+
+@pytest.mark.parametrize("budget", [None, 8000])
+@pytest.mark.parametrize("shape", [(1, 1, 1, 20), (1, 24, 1, 1), (1, 1, 24, 20)])
+def test_a_broadcast_constant_is_read_from_sram(budget, shape):
+    net = Net()
+    y = net.mul(net.conv(net.input((1, 24, 24, 4)), 20, 1), net.random(shape))
+    compilation = scheduled(net.module(net.conv(y, 4, 1)), sram=budget)
+    regions = {fields["ifm2"]["region"] for fields in commands(compilation, "mul")}
+    assert regions == {"arena"}

@@ -50,9 +50,6 @@ class CostModel(Protocol):
     def whole_cycles(self, stage: int, storages: Sequence[Storage], prefetched: bool) -> float:
         """A stage in one command, without the time to prefetch its weights."""
 
-    def waits_for_slow_memory(self, stage: int) -> bool:
-        """Even with its weights prefetched. Stripes may then read less, and so be quicker."""
-
     def striped_cycles(self, stage: int, height: int, prefetched: bool) -> float:
         """All of a stage in stripes of `height` rows, with the problem's own storages."""
 

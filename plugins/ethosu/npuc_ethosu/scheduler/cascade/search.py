@@ -42,7 +42,6 @@ class Search(Generic[Model]):
     def __init__(self, model: Model, baseline: Baseline, effort: tuning.Effort) -> None:
         self.model, self.baseline, self._effort = model, baseline, effort
         striped = baseline.live_bytes > effort.striped_share * baseline.peak_bytes
-        striped |= [model.waits_for_slow_memory(stage) for stage in range(len(striped))]
         lowest_price = baseline.cycles_per_byte * tuning.LOWEST_PRICE
         prices = lowest_price * tuning.PRICE_STEP ** np.arange(effort.prices)
         plans = plan_stripes(

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array
-from npuc_ethosu.arch import BRICK_DEPTH
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.partition import Segment
 from npuc_ethosu.scheduler.stage_costs import StageCosts
@@ -73,7 +72,7 @@ def _whole(
     if not (load and kernels.can_prefetch):
         return in_place
     alone = kernels.best(index, storages).cost.cycles
-    least_part = min(load * BRICK_DEPTH / costs.problem.kernels[index].ofm.shape.depth, load)
+    least_part = load * kernels.least_slice(index)
     part = np.minimum(np.maximum(room / tuning.SLICES_IN_ROOM, least_part), load)  # one slice
     sliced = _sliced(alone, load + kernels.fetch_cycles, part, room, lead)
     wanted = costs.lead_demands[index].wanted

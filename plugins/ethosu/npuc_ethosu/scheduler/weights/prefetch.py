@@ -46,7 +46,7 @@ class Prefetcher:
         )
         self._storages = self._unrolled.storages
         self._claims = _claims(allocation, self._problem.fast, capacity)
-        self._readers = Counter(kernel.weights for kernel in kernels)
+        self._readers = Counter(costs.kernels.loaded)
 
     def cycles(self) -> float:
         """By the estimated sizes of the weights, so that most trials encode nothing."""
@@ -90,7 +90,7 @@ class Prefetcher:
         depth, load_bytes = self._depth(index), self._kernels.load_bytes[index]
         room = self._capacity - self._allocation.live_bytes[number]
         scores: list[float] = []
-        for channels in _slice_depths(depth):
+        for channels in _slice_depths(depth) if self._kernels.least_slice(index) < 1 else [depth]:
             if load_bytes * channels / depth <= room * tuning.WEIGHT_SIZE_MARGIN:
                 yield (tried := played(channels))
                 scores.append(tried.score)
@@ -102,7 +102,7 @@ class Prefetcher:
     def _play_whole(self, playback: Playback, number: int, channels: int) -> float:
         """Returns the cycles that its commands take, without any waits."""
         index, step = self._allocation.segments[number].first, self._unrolled.steps[number].start
-        kernels, kernel, storages = self._kernels, self._problem.kernels[index], self._storages
+        kernels, storages = self._kernels, self._storages
         depth, busy_cycles, prefetched = self._depth(index), 0.0, channels != _IN_PLACE
         self._load_table(playback, step)
         for start in range(0, depth, channels or depth):
@@ -110,8 +110,8 @@ class Prefetcher:
             chosen = kernels.best(index, storages, None, len(part), prefetched)
             buffer = holder = None
             if prefetched:
-                if self._readers[kernel.weights] > 1:
-                    holder = kernels.npu.weights_key(kernel, part, chosen.config)
+                if self._readers[kernels.loaded[index]] > 1:
+                    holder = kernels.load_key(index, part, chosen.config)
                 buffer = self._find(playback, index, part, chosen.config, holder)
             if prefetched and (buffer is None or playback.would_idle_for(buffer)):
                 in_place = kernels.best(index, storages, None, len(part), False, chosen.config)
