@@ -75,6 +75,7 @@ class _Linker:
         self._cache = context.target.layout.cache
         self._fast_region = CACHE if self._cache else ARENA
         self._bases: dict[Tensor, tuple[int, int]] = {}
+        self._loaded: dict[Tensor, tuple[int, int]] = {}  # the current run's prefetched operand
 
     def jobs(self) -> Iterator[Job]:
         for step, run in enumerate(self._schedule.runs):
@@ -98,6 +99,9 @@ class _Linker:
     def _kernel_job(self, run: Run) -> KernelJob:
         kernel, row, channel = run.kernel, run.rows.start, run.channels.start
         shape = Size(len(run.rows), kernel.ofm.shape.width, len(run.channels))
+        self._loaded = {}
+        if run.operand and run.buffer is not None:
+            self._loaded[run.operand] = self._fast_region, self._offsets[run.buffer]
         ofm = self._map(kernel.ofm, row, channel, shape)
         ifm2, padding = None, Padding()
         if kernel.operation.is_elementwise:
@@ -110,7 +114,7 @@ class _Linker:
         job = KernelJob(
             kernel, ifm, ifm2, ofm, padding, run.block_config, (), (), run.table_slot, chained
         )
-        if run.weights is None:
+        if run.weights is None or run.operand:
             return job
         if run.buffer is None:
             region, base = CONSTANTS, self._constants.add(run.weights.data)
@@ -145,6 +149,8 @@ class _Linker:
 
     def _map(self, view: View, row: int, channel: int, shape: Size) -> FeatureMap:
         storage, buffer = self._schedule.places[view.tensor]
+        if view.tensor in self._loaded:
+            return storage.feature_map(view, *self._loaded[view.tensor], row, channel, shape)
         if view.tensor not in self._bases:
             if buffer is None:
                 assert view.tensor.data is not None
