@@ -16,9 +16,12 @@ MODELS = each("models/*.tflite", "models/single_op/*.tflite", "cases/*.tflite")
 ACCELERATORS = [
     *(f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)),
     *(f"ethos-u65-{macs}" for macs in (256, 512)),
+    *(f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048)),
 ]
 MEMORY_MODES = ["ethos-u55-128-sram-only", "ethos-u65-256-sram-only", "ethos-u65-512-shared-sram"]
+MEMORY_MODES += ["ethos-u85-256-shared-sram", "ethos-u85-1024-sram-only"]
 WHOLLY_ON_THE_NPU = ["mlperf_kws", "mlperf_resnet8", "ds_cnn_int16", "yolo_fastest_face"]
+WHOLLY_ON_THE_NPU += ["synthetic_transformer"]
 
 _LARGE_BYTES = 1 << 20
 
@@ -73,7 +76,8 @@ def test_inner_tensors_equal_tflm(path):
 @pytest.mark.parametrize("goal", ["speed", "size"])
 @pytest.mark.parametrize("path", MODELS)
 def test_compiled_equals_its_oracle(path, goal):
-    check_compiled(path, "ethos-u55-128", goal)
+    older, newer = (check_compiled(path, name, goal) for name in ("ethos-u55-128", "ethos-u85-256"))
+    assert newer.report["summary"]["cpu_operators"] <= older.report["summary"]["cpu_operators"]
 
 
 @pytest.mark.parametrize("goal", ["speed", "size"])

@@ -16,8 +16,8 @@ _PAGE = """\
 
 An operator goes to the NPU only where the result equals the CPU's, bit for bit. Any other stays on
 the CPU, and `npuc compile` names its [rule](#rules), the value found, the limit and what to change.
-`--require-npu` makes that a failure. The rules are the same for every Ethos-U55 and U65, and any
-batch size and rank is taken.
+`--require-npu` makes that a failure. A rule holds for every generation unless it names one, and
+any batch size and rank is taken.
 
 ## Operators
 
