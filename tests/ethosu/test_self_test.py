@@ -31,6 +31,12 @@ def saturated(net):
     return net.dense(y, 1, scale=1e-6, activation="RELU")
 
 
+def wiped_out(net):
+    """The middle layer's result is constant, and the last layer overwrites the first one's."""
+    y = net.dense(net.dense(net.input((1, 8)), 64), 4, scale=1e3)
+    return net.dense(y, 128)
+
+
 def stateful(net):
     return svdf(net, net.reshape(lstm(net, net.input((1, 2, 7)), 6), (1, 12)), 5)
 
@@ -51,7 +57,7 @@ def caught(board, trials):
 
 @pytest.mark.parametrize(
     ("build", "target"),
-    [(saturated, "ethos-u55-128"), (saturated, "ethos-u85-256"), (stateful, "ethos-u55-128")],
+    [(wiped_out, "ethos-u55-128"), (saturated, "ethos-u85-256"), (stateful, "ethos-u55-128")],
 )
 def test_a_board_catches_what_the_header_states(tmp_path, build, target):
     net = Net()
@@ -62,7 +68,8 @@ def test_a_board_catches_what_the_header_states(tmp_path, build, target):
     header = (tmp_path / "0/c/model.h").read_text()
     stated = re.findall(r"define MODEL_SELF_TEST_FAULTS_\w+ (\d+)", header)
     assert list(map(int, stated)) == [len(trials), count]
-    assert count >= 0.95 * len(trials)
+    assert count == len(trials)
+    assert build is not wiped_out or self_test(compilation).calls[-1].stop
 
 
 def test_a_mismatch_gives_the_layer_the_element_and_both_values(tmp_path):

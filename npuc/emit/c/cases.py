@@ -33,13 +33,22 @@ class Inner(NamedTuple):
     check: Check
 
 
+class Stop(NamedTuple):
+    """The `payload` that runs the region at `position` only as far as that `operation`."""
+
+    position: int
+    operation: int
+    payload: Array
+
+
 class Call(NamedTuple):
-    """One call of the model, after a reset if it `is_first`."""
+    """One call of the model, after a reset if it `is_first`. With a `stop` it has no outputs."""
 
     is_first: bool
     inputs: list[Array]
     outputs: list[Array]
     inner: tuple[Inner, ...] = ()
+    stop: Stop | None = None
 
     @property
     def tolerances(self) -> list[float]:
@@ -47,7 +56,7 @@ class Call(NamedTuple):
 
     def accepts(self, outputs: list[Array]) -> bool:
         """As the C judges them."""
-        return all(
+        return self.stop is not None or all(
             np.allclose(found, expected, 0, tolerance, equal_nan=True)
             if tolerance
             else found.tobytes() == expected.tobytes()

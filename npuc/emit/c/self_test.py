@@ -2,11 +2,12 @@
 
 Outputs alone hide much: a classifier's saturate, and a wake word has one byte. So the test also
 checks what each region leaves in memory, and takes further inputs while they catch further faults.
+A result that later layers wipe out and overwrite is seen by a stream that stops just after it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -14,7 +15,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from npuc.c import Stepping
-from npuc.emit.c.cases import Call, Case, Inner, cases
+from npuc.emit.c.cases import Call, Case, Inner, Stop, cases
 from npuc.emit.c.checks import Check, Ledger
 from npuc.emit.c.simulation import Simulation, Site
 from npuc.errors import NpucError
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 # the other cases together.
 _WORK = 1_500_000_000
 _LEAST_TRIALS, _MOST_TRIALS = 4, 64
-# A further case is not taken if the test's inputs and outputs would then need more flash.
+# A further case is not taken if the test's inputs, outputs and streams would then need more flash.
 _MOST_BYTES = 64 << 10
 
 
@@ -92,16 +93,49 @@ def _choose(compilation: Compilation) -> SelfTest:
     while missed and simulation.work < limit and (case := next(offered, None)):
         if _flash_bytes([*calls, *case]) > _MOST_BYTES:
             break
-        case = _with_inner_checks(simulation, case)
-        left = [site for site in missed if not _is_caught(simulation, case, site)]
-        if left != missed:
-            calls, missed = [*calls, *case], left
+        calls, missed = _improved(simulation, calls, missed, case)
+    for stopped in _stopped_calls(simulation, calls[0], missed):
+        if _flash_bytes([*calls, stopped]) > _MOST_BYTES or simulation.work > limit + _WORK:
+            break
+        calls, missed = _improved(simulation, calls, missed, [stopped])
     blind = sorted({simulation.owners[call][index] for call, index in missed})
     return SelfTest(calls, Coverage(len(sites), count, count - len(missed), tuple(blind)))
 
 
-def _flash_bytes(calls: Iterable[Call]) -> int:
-    return sum(map(len, {a.tobytes() for call in calls for a in (*call.inputs, *call.outputs)}))
+def _improved(
+    simulation: Simulation, calls: list[Call], missed: list[Site], case: Case
+) -> tuple[list[Call], list[Site]]:
+    """The calls, with `case` if it catches more, and what they then miss."""
+    case = _with_inner_checks(simulation, case)
+    left = [site for site in missed if not _is_caught(simulation, case, site)]
+    return (calls if left == missed else [*calls, *case]), left
+
+
+def _stopped_calls(simulation: Simulation, first: Call, sites: list[Site]) -> Iterator[Call]:
+    """For each site that firmware can watch, the first call, stopped as soon after it as can be."""
+    watched = [site for site in sites if site.call in simulation.watched]
+    cuts = simulation.recorder([first.inputs]).cuts if watched else {}
+    for call, index in watched:
+        last = min((at for at in cuts[call] if at >= index), default=None)
+        if last is not None:
+            head, end, tail = cuts[call][last]
+            payload = head + simulation.payloads[call][len(head) : end] + tail
+            stop = Stop(simulation.watched[call], last, np.frombuffer(payload, np.uint8))
+            yield Call(True, first.inputs, [], stop=stop)
+
+
+def _flash_bytes(calls: list[Call]) -> int:
+    arrays = [array for call in calls for array in (*call.inputs, *call.outputs)]
+    arrays += [call.stop.payload for call in calls if call.stop]
+    return sum(map(len, {array.tobytes() for array in arrays}))
+
+
+def _looks_after(simulation: Simulation, test: Call, call: Op) -> int | None:
+    """The operation of a region after which the firmware looks at memory, if it does."""
+    position = simulation.watched.get(call)
+    if test.stop:
+        return test.stop.operation if position == test.stop.position else None
+    return None if position is None else len(simulation.owners[call]) - 1
 
 
 def _with_inner_checks(simulation: Simulation, case: Case) -> Case:
@@ -112,13 +146,13 @@ def _with_inner_checks(simulation: Simulation, case: Case) -> Case:
     def run_region(number: int, call: Op, stepping: Stepping) -> None:
         ledger, owners = Ledger(stepping.memories), simulation.owners[call]
         writers = {owner: i + 1 for i, owner in enumerate(dict.fromkeys(owners))}
+        last, operators = _looks_after(simulation, case[number], call), list(writers)
         for index, owner in enumerate(owners):
             for write in recorder.run(number, Site(call, index), stepping):
                 ledger.note(write, writers[owner])
-        if call in simulation.watched:
-            done, operators = simulation.watched[call] + 1, list(writers)
-            found = [Inner(done, operators[writer - 1], check) for writer, check in ledger.settle()]
-            inner[number] += sorted(found)
+            if index == last:
+                done, checks = simulation.watched[call] + 1, ledger.settle()
+                inner[number] += sorted(Inner(done, operators[w - 1], c) for w, c in checks)
 
     list(simulation.calls(inputs, run_region))
     return [call._replace(inner=tuple(found)) for call, found in zip(case, inner, strict=True)]
@@ -129,14 +163,16 @@ def _is_caught(simulation: Simulation, case: Case, skipped: Site) -> bool:
     wrong: list[Check] = []
 
     def run_region(number: int, call: Op, stepping: Stepping) -> None:
+        last = _looks_after(simulation, case[number], call)
         for index, operation in enumerate(stepping.operations):
             # The simulator refuses some values that only a fault gives, where hardware goes on.
             with suppress(NpucError):
                 if Site(call, index) != skipped:
                     operation.run()
-        done = simulation.watched.get(call, -1) + 1
-        due = (inner.check for inner in case[number].inner if inner.done == done)
-        wrong.extend(check for check in due if not check.holds(stepping.memories))
+            if index == last:
+                done = simulation.watched[call] + 1
+                due = (inner.check for inner in case[number].inner if inner.done == done)
+                wrong.extend(check for check in due if not check.holds(stepping.memories))
 
     results = simulation.calls([call.inputs for call in case], run_region, seed=2)
     try:
@@ -144,4 +180,4 @@ def _is_caught(simulation: Simulation, case: Case, skipped: Site) -> bool:
             wrong or not call.accepts(outputs) for call, outputs in zip(case, results, strict=True)
         )
     except NpucError:  # A CPU operator met data that it refuses, as it does in the C.
-        return True
+        return case[0].stop is None or bool(wrong)

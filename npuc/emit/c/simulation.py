@@ -49,6 +49,7 @@ class Simulation:
             for region in compilation.regions
             if region.call in self._plugins
         }
+        self.payloads = {region.call: region.artifact.payload for region in compilation.regions}
         inexact = inexact_operators(self._module)
         self.watched = {op: at for at, op in enumerate(self._module.main.ops) if op not in inexact}
         self.work = 0

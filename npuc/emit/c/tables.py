@@ -21,6 +21,11 @@ class Tables:
     def array(self, data: Array) -> str:
         return self._unit.constant(data)
 
+    def payload(self, data: Array) -> str:
+        return self._unit.constant(
+            data, "__attribute__((aligned(NPUC_ALIGNMENT))) IN_MODEL_SECTION"
+        )
+
     def check(self, check: Check) -> str:
         """The initializer of a `memory_check`."""
         spans = self.array(np.array(check.spans, np.uint32))

@@ -58,11 +58,7 @@ static int npuc_ethosu_begin(npuc_call *call, int blocks, const npuc_ethosu_regi
     }
     const uint8_t *payload = region->payload;
     int bytes = region->payload_bytes;
-    if (call->cut) {
-        /* The copy lies after the arena, whose range the driver's cache hooks clean. */
-        bytes = call->cut(arena, &payload);
-        call->sizes[1] = (size_t)(payload + bytes - arena);
-    }
+    if (call->cut) bytes = call->cut(call->context, arena, &payload, &call->sizes[1]);
     /* NULL is no failure: a driver for several kinds of NPU then chooses one by the payload. It
      * does so only in a call that blocks, so here it is asked for the one in the config word. */
     call->driver = ethosu_reserve_driver();
