@@ -25,10 +25,10 @@ from npuc.wording import operator_number, short_name, some
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
 
-# In the simulator's units of about a nanosecond: for trials of the first case, and again for all
-# the other cases together.
+# In the simulator's units of about a nanosecond: for trials of the first case, again for all the
+# other cases together, and twice for stopped streams.
 _WORK = 1_500_000_000
-_LEAST_TRIALS, _MOST_TRIALS = 4, 64
+_LEAST_TRIALS, _MOST_TRIALS = 4, 128
 # A further case is not taken if the test's inputs, outputs and streams would then need more flash.
 _MOST_BYTES = 64 << 10
 
@@ -94,10 +94,12 @@ def _choose(compilation: Compilation) -> SelfTest:
         if _flash_bytes([*calls, *case]) > _MOST_BYTES:
             break
         calls, missed = _improved(simulation, calls, missed, case)
-    for stopped in _stopped_calls(simulation, calls[0], missed):
-        if _flash_bytes([*calls, stopped]) > _MOST_BYTES or simulation.work > limit + _WORK:
+    limit = simulation.work + 2 * _WORK
+    for site, stopped in _stopped_calls(simulation, calls[0], missed):
+        if _flash_bytes([*calls, stopped]) > _MOST_BYTES or simulation.work > limit:
             break
-        calls, missed = _improved(simulation, calls, missed, [stopped])
+        if site in missed:
+            calls, missed = _improved(simulation, calls, missed, [stopped])
     blind = sorted({simulation.owners[call][index] for call, index in missed})
     return SelfTest(calls, Coverage(len(sites), count, count - len(missed), tuple(blind)))
 
@@ -111,7 +113,9 @@ def _improved(
     return (calls if left == missed else [*calls, *case]), left
 
 
-def _stopped_calls(simulation: Simulation, first: Call, sites: list[Site]) -> Iterator[Call]:
+def _stopped_calls(
+    simulation: Simulation, first: Call, sites: list[Site]
+) -> Iterator[tuple[Site, Call]]:
     """For each site that firmware can watch, the first call, stopped as soon after it as can be."""
     watched = [site for site in sites if site.call in simulation.watched]
     cuts = simulation.recorder([first.inputs]).cuts if watched else {}
@@ -121,7 +125,7 @@ def _stopped_calls(simulation: Simulation, first: Call, sites: list[Site]) -> It
             head, end, tail = cuts[call][last]
             payload = head + simulation.payloads[call][len(head) : end] + tail
             stop = Stop(simulation.watched[call], last, np.frombuffer(payload, np.uint8))
-            yield Call(True, first.inputs, [], stop=stop)
+            yield Site(call, index), Call(True, first.inputs, [], stop=stop)
 
 
 def _flash_bytes(calls: list[Call]) -> int:
