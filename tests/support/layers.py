@@ -228,7 +228,7 @@ def divide(d, x):
 def select(d, x):
     same = {"scale": x.scale, "zero_point": x.zero_point}
     mask = d.net.random(d.broadcast(x.shape), "bool")
-    if d.flag():
+    if x.dtype is DType.INT8 and d.flag():  # TFLite Micro compares int16 with unset scales
         bound = d.net.random(d.choice((1,), x.shape[-1:]), x.dtype, **same)
         kind = d.choice("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
         mask = d.net.op(kind, [x, bound], d.net.tensor(x.shape, "bool"))

@@ -53,9 +53,9 @@ def test_a_large_stride_over_single_channels_cascades(layer):
 @pytest.mark.parametrize(
     ("dtype", "size", "mode"),
     [
-        ("int8", (36, 36), "half_pixel_centers"),
+        pytest.param("int8", (36, 36), "half_pixel_centers", marks=pytest.mark.long),
         ("int8", (29, 17), "align_corners"),
-        ("uint8", (96, 96), "half_pixel_centers"),
+        pytest.param("uint8", (96, 96), "half_pixel_centers", marks=pytest.mark.long),
     ],
 )
 def test_an_enlargement_needs_no_more_than_its_input_and_output(dtype, size, mode):

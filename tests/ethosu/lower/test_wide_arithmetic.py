@@ -77,7 +77,7 @@ def test_a_very_long_product_of_computed_tensors():
     on_npu(net, net.op("BATCH_MATMUL", [x, y], net.like(x, (2, 3), scale=200.0), adj_y=True))
 
 
-@pytest.mark.parametrize("optimize", ["speed", "size"])
+@pytest.mark.parametrize("optimize", ["size", pytest.param("speed", marks=pytest.mark.long)])
 @pytest.mark.parametrize(
     ("depth", "ratio"), [(1, 1.3), (8, 2**-16), (8, 0.011), (256, 3e-6), (257, 1e-7), (5000, 1e-7)]
 )
