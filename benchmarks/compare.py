@@ -1,83 +1,62 @@
 """Measure npuc beside Vela, and print the results as Markdown.
 
-Both compile the same models in one run, and `npuc.inspection.inspect` measures what both wrote.
-The exit status is 1 if npuc fails to compile or verify a model; a missed bound is only marked.
+Both compile the same models, and `npuc.inspection.inspect` measures what both wrote. The exit
+status is 1 if npuc fails to compile or verify a model; a missed bound is only marked.
 """
 
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from runs import VELA_GOALS, VELA_TARGETS, Compiled, Job, Runner, Usage
+from rows import CORPUS, GENERATED, MODELS, ROWS, USUAL, Row
+from systems import ROOT, SHARED, SYSTEMS
+from tables import rewrite
+from timing import compile_times
 
-ROOT = Path(__file__).resolve().parents[1]
-CORPUS = ROOT.parent / "shared" / "models"
-BENCHMARK_SET = (
-    "mlperf_kws",
-    "mlperf_vww",
-    "mlperf_resnet8",
-    "person_detect",
-    "yolo_fastest_face",
-    "mobilenet_v2_224",
-    "fomo_face",
-    "ds_cnn_int16",
-    "mobilenet_v1_025_128_uint8",
-    "ssd_mobilenet_v3",
-    "synthetic_unet",
-)
-TARGETS = ("ethos-u55-128", "ethos-u65-256", "ethos-u65-256-shared-sram")
-SECTIONS = ("ratios", "verify", "estimator", "fallbacks")
+if TYPE_CHECKING:
+    from runs import Runner
 
-
-@dataclass
-class Results:
-    pairs: dict[Job, tuple[Compiled, Compiled]] = field(default_factory=dict)
-    verified: dict[Job, Usage] = field(default_factory=dict)
-    one_input: dict[Job, Usage] = field(default_factory=dict)
-    estimated: dict[Job, Compiled] = field(default_factory=dict)
-    placed: dict[Job, tuple[Compiled, Compiled]] = field(default_factory=dict)
-
-    def failures(self) -> Iterator[str]:
-        compiles = {job: ours.usage for job, (ours, _) in (self.pairs | self.placed).items()}
-        for job, usage in (compiles | self.verified).items():
-            if usage.failure:
-                yield f"{job.model.stem}, {job.target}, {job.goal}: {usage.failure}"
+GROUPS = tuple(dict.fromkeys(row.group for row in ROWS))
+SECTIONS = ("time", *GROUPS, "budgets", "published", "agreement", "fallbacks")
+PAGES = ROOT / "docs" / "performance.md", ROOT / "docs" / "estimator.md"
+TIMED_EXTRAS = ("cost-cases/vit12",)
+AGREEMENT = (USUAL, "size"), (USUAL, "speed"), ("ethos-u65-256", "speed"), ("u85-flash", "speed")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("models", nargs="*", type=Path, help="files or folders (default: those in ../shared)")
-    add("-t", "--target", action="append", choices=VELA_TARGETS, metavar="TARGET")
-    add("--goal", action="append", choices=VELA_GOALS)
-    add("--section", action="append", choices=SECTIONS)
-    add("--repeats", type=int, help="compiles for each time, of which the least counts (default 3)")
-    add("--quick", action="store_true", help="the first target's ratios, reusing Vela's results")
-    add(
-        "-o", "--output", type=Path, default=ROOT / "build" / "bench", help="the folder to write to"
-    )
+    add("-t", "--target", action="append", choices=SYSTEMS, metavar="SYSTEM", help="only this one")
+    add("--section", action="append", choices=SECTIONS, help="only this one")
+    add("--repeats", type=int, default=2, help="compiles for each time, of which the least counts")
+    add("-j", "--workers", type=int, default=os.cpu_count(), help="for all that is not timed")
+    add("--docs", action="store_true", help="also put the tables and the plot into the manual")
+    add("-o", "--output", type=Path, default=ROOT / "build" / "bench", help="where to write")
     options = parser.parse_args()
-    options.target = options.target or TARGETS[: 1 if options.quick else None]
-    options.section = options.section or SECTIONS[: 1 if options.quick else None]
-    options.goal = options.goal or ("size", "speed")
-    options.repeats = max(options.repeats or (1 if options.quick else 3), 1)
+    if options.docs and (options.models or options.target):
+        parser.error("the manual's tables are for its own models and systems")
+    if min(options.repeats, options.workers) < 1:
+        parser.error("--repeats and --workers must be at least 1")
     if options.models:
-        options.corpus = options.models = [file for path in options.models for file in _files(path)]
-    elif CORPUS.is_dir():
-        options.corpus = _files(CORPUS)
-        options.models = [CORPUS / f"{name}.tflite" for name in BENCHMARK_SET]
+        files = [file for path in options.models for file in _files(path)]
+        if not files or not all(file.is_file() and file.suffix == ".tflite" for file in files):
+            parser.error("name .tflite files, or folders that have some")
+        options.models = [str(file.resolve()) for file in files]
+        options.rows = [Row("targets", name, options.models) for name in options.target or [USUAL]]
+    elif SHARED.is_dir():
+        options.rows = [row for row in ROWS if row.system in (options.target or SYSTEMS)]
+        missing = set(options.target or ()) - {row.system for row in options.rows}
+        options.rows += [Row("targets", name) for name in sorted(missing)]
     else:
-        parser.error(f"the benchmark's models are not in {CORPUS}; name your own files or folder")
-    if not options.models:
-        parser.error("there is no .tflite file in that folder")
-    for model in options.models:
-        if not model.is_file():
-            parser.error(f"there is no file {model}")
+        parser.error(f"the benchmark's models are not in {SHARED}; name your own files or folder")
+    options.section = options.section or (GROUPS if options.models or options.target else SECTIONS)
+    options.rows = [row for row in options.rows if row.group in options.section]
     return options
 
 
@@ -85,58 +64,67 @@ def _files(path: Path) -> list[Path]:
     return sorted(path.glob("*.tflite")) if path.is_dir() else [path]
 
 
-def run(options: argparse.Namespace) -> Results:
-    runner, results = Runner(options.output, reuse_vela=options.quick), Results()
-    timed = options.target[0], "speed"
-    if {"ratios", "verify"} & set(options.section):
-        for target, goal, model in product(options.target, options.goal, options.models):
-            job, is_timed = Job(model, target, goal), (target, goal) == timed
-            results.pairs[job] = runner.both(job, options.repeats if is_timed else 1)
-            if "verify" in options.section:
-                results.verified[job] = runner.verify(job)
-                if is_timed:
-                    results.one_input[job] = runner.verify(job, "--samples=1")
-    if "estimator" in options.section:
-        for target, goal, model in product(options.target, options.goal, options.corpus):
-            results.estimated[Job(model, target, goal)] = runner.vela(Job(model, target, goal))
-    if "fallbacks" in options.section:
-        for model in options.corpus:
-            results.placed[Job(model, *timed)] = runner.both(Job(model, *timed))
-    return results
-
-
-def report(results: Results, options: argparse.Namespace) -> Iterator[str]:
-    """The Markdown, piece by piece. Plots go to the output folder."""
-    import tables  # late, since these load npuc; see `runs.timed`
+def compared(runner: Runner, options: argparse.Namespace) -> Iterator[tuple[str, str]]:
+    """The tables of the rows, by name. Their plots go to the output folder."""
+    import ratios
     from plot import plot
 
-    if "ratios" in options.section:
-        for target in options.target:
-            yield from (tables.ratios(results.pairs, target, goal) for goal in options.goal)
-            (options.output / f"{target}.svg").write_text(plot(results.pairs, target), "utf-8")
-        if "speed" in options.goal:
-            yield tables.compile_costs(results.pairs, options.target[0])
-    if results.verified:
-        exact = sum(usage.failure is None for usage in results.verified.values())
-        yield tables.verification(results.one_input, results.pairs)
-        yield f"{exact} of the {len(results.verified)} compiled files pass `npuc verify`.\n"
-    if results.estimated:
-        yield tables.agreement(results.estimated)
-    if results.placed:
-        yield tables.fallbacks(results.placed)
+    runner.run(job for row in options.rows for job in ratios.jobs(row))
+    for group in GROUPS:
+        rows = [row for row in options.rows if row.group == group]
+        if rows:
+            yield group, ratios.summary(runner, rows)
+            yield f"{group} by model", ratios.across(runner, rows)
+        for row in rows:
+            title = row.title.strip("`")
+            yield f"{group} on {title}", ratios.by_model(runner, row)
+            if row.models in (MODELS, options.models) and not row.options:
+                drawing = plot(runner, row)
+                (options.output / f"{title}.svg").write_text(drawing, "utf-8")
+                if options.docs and row.system == USUAL:
+                    PAGES[0].with_suffix(".svg").write_text(drawing, "utf-8")
+
+
+def checked(runner: Runner, options: argparse.Namespace) -> Iterator[tuple[str, str]]:
+    """The other tables, by name."""
+    from budgets import monotonicity
+    from estimator import agreement, published
+    from fallbacks import fallbacks
+
+    corpus = options.models or CORPUS
+    if "budgets" in options.section:
+        systems = options.target or [row.system for row in ROWS if row.group == "generated"]
+        yield "budgets", monotonicity(runner, options.models or GENERATED, systems)
+    if "published" in options.section:
+        yield "published", published(runner)
+    if "agreement" in options.section:
+        yield "agreement", agreement(runner, corpus, AGREEMENT)
+    if "fallbacks" in options.section:
+        yield "fallbacks", fallbacks(runner, corpus, USUAL)
 
 
 def main() -> int:
-    options = parse_arguments()
-    results = run(options)
-    text = "\n".join(report(results, options))
+    options, blocks = parse_arguments(), {}
+    options.output.mkdir(parents=True, exist_ok=True)
+    if "time" in options.section:
+        models, extras = (options.models, ()) if options.models else (MODELS, TIMED_EXTRAS)
+        blocks["time"] = compile_times(models, extras, options.output, options.repeats)
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers fill the cores
+    from runs import Runner  # only now, as it imports npuc: see `timing`
+
+    runner = Runner(options.output, options.workers)
+    blocks.update([*compared(runner, options), *checked(runner, options)])
+    text = "".join(f"### {name}\n\n{block}\n" for name, block in blocks.items())
+    text += f"{runner.verified} compiled files pass `npuc verify`; {len(runner.failures)} failed.\n"
     (options.output / "results.md").write_text(text, "utf-8")
     print(text)
     print(f"The tables and plots are in {options.output}", file=sys.stderr)
-    failures = list(results.failures())
-    for failure in failures:
+    for failure in runner.failures:
         print(f"failed: {failure}", file=sys.stderr)
-    return 1 if failures else 0
+    for page in PAGES if options.docs and not runner.failures else ():
+        rewrite(page, blocks)
+    return 1 if runner.failures else 0
 
 
 if __name__ == "__main__":

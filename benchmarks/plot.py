@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from html import escape
+from itertools import product
+from pathlib import Path
 
-from figures import Figures, measure
-from tables import Pairs
+from ratios import pair
+from rows import Row
+from runs import Figures, Runner
 
 from npuc.report.html.axes import Axis
 
@@ -13,25 +16,25 @@ _COLOURS = {"npuc": "#0072b2", "Vela": "#d55e00"}
 _COLUMNS, _WIDTH, _HEIGHT, _TOP = 4, 250, 200, 60
 
 
-def plot(pairs: Pairs, target: str) -> str:
+def plot(runner: Runner, row: Row) -> str:
     panels: dict[str, dict[str, list[Figures]]] = {}
-    for job, pair in pairs.items():
-        for compiler, compiled in zip(_COLOURS, pair, strict=True):
-            if job.target == target and (figures := measure(compiled, target)):
-                panels.setdefault(job.model.stem, {}).setdefault(compiler, []).append(figures)
+    for model, goal in product(row.models, row.goals):
+        for compiler, figures in zip(_COLOURS, pair(runner, row, model, goal), strict=True):
+            if figures:
+                panels.setdefault(Path(model).stem, {}).setdefault(compiler, []).append(figures)
     width, height = _COLUMNS * _WIDTH, _TOP + -(-len(panels) // _COLUMNS) * _HEIGHT
     legend = "".join(f'<tspan dx="14" fill="{c}">● {name}</tspan>' for name, c in _COLOURS.items())
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
         'font-family="system-ui, sans-serif" font-size="11" fill="#1c2430">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        f'<text x="16" y="24" font-size="15" font-weight="600">{target}{legend}</text>',
+        f'<text x="16" y="24" font-size="15" font-weight="600">{row.system}{legend}</text>',
         '<text x="16" y="44">Thousands of estimated cycles against KiB of SRAM. Each line joins a '
         "compiler's size and speed modes; nearer the origin is better.</text>",
     ]
     for index, (name, lines) in enumerate(panels.items()):
-        row, column = divmod(index, _COLUMNS)
-        parts.append(f'<g transform="translate({column * _WIDTH} {_TOP + row * _HEIGHT})">')
+        line, column = divmod(index, _COLUMNS)
+        parts.append(f'<g transform="translate({column * _WIDTH} {_TOP + line * _HEIGHT})">')
         parts += [*_panel(name, lines), "</g>"]
     return "\n".join([*parts, "</svg>\n"])
 

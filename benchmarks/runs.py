@@ -1,141 +1,132 @@
-"""Runs npuc and Vela as a user would, each in a process of its own, and times them."""
+"""Compiles with npuc and with Vela, and measures what either wrote with the same code."""
 
 from __future__ import annotations
 
 import csv
 import hashlib
-import json
-import os
 import subprocess
-import sys
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-_U55 = "Ethos_U55_High_End_Embedded"
-_U65 = "Ethos_U65_High_End"
+from rows import model_path
+from systems import SYSTEMS
+from timing import VELA_GOALS, announce, program
 
-# npuc's bundled targets, as Vela's accelerator, system configuration and memory mode.
-VELA_TARGETS = {
-    **{f"ethos-u55-{n}": (f"ethos-u55-{n}", _U55, "Shared_Sram") for n in (32, 64, 128, 256)},
-    **{f"ethos-u65-{n}": (f"ethos-u65-{n}", _U65, "Dedicated_Sram") for n in (256, 512)},
-    **{f"ethos-u65-{n}-shared-sram": (f"ethos-u65-{n}", _U65, "Shared_Sram") for n in (256, 512)},
-}
-VELA_GOALS = {"speed": "Performance", "size": "Size"}
-
-
-class Usage(NamedTuple):
-    """What a process took. `failure` is the last line that it printed, if it failed."""
-
-    cpu_seconds: float
-    peak_bytes: int
-    failure: str | None
+import npuc
+from npuc.errors import NpucError
+from npuc.inspection import inspect
 
 
 class Job(NamedTuple):
-    model: Path
-    target: str
-    goal: str
+    """`options` are arguments of `npuc.compile`, as pairs, or Vela's further flags."""
+
+    compiler: str  # "npuc", "vela", or "precompiled" for a file that is only measured
+    model: str
+    system: str
+    goal: str = "speed"
+    options: tuple = ()
+    verify: bool = False
 
 
-class Compiled(NamedTuple):
+class Figures(NamedTuple):
     """`own_cycles` is Vela's estimate for its output."""
 
-    path: Path
-    usage: Usage
+    sram_bytes: int
+    cycles: int
+    file_bytes: int
+    cpu_operators: int
+    regions: int
     own_cycles: int = 0
 
 
-def timed(program: str, *arguments: object) -> Usage:
-    """Run a program of this environment.
-
-    A child's peak memory starts at its parent's, so this process has to stay small: it imports
-    npuc only once the last child is done.
-    """
-    command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
-    # An installed package has its bytecode on disk, so a checkout may keep its own too.
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
-    ) as child:
-        assert child.stdout is not None
-        output = child.stdout.read().decode(errors="replace")
-        _, status, used = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    last_line = output.strip().rpartition("\n")[2]
-    failure = f"exit {child.returncode}: {last_line}" if child.returncode else None
-    peak_bytes = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Usage(used.ru_utime + used.ru_stime, peak_bytes, failure)
-
-
-def _quickest(usages: list[Usage]) -> Usage:
-    """Other work on the machine only ever adds time."""
-    return min(usages, key=lambda usage: (usage.failure is None, usage.cpu_seconds))
-
-
 class Runner:
-    """Compiles each job once. With `reuse_vela`, Vela's files and times may be an earlier run's."""
+    """Runs each job once, several at a time. Vela's files are kept from one run to the next."""
 
-    def __init__(self, folder: Path, reuse_vela: bool) -> None:
-        self._folder, self._reuse_vela = folder, reuse_vela
-        self._done: dict[tuple[str, Job], Compiled] = {}
+    def __init__(self, folder: Path, workers: int) -> None:
+        self._folder, self._workers = folder, workers
+        self._paths: dict[str, Path] = {}
+        self._targets: dict[str, str] = {}
+        self._results: dict[Job, Figures | str] = {}
 
-    def both(self, job: Job, repeats: int = 1) -> tuple[Compiled, Compiled]:
-        return self.npuc(job, repeats), self.vela(job, repeats)
+    def run(self, jobs: Iterable[Job]) -> None:
+        new = [job for job in dict.fromkeys(jobs) if job not in self._results]
+        for job in new:
+            if job.model not in self._paths:
+                self._paths[job.model] = model_path(job.model, self._folder)
+            if job.system not in self._targets:
+                self._targets[job.system] = SYSTEMS[job.system].target(self._folder)
+        work = [
+            (job, self._paths[job.model], self._targets[job.system], self._folder) for job in new
+        ]
+        with ProcessPoolExecutor(self._workers) as pool:
+            for number, (job, result) in enumerate(zip(new, pool.map(_run, work), strict=True), 1):
+                announce(f"{number} of {len(new)}: {job.compiler} {job.model} {job.system}")
+                self._results[job] = result
 
-    def npuc(self, job: Job, repeats: int = 1) -> Compiled:
-        if ("npuc", job) not in self._done:
-            folder = self._folder / "npuc" / job.target / job.goal
-            options = "-t", job.target, "--optimize", job.goal, "-o", folder
-            _announce("npuc", job)
-            usages = [timed("npuc", "compile", job.model, *options) for _ in range(repeats)]
-            path = folder / f"{job.model.stem}_npuc.tflite"
-            self._done["npuc", job] = Compiled(path, _quickest(usages))
-        return self._done["npuc", job]
+    def __getitem__(self, job: Job) -> Figures | None:
+        """None if the job failed."""
+        result = self._results[job]
+        return result if isinstance(result, Figures) else None
 
-    def vela(self, job: Job, repeats: int = 1) -> Compiled:
-        if ("vela", job) not in self._done:
-            digest = hashlib.sha256(job.model.read_bytes()).hexdigest()[:16]
-            folder = self._folder / f"vela-{version('ethos-u-vela')}" / job.target / job.goal
-            folder /= f"{job.model.stem}-{digest}"
-            record = folder / "usage.json"
-            if not (self._reuse_vela and record.exists()):
-                _announce("vela", job)
-                usage = _quickest([_run_vela(job, folder) for _ in range(repeats)])
-                folder.mkdir(parents=True, exist_ok=True)
-                record.write_text(json.dumps(usage))
-            usage = Usage(*json.loads(record.read_text()))
-            path = folder / f"{job.model.stem}_vela.tflite"
-            self._done["vela", job] = Compiled(path, usage, 0 if usage.failure else _total(folder))
-        return self._done["vela", job]
+    @property
+    def failures(self) -> list[str]:
+        """npuc's. Vela's show in the tables."""
+        return [
+            f"{job.model}, {job.system}, {job.goal} {dict(job.options) or ''}: {result}"
+            for job, result in self._results.items()
+            if job.compiler == "npuc" and isinstance(result, str)
+        ]
 
-    def verify(self, job: Job, *options: str) -> Usage:
-        compiled = self.npuc(job)
-        if compiled.usage.failure:
-            return compiled.usage
-        _announce("verify", job)
-        return timed("npuc", "verify", job.model, compiled.path, *options)
+    @property
+    def verified(self) -> int:
+        return sum(job.verify and self[job] is not None for job in self._results)
 
 
-def _run_vela(job: Job, folder: Path) -> Usage:
-    accelerator, system, memory_mode = VELA_TARGETS[job.target]
-    return timed(
-        "vela",
-        job.model,
-        "--config=Arm/vela.ini",
-        f"--accelerator-config={accelerator}",
-        f"--system-config={system}",
-        f"--memory-mode={memory_mode}",
-        f"--optimise={VELA_GOALS[job.goal]}",
-        f"--output-dir={folder}",
+def _run(work: tuple[Job, Path, str, Path]) -> Figures | str:
+    """The figures, or why there are none."""
+    job, source, target, folder = work
+    if job.compiler == "precompiled":
+        return _measure(source, target)
+    if job.compiler == "vela":
+        return _run_vela(job, source, target, folder / f"vela-{version('ethos-u-vela')}")
+    words = [job.goal, *(f"{name}={value}" for name, value in job.options)]
+    path = folder / "npuc" / job.system / "-".join(words) / f"{source.stem}_npuc.tflite"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.write_bytes(
+            npuc.compile(source, target, optimize=job.goal, **dict(job.options)).tflite
+        )
+        if job.verify and not (verification := npuc.verify(source, path, samples=1)):
+            return str(verification)
+    except NpucError as error:
+        return str(error)
+    return _measure(path, target)
+
+
+def _run_vela(job: Job, source: Path, target: str, cache: Path) -> Figures | str:
+    system = SYSTEMS[job.system]
+    flags = [*system.vela_flags, f"--optimise={VELA_GOALS[job.goal]}", *filter(None, job.options)]
+    given = source.read_bytes() + system.ini.read_bytes() + repr(flags).encode()
+    folder = cache / job.system / f"{source.stem}-{hashlib.sha256(given).hexdigest()[:16]}"
+    path, summaries = folder / f"{source.stem}_vela.tflite", "*_summary_*.csv"
+    if not (path.exists() and any(folder.glob(summaries))):
+        command = [program("vela"), str(source), *flags, f"--output-dir={folder}"]
+        if status := subprocess.run(command, capture_output=True, check=False).returncode:
+            return f"exit {status}"
+    with next(folder.glob(summaries)).open(newline="") as file:
+        own_cycles = round(float(next(csv.DictReader(file))["cycles_total"]))
+    return _measure(path, target)._replace(own_cycles=own_cycles)
+
+
+def _measure(path: Path, target: str) -> Figures:
+    facts = inspect(path, target)
+    return Figures(
+        sram_bytes=facts["sram_bytes"],
+        cycles=facts["cycles"] or 0,
+        file_bytes=path.stat().st_size,
+        cpu_operators=facts["cpu_operators"],
+        regions=len(facts["regions"]),
     )
-
-
-def _total(folder: Path) -> int:
-    with next(folder.glob("*_summary_*.csv")).open(newline="") as file:
-        return round(float(next(csv.DictReader(file))["cycles_total"]))
-
-
-def _announce(what: str, job: Job) -> None:
-    if sys.stderr.isatty():
-        print(f"\x1b[K{what} {job.model.stem} {job.target} {job.goal}", end="\r", file=sys.stderr)
