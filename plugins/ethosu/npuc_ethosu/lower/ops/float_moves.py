@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op, Quantization, TensorType, Value
+from npuc.ir import Array, DType, Op, Quantization, TensorType, Value, attrs
 from npuc_ethosu.lower.builder import Builder, Lookup
 from npuc_ethosu.lower.ops.select import SELECTIONS
 from npuc_ethosu.lower.patterns.lookups import distinct, lookup
@@ -55,19 +55,28 @@ def try_lower(op: Op, b: Builder, lower_integers: Callable[[Op, Builder], None])
         b.bind(result, b.place(inputs[value].root).broadcast(value.shape))
         return result
 
-    attrs = op.attrs
-    if op.activation != "NONE":
-        attrs = attrs._replace(fused_activation_function="NONE")
+    plain = _unclamped(op)
     operands = tuple(value and stand_in(value) for value in op.inputs)
-    twin = Op(op.kind, operands, tuple(map(stand_in, op.outputs)), attrs, op.version)
+    twin = dataclasses.replace(plain, inputs=operands, outputs=tuple(map(stand_in, op.outputs)))
     lower_integers(twin, b)
-    choices = [np.zeros((), np.intp)] * len(op.outputs) if is_one_table else _moved(op, inputs)
+    choices = [np.zeros((), np.intp)] * len(op.outputs) if is_one_table else _moved(plain, inputs)
     if op.activation != "NONE":
         tables = tables.clip(*_CLAMPS[op.activation])
     for value, new_root, choice in zip(op.outputs, twin.outputs, choices, strict=True):
         if new_root is not value:
             b.lookups[value] = lookup(new_root, tables, choice)
     return True
+
+
+def _unclamped(op: Op) -> Op:
+    """Without its fused activation, which goes into the tables."""
+    if op.activation == "NONE":
+        return op
+    is_pool = op.kind == "MAX_POOL_2D"
+    options = (
+        op.attrs_as(attrs.Pool2DOptions) if is_pool else op.attrs_as(attrs.ConcatenationOptions)
+    )
+    return dataclasses.replace(op, attrs=options._replace(fused_activation_function="NONE"))
 
 
 def _input_lookups(op: Op, b: Builder) -> dict[Value, Lookup]:
@@ -138,6 +147,4 @@ def _moved(op: Op, inputs: dict[Value, Lookup]) -> Sequence[Array]:
         numbers[value] = np.broadcast_to(first + each.choices, value.shape).astype(np.float32)
         first += len(each.tables)
     arrays = [numbers[v] if v in numbers else np.asarray(v.data) for v in op.operands]
-    if op.activation != "NONE":
-        op = dataclasses.replace(op, attrs=op.attrs._replace(fused_activation_function="NONE"))
     return [each.astype(np.intp) for each in evaluate(op, arrays)]
