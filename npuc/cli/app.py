@@ -8,7 +8,7 @@ import click
 
 from npuc.cli import bringup, catalog, compiling, inspecting, running, sweeping
 from npuc.cli.options import quiet_option
-from npuc.cli.repeats import refuse_dropped_values
+from npuc.cli.repeats import warn_of_dropped_values
 from npuc.cli.terminal import complain
 from npuc.errors import InputError, NpucError
 from npuc.version import __version__
@@ -33,7 +33,7 @@ class _Group(click.Group):
         name, command, words = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
             own = click.Context(command, ctx, name, **command.context_settings)
-            refuse_dropped_values(command, own, words)
+            warn_of_dropped_values(command, own, words)
         return name, command, words
 
 

@@ -1,4 +1,7 @@
-"""Refuses an option that takes one value and is given two, of which click would keep the last."""
+"""Warns of an option that takes one value and is given two, of which click keeps the last.
+
+It is no error, since build scripts override a default by giving the option again.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +9,12 @@ from copy import copy
 
 import click
 
+from npuc.cli.terminal import complain
 
-def refuse_dropped_values(command: click.Command, context: click.Context, words: list[str]) -> None:
+
+def warn_of_dropped_values(
+    command: click.Command, context: click.Context, words: list[str]
+) -> None:
     """`context` is the command's own, and `words` what follows its name."""
     params = [copy(param) for param in command.params]
     singles = [
@@ -23,10 +30,8 @@ def refuse_dropped_values(command: click.Command, context: click.Context, words:
     except click.UsageError:
         return  # the command's own parser says so
     for option in singles:
-        values = list(dict.fromkeys(given.get(option.name or "", ())))
-        if len(values) > 1:
-            raise click.UsageError(
-                f"{'/'.join(option.opts)} takes one value, but is given "
-                f"{values[0]!r} and {values[1]!r}",
-                context,
-            )
+        *earlier, last = given.get(option.name or "") or [None]
+        if dropped := [value for value in dict.fromkeys(earlier) if value != last]:
+            ignored = ", ".join(map(repr, dropped))
+            flag = "/".join(option.opts)
+            complain("warning", f"{flag} takes one value: using {last!r}, and not {ignored}")

@@ -1,4 +1,4 @@
-"""No command drops the value of an option that is given twice."""
+"""No command drops the value of an option that is given twice in silence."""
 
 import click
 import numpy as np
@@ -18,9 +18,15 @@ SINGLES = [
 
 
 @pytest.mark.parametrize(("command", "flag"), SINGLES)
-def test_an_option_of_one_value_refuses_two(command, flag):
-    status, _, err = commands.npuc(command, flag, "1", f"{flag}=2")
-    assert status == 2 and f"{flag} takes one value, but is given '1' and '2'" in err
+def test_an_option_of_one_value_warns_of_two(command, flag):
+    err = commands.npuc(command, flag, "1", f"{flag}=2").err
+    assert f"{flag} takes one value: using '2', and not '1'" in err
+
+
+def test_a_later_value_overrides_an_earlier_one(files, tmp_path):
+    result = commands.npuc("compile", "m.tflite", "-t", "reference-cpu", "-o", "old", "-o", "new")
+    assert result.status == 0 and "warning: -o" in result.err
+    assert (tmp_path / "new/m_npuc.tflite").exists() and not (tmp_path / "old").exists()
 
 
 @pytest.fixture
