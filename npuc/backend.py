@@ -172,12 +172,16 @@ class Probe(NamedTuple):
 
 
 class Cost(NamedTuple):
-    """Estimated cycles spent on some source operators, and the unit or memory that bounds them."""
+    """Estimated cycles spent on some source operators, and the unit or memory that bounds them.
+
+    `flash_bytes` are their weights, and `command_bytes` their part of the payload.
+    """
 
     sources: tuple[SourceOp, ...]
     cycles: int
     bound: str
     flash_bytes: int = 0
+    command_bytes: int = 0
 
 
 class Command(NamedTuple):

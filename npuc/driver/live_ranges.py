@@ -19,7 +19,7 @@ from npuc.ir import Function, Module, Op, Value
 from npuc.ir.attrs import RegionOptions
 from npuc.ir.operators import REGION, callees
 from npuc.memory.footprints import peak
-from npuc.memory.problem import Buffer, Span
+from npuc.memory.problem import Buffer, Owner, Span
 from npuc.partition.state import planned_variables
 
 Steps = tuple[int, int]
@@ -133,7 +133,17 @@ def _add(line: Timeline, value: Value, arena: str, times: Iterable[Steps]) -> No
     spans = tuple(Span(start, end, 0, size_bytes) for start, end in times if start < end)
     line.tensors[value] = len(line.buffers)
     name = value.name or (f"tensor {value.source.position}" if value.source else "")
-    line.buffers.append(Buffer(name, size_bytes, arena, spans if size_bytes else ()))
+    line.buffers.append(
+        Buffer(name, size_bytes, arena, spans if size_bytes else (), owner=_owner(value))
+    )
+
+
+def _owner(value: Value) -> Owner:
+    maker = value.producer
+    if maker and maker.kind == REGION:
+        region = maker.attrs_as(RegionOptions).function
+        maker = region.results[maker.outputs.index(value)].producer
+    return Owner(maker.sources if maker else (), value.source, is_state=value.is_variable)
 
 
 def _splice(call: Op, schedule: Candidate, line: Timeline, spans: list[list[Span]]) -> None:

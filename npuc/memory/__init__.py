@@ -2,6 +2,6 @@
 
 from npuc.memory.footprints import usage
 from npuc.memory.planner import plan
-from npuc.memory.problem import Buffer, Plan, Span, whole
+from npuc.memory.problem import Buffer, Owner, Plan, Span, whole
 
-__all__ = ["Buffer", "Plan", "Span", "plan", "usage", "whole"]
+__all__ = ["Buffer", "Owner", "Plan", "Span", "plan", "usage", "whole"]

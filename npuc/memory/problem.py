@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from npuc.ir import SourceOp, SourceTensor
+
 
 class Span(NamedTuple):
     """Bytes `low` to `high` of a buffer are in use from step `start` to step `end`."""
@@ -12,6 +14,19 @@ class Span(NamedTuple):
     end: int
     low: int
     high: int
+
+
+class Owner(NamedTuple):
+    """Whom a buffer serves. Only reports read it.
+
+    `sources` are the operators that write it, or whose weights it holds. `tensor` is the user's
+    tensor that it holds, if there is one. State lasts from one call of the model to the next.
+    """
+
+    sources: tuple[SourceOp, ...] = ()
+    tensor: SourceTensor | None = None
+    is_weights: bool = False
+    is_state: bool = False
 
 
 class Buffer(NamedTuple):
@@ -31,6 +46,7 @@ class Buffer(NamedTuple):
     alignment: int = 16
     within: tuple[int, int] | None = None
     hint: int | None = None
+    owner: Owner | None = None
 
 
 class Plan(NamedTuple):

@@ -12,11 +12,12 @@ from npuc.config.target import SRAM
 from npuc.emit.tflm.arena import arena_bytes as tflm_arena_bytes
 from npuc.emit.tflm.arena import unknown_kernels
 from npuc.emit.tflm.obstacles import obstacles
-from npuc.ir import Module, Op, SourceOp, Value
+from npuc.ir import Module, SourceOp, Value
 from npuc.memory.footprints import peak
 from npuc.partition.fallbacks import Cause, fallbacks, suggested_cut
 from npuc.partition.records import Placement, Region
 from npuc.report.json_text import json_text
+from npuc.report.owners import Owners
 from npuc.report.shortfall import alive_at
 from npuc.target import describe
 
@@ -34,7 +35,8 @@ def emit(compilation: Compilation) -> dict[str, bytes]:
 
 def report(compilation: Compilation) -> Record:
     causes = fallbacks(compilation.placements, compilation.source)
-    operators = _operators(compilation, causes)
+    owners = Owners(compilation.source)
+    operators = _operators(compilation, causes, owners)
     cut = suggested_cut(causes, compilation.source)
     tflm = _tflm(compilation.module)
     return {
@@ -62,7 +64,7 @@ def report(compilation: Compilation) -> Record:
             (region.backend, region.artifact.unconfirmed) for region in compilation.regions
         ),
         "flash": _flash(compilation),
-        "memory": _memory(compilation),
+        "memory": _memory(compilation, owners),
     }
 
 
@@ -102,16 +104,17 @@ def _summary(compilation: Compilation, counts: Counter[str], tflm: Record) -> Re
     }
 
 
-def _operators(compilation: Compilation, causes: Mapping[Cause, list[SourceOp]]) -> list[Record]:
+def _operators(
+    compilation: Compilation, causes: Mapping[Cause, list[SourceOp]], owners: Owners
+) -> list[Record]:
     """One record for each of the user's operators. One partly on the CPU counts as there."""
-    ops = {s: op for f in compilation.source.functions for op in f.ops for s in op.sources}
     placed = {
         source: placement
         for placement in sorted(compilation.placements, key=lambda p: p.region is None)
         for source in placement.op.sources
     }
     cause_of = {source: index for index, group in enumerate(causes.values()) for source in group}
-    costs = _costs(compilation, ops)
+    costs = _costs(compilation, owners)
     return [
         {
             **source._asdict(),
@@ -121,7 +124,7 @@ def _operators(compilation: Compilation, causes: Mapping[Cause, list[SourceOp]])
             "fallback": cause_of.get(source),
             **_cost(costs.get(source, [])),
         }
-        for source, op in ops.items()
+        for source, op in owners.ops.items()
     ]
 
 
@@ -144,16 +147,11 @@ def _placement(placement: Placement | None) -> Record:
     }
 
 
-def _costs(compilation: Compilation, ops: Mapping[SourceOp, Op]) -> dict[SourceOp, list[Cost]]:
-    """The cost of fused operators goes to the one with the most weights, which does the work."""
-    weights = {
-        source: sum(value.type.size_bytes for value in op.operands if value.data is not None)
-        for source, op in ops.items()
-    }
+def _costs(compilation: Compilation, owners: Owners) -> dict[SourceOp, list[Cost]]:
     costs: dict[SourceOp, list[Cost]] = {}
     for cost in (cost for region in compilation.regions for cost in region.artifact.costs):
         if cost.sources:
-            costs.setdefault(max(cost.sources, key=weights.__getitem__), []).append(cost)
+            costs.setdefault(owners.worker(cost.sources), []).append(cost)
     return costs
 
 
@@ -165,6 +163,7 @@ def _cost(costs: list[Cost]) -> Record:
         "cycles": bounds.total(),
         "bound": max(bounds, key=bounds.__getitem__, default=None),
         "flash_bytes": sum(cost.flash_bytes for cost in costs),
+        "command_bytes": sum(cost.command_bytes for cost in costs),
     }
 
 
@@ -201,7 +200,7 @@ def _stored_bytes(values: set[Value]) -> int:
     return sum(map(len, {value.data.tobytes() for value in values if value.data is not None}))
 
 
-def _memory(compilation: Compilation) -> Record:
+def _memory(compilation: Compilation, owners: Owners) -> Record:
     buffers, plan = compilation.buffers, compilation.plan
     memories = {}
     for name, memory in compilation.target.memories.items():
@@ -224,6 +223,7 @@ def _memory(compilation: Compilation) -> Record:
                 "offset": offset,
                 "size_bytes": buffer.size_bytes,
                 "spans": [list(span) for span in buffer.spans],
+                **owners.describe(buffer.owner),
             }
             for buffer, offset in zip(buffers, plan.offsets, strict=True)
         ],

@@ -167,15 +167,24 @@ class _Linker:
 
 def _costs(schedule: Schedule, jobs: Sequence[Job], estimate: Estimate) -> tuple[Cost, ...]:
     cycles: dict[tuple[SourceOp, ...], Counter[str]] = {}
-    for job, share, bound in zip(jobs, estimate.job_cycles, estimate.job_bounds, strict=True):
+    command_bytes: Counter[tuple[SourceOp, ...]] = Counter()
+    figures = zip(estimate.job_cycles, estimate.job_bounds, estimate.job_words, strict=True)
+    for job, (share, bound, words) in zip(jobs, figures, strict=True):
         sources = job.sources if isinstance(job, DmaJob) else job.kernel.sources
         cycles.setdefault(sources, Counter())[bound] += share
+        command_bytes[sources] += 4 * words
     flash: Counter[tuple[SourceOp, ...]] = Counter()
     first_users = {run.weights.data: run for run in reversed(schedule.runs) if run.weights}
     for data, run in first_users.items():
         flash[run.kernel.sources] += len(data)
     return tuple(
-        Cost(sources, by_bound.total(), by_bound.most_common(1)[0][0], flash[sources])
+        Cost(
+            sources,
+            by_bound.total(),
+            by_bound.most_common(1)[0][0],
+            flash[sources],
+            command_bytes[sources],
+        )
         for sources, by_bound in cycles.items()
     )
 

@@ -100,11 +100,13 @@ class Estimate(NamedTuple):
     """The cycles of a stream, then the share and the bound of each kernel operation and DMA.
 
     A cycle is the share of the kernel operation that runs in it or, if none does, of the DMA.
+    `job_words` are the command words that set each job up and start it.
     """
 
     cycles: int
     job_cycles: list[int]
     job_bounds: list[str]
+    job_words: list[int]
 
 
 class CommandStream(Protocol):

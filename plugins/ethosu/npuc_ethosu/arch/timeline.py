@@ -63,9 +63,11 @@ class Timeline:
         self._fetch_cycles = 0.0  # spent on command words since the last kernel operation
         self._shares: list[float] = []
         self._bounds: list[str] = []
+        self._words = [0]  # of each job, and then of the next
 
     def read_commands(self, words: int) -> None:
         """The command processor takes a cycle for each word at best, while the queues run on."""
+        self._words[-1] += words
         if self._shares:
             cycles = 4 * words / self._command_memory.bytes_per_cycle
             self._fetch_cycles += cycles
@@ -114,7 +116,7 @@ class Timeline:
             total += share
             shares.append(round(total) - assigned)
             assigned += shares[-1]
-        return Estimate(assigned, shares, self._bounds)
+        return Estimate(assigned, shares, self._bounds, self._words[:-1])
 
     def _stall_cycles(self, cost: KernelCost, blockdep: int) -> float:
         """From the end of the previous operation's steady state to the start of this one's."""
@@ -131,6 +133,7 @@ class Timeline:
 
     def _task(self, cycles: float, busy_cycles: dict[str, float]) -> _Task:
         self._shares.append(0.0)
+        self._words.append(0)
         return _Task(len(self._shares) - 1, cycles, busy_cycles)
 
     def _wait(self, queue: deque[_Task], outstanding: int) -> None:

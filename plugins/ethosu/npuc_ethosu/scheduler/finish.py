@@ -10,6 +10,7 @@ from npuc.backend import Candidate
 from npuc.memory import Buffer, Span, whole
 from npuc_ethosu.scheduler.cascade.search import Trial
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
+from npuc_ethosu.scheduler.owners import tensor_owners, weights_owner
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 from npuc_ethosu.scheduler.weights.loads import place_loads
 from npuc_ethosu.scheduler.weights.playback import Command
@@ -30,12 +31,17 @@ def finish(trial: Trial[NpuCosts]) -> Candidate:
         rows, slot = range(first, last), tables[step].slot
         runs.append(Run(kernel, rows, channels, config, weights, slot, operand=operand))
     starts = [0, *accumulate(Counter(command.step for command in commands).values() or [1])]
+    written = tensor_owners(problem.kernels)
+    owners = [written.get(unrolled.storages[number].tensor) for number in unrolled.buffer_of]
     buffers = [
         buffer._replace(
             spans=tuple(Span(starts[s.start], starts[s.end], s.low, s.high) for s in buffer.spans),
             hint=offset,
+            owner=owner,
         )
-        for buffer, offset in zip(unrolled.buffers, trial.allocation.offsets, strict=True)
+        for buffer, offset, owner in zip(
+            unrolled.buffers, trial.allocation.offsets, owners, strict=True
+        )
     ]
     loads: dict[int, list[Load]] = {}
     for position, load in place_loads(commands, tables, kernels.constants.bytes_per_cycle):
@@ -79,7 +85,8 @@ def _add_buffers(
             name = f"weights of {run.kernel.ofm.tensor.name}"
             spans = whole(size_bytes, starts[number], number + 1)
             buffer_at[address] = len(buffers)
-            buffers.append(Buffer(name, size_bytes, memory, spans, hint=address))
+            owner = weights_owner(run)
+            buffers.append(Buffer(name, size_bytes, memory, spans, hint=address, owner=owner))
         index = buffer_at[address]
         spans = whole(size_bytes, buffers[index].spans[0].start, number + 1)
         buffers[index] = buffers[index]._replace(spans=spans)
