@@ -77,11 +77,8 @@ class _Goals:
         That search takes longer than all the rest, so it is left out where it has no chance.
         """
         default, size_cycles = self._default(floor)
-        striped_stages = sum(stage.divisible for stage in default.model.problem.stages)
-        is_cheap = striped_stages <= tuning.CHEAPLY_SEARCHED_STAGES
-        if default.cycles < size_cycles * (
-            tuning.SURE_MARGIN if is_cheap else tuning.LIKELY_MARGIN
-        ):
+        margin = tuning.SURE_MARGIN if self.variants.is_small else tuning.LIKELY_MARGIN
+        if default.cycles < size_cycles * margin:
             return default
         return min(self.for_size(floor), default, key=self._measure)
 

@@ -26,6 +26,10 @@ class NpuCosts(StageCosts):
     def command_bytes(self) -> int:
         return COMMAND_BYTES
 
+    @property
+    def fetch_cycles(self) -> float:
+        return self.kernels.fetch_cycles
+
     def resident_bytes(self, extra_stripes: int) -> int:
         kernels = self.kernels
         if kernels.constants is not kernels.fast:

@@ -8,6 +8,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+
+class Family(NamedTuple):
+    """The heights that a stripe plan chooses from, and whether it may keep weights in SRAM."""
+
+    heights: Sequence[int]
+    holds_weights: bool = True
+
+
 # --- What the goals minimise ---
 
 # With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 2% of the cycles.
@@ -33,8 +41,11 @@ FILE_OVERHEAD_BYTES = 4096
 LONGEST_CASCADE = 40
 # Families of stripe heights. Heights that divide one another keep a producer in step with its
 # consumer, so that the rolling buffer between them holds no spare rows.
-POWERS_OF_TWO = 1, 2, 4, 8, 16, 32, 64
-TRIPLES = 1, 3, 6, 12, 24, 48
+POWERS_OF_TWO = Family((1, 2, 4, 8, 16, 32, 64))
+TRIPLES = Family((1, 3, 6, 12, 24, 48))
+# On slow flash any price that shrinks stripes also buys room for their weights, and so misses the
+# tall stripes without them, which can be smaller.
+IN_PLACE = Family((1, 2, 3, 4, 6, 8, 12, 16), holds_weights=False)
 # Stripe heights are chosen at a series of prices of SRAM. A step of about 2 halves a stripe.
 PRICE_STEP = 2.5
 # The first price, at which SRAM is nearly free. See `Effort` for the unit.
@@ -55,10 +66,12 @@ FINELY_STOPPED_STAGES = 64
 ALLOCATIONS_AT_A_STOP, TRIALS_AT_A_STOP = 6, 2
 # An estimate is seldom too high by this factor. Stops that are slower by more are not tried.
 ESTIMATE_ERROR = 1.2
+# A region is small if it has at most this many stages that can be striped.
+SMALL_STAGES = 48
 # With no budget, speed also searches for size, unless its cycles are below this multiple of the
-# estimate in little SRAM. The second is for regions with more stages that can be striped than the
-# third: there the search is dear, and size ends up in far less SRAM than that estimate is for.
-SURE_MARGIN, LIKELY_MARGIN, CHEAPLY_SEARCHED_STAGES = 0.97, 1.02, 48
+# estimate in little SRAM. The second is for large regions, where that search is dear, and ends up
+# in far less SRAM than the estimate is for.
+SURE_MARGIN, LIKELY_MARGIN = 0.97, 1.02
 # Size does not search the lowering for speed if it has this many times the kernels.
 MORE_KERNELS = 2
 # Beside a cache, the largest tensor that may stay in it shrinks by this ratio, this many times.
@@ -72,6 +85,8 @@ NEARBY_GROWTH, SHARED_ERROR = 1.1, 0.5
 # Size may need several corrections of a cost table. It runs at most this many rounds, and fewer if
 # the stages times the rounds would pass the second number.
 SIZE_ROUNDS, SIZE_STAGE_ROUNDS = 20, 2000
+# Size also tries partitions whose estimates are above `max_slowdown` by up to this factor.
+NEAR_LIMIT = 1.08
 # An estimate must be below this share of the best trial so far: it cannot tell smaller gains.
 WORTH_A_TRIAL = 0.99
 # An allocation may exceed the live bytes by this factor before its cascades count as packing badly.
@@ -90,7 +105,7 @@ class Effort(NamedTuple):
 
     padding_price: float
     striped_share: float
-    height_families: Sequence[Sequence[int]]
+    height_families: Sequence[Family]
     prices: int
     budgets: int
     planner_effort: int
@@ -110,7 +125,7 @@ FOR_SPEED = Effort(
 FOR_SIZE = Effort(
     padding_price=0.3,
     striped_share=0.0,
-    height_families=(POWERS_OF_TWO, TRIPLES),
+    height_families=(POWERS_OF_TWO, TRIPLES, IN_PLACE),
     prices=11,
     budgets=48,
     planner_effort=100_000,

@@ -16,7 +16,7 @@ from npuc_ethosu.scheduler.kernel_costs import KernelCosts
 from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.problem import Problem
-from npuc_ethosu.scheduler.tuning import MORE_KERNELS, Effort
+from npuc_ethosu.scheduler.tuning import MORE_KERNELS, SMALL_STAGES, Effort
 
 
 class Variant(Enum):
@@ -38,28 +38,37 @@ class Variants:
         self._baselines: dict[Variant, Baseline] = {}
 
     @cached_property
+    def is_small(self) -> bool:
+        """Whether a further lowering or search adds little to the time of a compile."""
+        stages = self.costs(Variant.FOR_SPEED).problem.stages
+        return sum(stage.divisible for stage in stages) <= SMALL_STAGES
+
+    @cached_property
     def for_speed(self) -> list[Variant]:
         """Lowering goes by rules of thumb, so its forms for size can turn out quicker too."""
-        if not self._lowerings_differ:
+        if not (self.is_small and self._lowerings_differ):
             return [Variant.FOR_SPEED]
         ideal = [self._baseline(v).ideal_cycles for v in (Variant.FOR_SPEED, Variant.FOR_SIZE)]
         return [Variant.FOR_SPEED, Variant.FOR_SIZE][: 1 + (ideal[1] < ideal[0])]
 
     @cached_property
     def for_size(self) -> list[Variant]:
-        """Forms for speed can be the smaller ones too, unless they take far more kernels."""
-        small, quick = self._simplified_for_size, self._simplified_for_speed
-        found = [Variant.FOR_SIZE]
-        if self._lowerings_differ and len(quick.kernels) < MORE_KERNELS * len(small.kernels):
-            found.append(Variant.FOR_SPEED)
-        if has_large_rows(small, self._npu.limits):
-            found.append(Variant.COLUMNS)
-        return found
+        """Forms for speed can be the smaller ones too."""
+        found = self._comparable if self._lowerings_differ else [Variant.FOR_SIZE]
+        has_rows = has_large_rows(self._simplified_for_size, self._npu.limits)
+        return [*found, Variant.COLUMNS] if has_rows else found
 
     @property
     def baseline_cycles(self) -> float:
-        """Of whole layers with their weights read in place, in the slower of the lowerings."""
-        return max(self._baseline(v).cycles for v in self.for_size if v is not Variant.COLUMNS)
+        """Of whole layers with their weights read in place, in the slower of the two forms."""
+        return max(self._baseline(variant).cycles for variant in self._comparable)
+
+    @cached_property
+    def _comparable(self) -> list[Variant]:
+        """Size has no use for forms for speed that take far more kernels."""
+        small, quick = self._simplified_for_size, self._simplified_for_speed
+        is_short = len(quick.kernels) < MORE_KERNELS * len(small.kernels)
+        return [Variant.FOR_SIZE, Variant.FOR_SPEED] if is_short else [Variant.FOR_SIZE]
 
     def costs(self, variant: Variant) -> NpuCosts:
         """With every tensor still NHWC."""

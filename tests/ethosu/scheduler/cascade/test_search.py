@@ -31,7 +31,7 @@ ROW_CYCLES = 1000
 class ToyCosts:
     """There are no weights. Each row takes ROW_CYCLES, and each stripe `start_cycles` more."""
 
-    command_bytes = 0
+    command_bytes = fetch_cycles = 0
 
     def __init__(self, problem, start_cycles):
         self.problem, self.start_cycles = problem, start_cycles

@@ -20,7 +20,7 @@ class Baseline(NamedTuple):
     live_bytes: Array  # of feature maps in the fast memory, by stage
     peak_bytes: int  # with room for the weights of one layer
     ample_bytes: int  # with room for all weights: more cannot help
-    cycles: float  # with all weights read in place
+    cycles: float  # with all weights read in place, and the commands fetched
     ideal_cycles: float  # if computing never waited for weights, nor loading for room
     cycles_per_byte: float  # the unit for prices of SRAM
     cycles_per_stripe: float  # what the flash for one further stripe is worth
@@ -41,7 +41,7 @@ def measure_baseline(model: CostModel) -> Baseline:
         live_bytes=live,
         peak_bytes=int(live.max() + max(np.array(sizes)[live == live.max()])),
         ample_bytes=int(live.max() + sum(sizes)),
-        cycles=sum(model.whole_cycles(n, bricked, prefetched=False) for n in stages),
+        cycles=sum(model.whole_cycles(n, bricked, False) + model.fetch_cycles for n in stages),
         ideal_cycles=max(compute_cycles, sum(loads.values())),
         cycles_per_byte=compute_cycles / max(live.max(), 1),
         cycles_per_stripe=tuning.FLASH_WEIGHT * stripe_share * compute_cycles,

@@ -44,6 +44,10 @@ class CostModel(Protocol):
     def command_bytes(self) -> int:
         """The flash that one further stripe takes."""
 
+    @property
+    def fetch_cycles(self) -> float:
+        """The time to read one command."""
+
     def resident_bytes(self, extra_stripes: int) -> int:
         """What the commands and weights take of the fast memory, if that is where they live."""
 

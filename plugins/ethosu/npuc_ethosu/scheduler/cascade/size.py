@@ -34,6 +34,8 @@ def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -
             return (math.inf, math.inf), None
         costs = search.estimate(untried, np.array([[p.budget] for p in untried]))[:, 0]
         costs += [search.flash_cost(partition) for partition in untried]
+        # One that is estimated just past the limit may be within it after all.
+        costs = np.where(costs <= limit * tuning.NEAR_LIMIT, np.minimum(costs, limit), costs)
         scores = [score(search, p, p.budget, c) for p, c in zip(untried, costs, strict=True)]
         return min(zip(scores, untried, strict=True), key=lambda pair: pair[0])
 

@@ -36,27 +36,31 @@ class _Choices(NamedTuple):
 
 def plan_stripes(
     model: CostModel,
-    families: Sequence[Sequence[int]],
+    families: Sequence[tuning.Family],
     striped: Array,
     prices: Array,
     cycles_per_stripe: float,
 ) -> StripePlans:
-    """A plan for each family of heights, at each price in cycles for a byte.
+    """A plan for each family, at each price in cycles for a byte, less those that repeat.
 
     Only the stages in the mask `striped` get stripes.
     """
     prices = prices[:, None]
     parts = [_for_family(model, family, striped, prices, cycles_per_stripe) for family in families]
     heights, cycles, weight_bytes = map(np.vstack, zip(*parts, strict=True))
+    distinct = list(
+        {row.tobytes(): n for n, row in enumerate(np.hstack([heights, weight_bytes]))}.values()
+    )
+    heights, cycles, weight_bytes = heights[distinct], cycles[distinct], weight_bytes[distinct]
     return StripePlans(heights, cycles, weight_bytes, *_rolling_buffers(model.problem, heights))
 
 
 def _for_family(
-    model: CostModel, family: Sequence[int], striped: Array, prices: Array, cycles_per_stripe: float
+    model: CostModel, family: tuning.Family, striped: Array, prices: Array, cycles_per_stripe: float
 ) -> tuple[Array, Array, Array]:
-    problem = model.problem
+    problem, unstriped = model.problem, family._replace(heights=())
     choices = [
-        _choices(model, index, family if striped[index] else (), prices, cycles_per_stripe)
+        _choices(model, index, family if striped[index] else unstriped, prices, cycles_per_stripe)
         for index in range(len(problem.stages))
     ]
     picks = _cheapest_chain(problem, choices, prices)
@@ -69,10 +73,10 @@ def _for_family(
 
 
 def _choices(
-    model: CostModel, index: int, family: Sequence[int], prices: Array, cycles_per_stripe: float
+    model: CostModel, index: int, family: tuning.Family, prices: Array, cycles_per_stripe: float
 ) -> _Choices:
     stage = model.problem.stages[index]
-    heights = [h for h in family if h % stage.granule == 0 and h < stage.iterations]
+    heights = [h for h in family.heights if h % stage.granule == 0 and h < stage.iterations]
     heights.append(stage.iterations)
     weights = model.weights[index]
     load = weights.size_bytes * weights.can_prefetch
@@ -81,7 +85,7 @@ def _choices(
         for held in (True, False)
     )
     prefetched = prefetched + weights.load_cycles
-    holds = prefetched + prices * load < in_place
+    holds = (prefetched + prices * load < in_place) & family.holds_weights
     commands = -(-stage.iterations // np.array(heights)) - 1
     cycles = np.where(holds, prefetched, in_place) + commands * cycles_per_stripe
     return _Choices(np.array(heights), cycles, holds * load)
