@@ -49,7 +49,10 @@ def _arms() -> list[System]:
     u55, u65 = "Ethos_U55_High_End_Embedded", "Ethos_U65_High_End"
     bundled = [(f"ethos-u55-{macs}", "", u55, "Shared_Sram") for macs in (32, 64, 128, 256)]
     for name in "ethos-u65-256", "ethos-u65-512":
-        bundled += [(name, "", u65, "Dedicated_Sram"), (name, "-shared-sram", u65, "Shared_Sram")]
+        bundled += [
+            (name, "", u65, "Dedicated_Sram_384KB"),
+            (name, "-shared-sram", u65, "Shared_Sram"),
+        ]
     return [
         *(
             System(npu + suffix, npu, _ARMS_INI, *sections, True)

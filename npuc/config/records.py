@@ -35,6 +35,7 @@ KEYS = (
     "clock",
     "memories",
     "memory_mode",
+    "default_cache_size",
     "backends",
     "pipeline",
     "cut_after",
