@@ -25,6 +25,7 @@ from npuc_ethosu.arch.jobs import (
 )
 from npuc_ethosu.arch.restraint import restrained, unconfirmed
 from npuc_ethosu.ir.program import Size, Tensor, Upscale, View
+from npuc_ethosu.ir.views import transposed_strides
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 
 _CUSTOM_OPTIONS = bytes([1, 4, 1])  # the FlexBuffer integer 1, which TFLite Micro's kernel demands
@@ -202,5 +203,8 @@ def _probes(runs: Sequence[Run]) -> Iterator[Probe]:
             and view.dtype is tensor.dtype
             and written[tensor] <= math.prod(tensor.shape)
         ):
-            offset = view.offset + run.rows.start * view.stride_y + run.channels.start
-            yield Probe(index, tensor.source, offset, view.stride_y, view.stride_x)
+            offset, stride_y, stride_x = view.offset, view.stride_y, view.stride_x
+            if tensor.is_transposed:
+                offset, stride_y, stride_x = transposed_strides(view)
+            offset += run.rows.start * stride_y + run.channels.start
+            yield Probe(index, tensor.source, offset, stride_y, stride_x)

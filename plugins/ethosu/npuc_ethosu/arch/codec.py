@@ -6,6 +6,7 @@ walks the stream's framing, which needs only the count of symbols in each chunk,
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,21 @@ def encode(weights: NDArray[np.int16]) -> bytes:
     column = weights.astype(np.int16, copy=False).reshape(count, 1, 1, 1)
     stream, _ = mlw_codec.reorder_encode(1, count, column, count, False, True, 32, 1, 1)
     return bytes(stream)
+
+
+def encode_sections(sections: Sequence[NDArray[np.int16]]) -> bytes:
+    """One stream, in which each section starts with a palette and a choice of zero runs anew.
+
+    The encoder makes such restarts itself, but only where few distinct values remain.
+    """
+    joined = length = 0
+    for section in sections:
+        stream = encode(section)
+        bits = _Framing(stream).walk()
+        joined |= (int.from_bytes(stream, "little") & (1 << bits) - 1) << length
+        length += bits
+    padded = length + 3 + -(length + 3) % 128  # the end marker and the padding are all ones
+    return (joined | (1 << padded) - (1 << length)).to_bytes(padded // 8, "little")
 
 
 def decode(stream: bytes) -> NDArray[np.int16]:
@@ -71,16 +87,19 @@ class _Framing:
         self.index_bits: int | None = None  # of an uncompressed weight; None before any palette
         self.has_zero_runs = False
 
-    def walk(self) -> None:
+    def walk(self) -> int:
+        """Returns the bit at which the last slice ends."""
+        last_end = 0
         while self.position < self.end:
             zero_divisor = self._take(3)
             if zero_divisor == _END:
                 self.position += -self.position % 8
                 self.index_bits = None
                 if self.position == self.end:
-                    return
+                    return last_end
             else:
                 self._skip_chunks(self._header(zero_divisor))
+                last_end = self.position
         raise IndexError
 
     def _take(self, bits: int) -> int:

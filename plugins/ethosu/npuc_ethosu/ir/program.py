@@ -47,7 +47,8 @@ class Tensor:
 
     `value` is the region's parameter, result or variable that it holds, which keeps it dense; the
     scheduler may lay out any other as it likes. `data` makes it a constant. `source` is the user's
-    tensor that has the same elements in the same order, if there is one.
+    tensor that has the same elements in the same order, if there is one; or, if it
+    `is_transposed`, with height and width swapped.
     """
 
     name: str
@@ -56,6 +57,7 @@ class Tensor:
     value: Value | None = None
     data: Array | None = None
     source: SourceTensor | None = None
+    is_transposed: bool = False
 
 
 class View(NamedTuple):

@@ -48,3 +48,11 @@ def make_view(like: _Typed, shape: Size, offset: int, stride_y: int, stride_x: i
 def whole_view(tensor: Tensor) -> View:
     _, width, depth = tensor.shape
     return View(tensor, tensor.shape, 0, width * depth, depth, tensor.dtype)
+
+
+def transposed_strides(view: View) -> tuple[int, int, int]:
+    """The offset and strides of the same box, if its tensor's height and width were swapped."""
+    height, width, depth = view.tensor.shape
+    y, x = divmod(view.offset // depth, width)
+    rows, columns = view.stride_y // (width * depth), view.stride_x // depth
+    return (x * height + y) * depth + view.offset % depth, rows * depth, columns * height * depth

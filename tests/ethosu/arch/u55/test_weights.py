@@ -96,3 +96,30 @@ def test_the_estimated_size_is_near_the_real_one(kind, operation, inputs, output
     work = work._replace(weights=dataclasses.replace(work.weights, values=values))
     (extent,) = encode_weights(work, 0, outputs, U55BlockConfig(Size(1, 2, 32)), U55).weights
     assert estimate_bytes(work, 0, outputs, False, U55) == pytest.approx(extent[1], rel=0.12)
+
+
+def test_the_zeros_that_pad_a_last_slice_cost_the_whole_slices_nothing():
+    work = kernel(Operation.CONV, (4, 4, 240), (4, 4, 64))
+    values = np.random.default_rng(0).normal(0, 30, work.weights.values.shape).astype(np.int16)
+    work = work._replace(weights=dataclasses.replace(work.weights, values=values))
+    encoded = encode_weights(work, 0, 64, U55BlockConfig(Size(1, 2, 32)), U55)
+    ours = part(encoded.data, encoded.weights[0])
+    arms, _ = mlw_codec.reorder_encode(8, 8, values, 32, False, False, 8, 8, 8)
+    assert np.array_equal(codec.decode(ours), codec.decode(bytes(arms)))
+    assert len(ours) < 0.96 * len(arms)
+    assert estimate_bytes(work, 0, 64, False, U55) == pytest.approx(len(ours), rel=0.03)
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 300), st.integers(0, 255), st.floats(0, 1)), min_size=1),
+    st.integers(0, 99),
+)
+def test_sections_of_any_kind_make_one_stream(kinds, seed):
+    random = np.random.default_rng(seed)
+    sections = [
+        random.integers(-most, most + 1, count, np.int16) * (random.random(count) < share)
+        for count, most, share in kinds
+    ]
+    stream = codec.encode_sections(sections)
+    assert np.array_equal(codec.decode(stream), np.concatenate(sections))
+    assert codec.encode_sections(sections[:1]) == codec.encode(sections[0])
