@@ -81,3 +81,18 @@ def test_a_region_of_a_few_bytes(target, options):
     net = Net()
     model = net.module(net.mul(net.input((1, 1)), net.input((1, 3))))
     assert sram(scheduled(model, target, **options)) <= 48
+
+
+@pytest.mark.parametrize("goal", ["speed", "size"])
+def test_an_operator_goes_to_the_cpu_if_only_the_npus_intermediates_break_the_budget(goal):
+    """On the NPU a softmax keeps int32 tensors, and one row cannot be striped."""
+    net = Net()
+    model = net.module(net.softmax(net.dense(net.input((1, 16)), 2000)))
+    roomy = scheduled(model, optimize="size")
+    assert sram(roomy) > 8000 and {each.backend for each in roomy.placements} == {"ethosu"}
+
+    dense, softmax = scheduled(model, optimize=goal, sram=4096).placements
+    assert (dense.backend, softmax.backend) == ("ethosu", "reference_cpu")
+    assert [refusal.rule for _, refusal in softmax.refusals] == ["sram-budget"]
+    with pytest.raises(npuc.JobError, match=f"least that would fit is {sram(roomy)} bytes"):
+        npuc.compile(model, "ethos-u55-128", optimize=goal, sram=3000)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 
-from npuc.backend import Candidate, Context, Request
+from npuc.backend import Candidate, Context, LateRefusalError, Request
 from npuc.ir import Function
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.allocation import allocate
@@ -15,6 +15,7 @@ from npuc_ethosu.scheduler.cascade.grid import Grid
 from npuc_ethosu.scheduler.cascade.search import Search, Trial
 from npuc_ethosu.scheduler.cascade.size import smallest
 from npuc_ethosu.scheduler.cascade.speed import quickest_within, unbudgeted
+from npuc_ethosu.scheduler.crowding import crowding_operators
 from npuc_ethosu.scheduler.finish import finish
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.variants import Variant, Variants
@@ -44,6 +45,10 @@ def candidates(
         offer = offer or goals.for_speed(floor)
     elif offer is None or offer.capacity > budget:
         offer = goals.within(budget, floor) or goals.least
+        if offer.capacity > budget and (
+            refusals := crowding_operators(region, request.preserved, offer, budget)
+        ):
+            raise LateRefusalError(*refusals)
     while offer:
         yield goals.finished(offer)
         offer = goals.within(offer.capacity - 1, floor)
