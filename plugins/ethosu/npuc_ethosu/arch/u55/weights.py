@@ -20,6 +20,13 @@ _SCALE_BYTES = 10  # for each output channel
 _GROUP = 8  # the input channels of a micro-block
 _SAMPLE_WEIGHTS = 1 << 15  # enough to tell the size of any stream
 _HEADER_BYTES = 20  # of a typical stream, with its palette
+_SECTION_BITS = 100  # the same for a further section
+_WORTH_SPLITTING = 0.98  # as a share of the size, since sections take longer to encode
+_USUAL_BLOCK_DEPTH = 32
+
+# For the whole blocks of output channels and then the short one: the whole slices of input channels
+# and then the short one, each as [block, its weights].
+_Runs = list[list[Array]]
 
 
 def encode_weights(
@@ -35,7 +42,7 @@ def encode_weights(
         stream = _scale_stream(kernel.weights, channels)
         scales.append((len(data), len(stream)))
         data += stream
-        stream = codec.encode(_ordered(values, kernel, *order, npu)) if len(values) else b""
+        stream = _compressed(_runs(values, kernel, *order, npu)) if len(values) else b""
         weights.append((len(data), len(stream)))
         data += stream
     return EncodedWeights(data, tuple(weights), tuple(scales))
@@ -57,9 +64,41 @@ def estimate_bytes(
     sample = values[:: 1 + values.size // _SAMPLE_WEIGHTS]
     if len(sample) < len(values):  # padding a sample to whole micro-blocks would count for too much
         sample = sample[: len(sample) // 8 * 8 or None]
-    ordered = _ordered(sample, kernel, len(sample), part_kernel_first, npu)
-    size_bytes = int(compressed_bits(ordered) * _bulk(values) / _bulk(sample)) // 8
+    runs = _runs(sample, kernel, len(sample), part_kernel_first, npu)
+    bits = compressed_bits(_joined(runs))
+    if _may_split(runs):
+        bits = min(bits, _split_bits(runs, -(-len(sample) // _USUAL_BLOCK_DEPTH)))
+    size_bytes = int(bits * _bulk(values) / _bulk(sample)) // 8
     return round_up(size_bytes + _HEADER_BYTES * npu.cores, ALIGNMENT)
+
+
+def _compressed(runs: _Runs) -> bytes:
+    """A last slice of input channels is padded with zeros, which are cheap only in runs.
+
+    Runs cost a bit for each other weight, so the whole slices may be better off in sections apart.
+    """
+    ordered = _joined(runs)
+    if _may_split(runs):
+        blocks = sum(len(pieces[0]) for pieces in runs)
+        if _split_bits(runs, blocks) < _WORTH_SPLITTING * compressed_bits(ordered):
+            sections = [
+                row for pieces in runs for rows in zip(*pieces, strict=True) for row in rows
+            ]
+            return codec.encode_sections(sections)
+    return codec.encode(ordered)
+
+
+def _may_split(runs: _Runs) -> bool:
+    return len(runs[0]) > 1
+
+
+def _split_bits(runs: _Runs, blocks: int) -> float:
+    kinds = [np.concatenate([piece.ravel() for piece in kind]) for kind in zip(*runs, strict=True)]
+    return sum(compressed_bits(kind) + blocks * _SECTION_BITS for kind in kinds)
+
+
+def _joined(runs: _Runs) -> Array:
+    return np.concatenate([np.concatenate(pieces, axis=1).ravel() for pieces in runs])
 
 
 def _bulk(values: Array) -> float:
@@ -78,10 +117,10 @@ def _scale_stream(weights: Weights, channels: slice) -> bytes:
     return stream.ljust(round_up(len(stream), ALIGNMENT), b"\0")
 
 
-def _ordered(
+def _runs(
     values: Array, kernel: Kernel, block_depth: int, part_kernel_first: bool, npu: Accelerator
-) -> Array:
-    """One core's weights, [output, y, x, input], flat in the order that it uses them."""
+) -> _Runs:
+    """One core's weights, [output, y, x, input], in the order that it uses them."""
     micro_depth, element_bytes = npu.micro_block.depth, kernel.ifm.dtype.size_bytes
     if kernel.operation is Operation.DEPTHWISE:
         slice_size, group, area_multiple = 1, 1, 4
@@ -98,7 +137,7 @@ def _ordered(
         for y in range(0, window.height, rows)
         for x in range(0, window.width, columns)
     ]
-    streams = []
+    runs = []
     for outputs, blocks in _parts(len(values), block_depth):
         pieces = []
         for inputs, slices in _parts(values.shape[3], slice_size):
@@ -109,8 +148,8 @@ def _ordered(
                 for y, x in sub_kernels
             ]
             pieces.append(np.concatenate(parts, axis=2).reshape(blocks, -1))
-        streams.append(np.concatenate(pieces, axis=1).ravel())
-    return np.concatenate(streams)
+        runs.append(pieces)
+    return runs
 
 
 def _parts(length: int, size: int) -> list[tuple[slice, int]]:
