@@ -72,6 +72,8 @@ SMALL_STAGES = 48
 # estimate in little SRAM. The second is for large regions, where that search is dear, and ends up
 # in far less SRAM than the estimate is for.
 SURE_MARGIN, LIKELY_MARGIN = 0.97, 1.02
+# The transposed program is searched too if whole layers take at most this share of the cycles.
+WORTH_TRANSPOSING = 0.97
 # Size does not search the lowering for speed if it has this many times the kernels.
 MORE_KERNELS = 2
 # Beside a cache, the largest tensor that may stay in it shrinks by this ratio, this many times.

@@ -16,12 +16,14 @@ from npuc_ethosu.scheduler.kernel_costs import KernelCosts
 from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.problem import Problem
-from npuc_ethosu.scheduler.tuning import MORE_KERNELS, SMALL_STAGES, Effort
+from npuc_ethosu.scheduler.tuning import MORE_KERNELS, SMALL_STAGES, WORTH_TRANSPOSING, Effort
+from npuc_ethosu.transforms.transposition import transposed
 
 
 class Variant(Enum):
     FOR_SPEED = "each operator in its quickest form"
     FOR_SIZE = "in forms that need less memory, or can run in stripes"
+    TRANSPOSED = "for speed, and with height and width swapped"
     COLUMNS = "for size, and with long single rows turned into columns"
 
 
@@ -45,11 +47,17 @@ class Variants:
 
     @cached_property
     def for_speed(self) -> list[Variant]:
-        """Lowering goes by rules of thumb, so its forms for size can turn out quicker too."""
-        if not (self.is_small and self._lowerings_differ):
-            return [Variant.FOR_SPEED]
-        ideal = [self._baseline(v).ideal_cycles for v in (Variant.FOR_SPEED, Variant.FOR_SIZE)]
-        return [Variant.FOR_SPEED, Variant.FOR_SIZE][: 1 + (ideal[1] < ideal[0])]
+        """Lowering goes by rules of thumb, so other forms can turn out quicker."""
+        found = [Variant.FOR_SPEED]
+        if not self.is_small:
+            return found
+        cycles = self._baseline(Variant.FOR_SPEED).ideal_cycles
+        if self._lowerings_differ and self._baseline(Variant.FOR_SIZE).ideal_cycles < cycles:
+            found.append(Variant.FOR_SIZE)
+        cycles *= WORTH_TRANSPOSING
+        if self._transposed and self._baseline(Variant.TRANSPOSED).ideal_cycles < cycles:
+            found.append(Variant.TRANSPOSED)
+        return found
 
     @cached_property
     def for_size(self) -> list[Variant]:
@@ -94,6 +102,9 @@ class Variants:
 
     def _program(self, variant: Variant) -> Program:
         if variant not in self._programs:
+            if variant is Variant.TRANSPOSED:
+                assert self._transposed is not None
+                return self._transposed
             for_size, columns = variant is not Variant.FOR_SPEED, variant is Variant.COLUMNS
             if columns:
                 program = self._simplified(for_size=True)
@@ -103,6 +114,10 @@ class Variants:
                 program, self._npu, self._context, for_size=for_size, columns=columns
             )
         return self._programs[variant]
+
+    @cached_property
+    def _transposed(self) -> Program | None:
+        return transposed(self._program(Variant.FOR_SPEED), self._npu.limits)
 
     @cached_property
     def _lowerings_differ(self) -> bool:
