@@ -1,5 +1,3 @@
 # The arena is in SRAM and the constants are in DRAM.
 extends: ethos-u85-128
-memories:
-  sram: {size: null}
 memory_mode: shared-sram

@@ -1,5 +1,3 @@
 # The arena and the constants are both in SRAM.
 extends: ethos-u85-128
-memories:
-  sram: {size: null}
 memory_mode: sram-only

@@ -4,7 +4,6 @@ version: 1
 clock: 1GHz
 memories:
   sram:
-    size: 384KiB
     bytes_per_cycle: 32
     read_latency: 32
     write_latency: 32
@@ -19,6 +18,7 @@ memories:
     max_reads: 64
     max_writes: 32
 memory_mode: dedicated-sram
+default_cache_size: 384KiB
 backends:
   - {name: ethosu, accelerator: ethos-u85-256}
   - {name: reference_cpu}

@@ -12,6 +12,7 @@ from npuc.config.records import FORMAT_VERSION, KEYS, read_value
 from npuc.config.target import SRAM, Target
 from npuc.errors import InputError
 from npuc.target.resolving import named_entry, resolve
+from npuc.target.usage import warn_of_unused
 
 MAX_EXTENDS = 32
 _MAX_REPORT_BYTES = 256 << 20
@@ -61,10 +62,22 @@ def _with_ancestors(root: Node, path: Path) -> Target:
         paths.append(parent)
 
     name = layers[0].mapping().get("name")
-    merged = layers.pop()
-    while layers:
-        merged = _extended(merged, layers.pop())
-    return resolve(merged, name.text() if name and name.value else path.stem)
+    merged = layers[-1]
+    for layer in reversed(layers[:-1]):
+        merged = _extended(merged, layer)
+    target = resolve(merged, name.text() if name and name.value else path.stem)
+    warn_of_unused(target, _own_memories(layers, paths))
+    return target
+
+
+def _own_memories(layers: list[Node], paths: list[Path]) -> dict[str, Node]:
+    """Bundled targets and reports list memories for other modes too, so they are left out."""
+    bundled = set(bundled_targets().values())
+    memories: dict[str, Node] = {}
+    for layer, path in zip(layers, paths, strict=True):
+        if path not in bundled and not _is_report(path) and "memories" in layer.mapping():
+            memories = {**layer.mapping()["memories"].mapping(), **memories}
+    return memories
 
 
 def _locate(name: str, folder: Path, where: str) -> Path:
@@ -91,8 +104,12 @@ def _locate(name: str, folder: Path, where: str) -> Path:
         raise InputError(f"{error}{registry.failures_note()}") from None
 
 
+def _is_report(path: Path) -> bool:
+    return path.name.lower().endswith(".report.json")
+
+
 def _read(path: Path) -> Node:
-    if not path.name.lower().endswith(".report.json"):
+    if not _is_report(path):
         return parse(read_text(path), str(path))
     try:
         report = json.loads(read_text(path, _MAX_REPORT_BYTES))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from npuc import registry
@@ -12,6 +13,7 @@ from npuc.config.records import (
     LayoutEntry,
     MemoryEntry,
     PinEntry,
+    Size,
     read_record,
     read_value,
 )
@@ -29,11 +31,16 @@ def resolve(root: Node, name: str) -> Target:
     memories = _memories(entries["memories"])
     backends = _backends(entries["backends"])
     mode = entries.get("memory_mode", root._replace(value=MEMORY_MODES[0]))
+    layout = _layout(mode, memories)
+    if (default := entries.get("default_cache_size")) and default.value is not None:
+        size_bytes = int(read_value(default, Size))
+        if layout.cache and "size" not in entries["memories"].mapping()[layout.cache].mapping():
+            memories[layout.cache] = replace(memories[layout.cache], size_bytes=size_bytes)
     return Target(
         name=name,
         clock_hz=int(read_value(entries["clock"], Frequency)),
         memories=memories,
-        layout=_layout(mode, memories),
+        layout=layout,
         backends=backends,
         pipeline=_pipeline(entries.get("pipeline", absent)),
         cut_after=_tensor_names(entries.get("cut_after", absent)),

@@ -55,4 +55,11 @@ def _entry(use: BackendUse | PassUse) -> dict[str, Any]:
     """Defaults are spelt out, so that the build repeats even after a plugin has changed them."""
     # msgspec would leave out a dataclass's fields that it left at their defaults.
     options: Any = asdict(use.options) if is_dataclass(type(use.options)) else use.options
-    return {"name": use.name, **(msgspec.to_builtins(options) or {})}
+    return {"name": use.name, **(_with_lists(msgspec.to_builtins(options)) or {})}
+
+
+def _with_lists(value: Any) -> Any:
+    """msgspec keeps tuples, which JSON does not have."""
+    if isinstance(value, dict):
+        return {key: _with_lists(each) for key, each in value.items()}
+    return [_with_lists(each) for each in value] if isinstance(value, list | tuple) else value

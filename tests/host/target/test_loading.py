@@ -35,11 +35,12 @@ def tuning_pass():
 
 
 @pytest.mark.parametrize("name", U55 + U65)
-def test_each_accelerator_is_bundled_with_no_memory_size(name):
+def test_each_accelerator_is_bundled_with_a_size_only_for_its_cache(name):
     target = load_target(name)
     assert [use.name for use in target.backends] == ["ethosu", "reference_cpu"]
     assert target.backends[0].options.accelerator == name
-    assert all(memory.size_bytes is None for memory in target.memories.values())
+    sizes = {key: memory.size_bytes for key, memory in target.memories.items() if memory.size_bytes}
+    assert sizes == ({"sram": 384 * 1024} if name in U65 else {})
     assert load_target(f"{name}-sram-only").layout == Layout("sram", "sram")
     assert load_target(f"{name}-sram-only").backends == target.backends
 
