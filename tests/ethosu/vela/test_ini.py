@@ -35,7 +35,9 @@ def test_a_board_is_imported_with_what_it_inherits(load):
     [
         ("ethos-u55-128", "Ethos_U55_High_End_Embedded", "Shared_Sram"),
         ("ethos-u55-32-sram-only", "Ethos_U55_High_End_Embedded", "Sram_Only"),
-        ("ethos-u65-512", "Ethos_U65_High_End", "Dedicated_Sram"),
+        ("ethos-u65-512", "Ethos_U65_High_End", "Dedicated_Sram_384KB"),
+        ("ethos-u85-512", "Ethos_U85_SYS_DRAM_Mid", "Dedicated_Sram_384KB"),
+        ("ethos-u85-128-shared-sram", "Ethos_U85_SYS_DRAM_Mid", "Shared_Sram"),
         ("ethos-u65-256-shared-sram", "Ethos_U65_High_End", "Shared_Sram"),
     ],
 )
@@ -55,6 +57,9 @@ def test_bundled_targets_have_the_figures_of_arms_file(load, name, system, mode)
         ("ethos-u55-256", "Ethos_U55_High_End_Embedded", "Sram_Only"),
         ("ethos-u65-256", "Ethos_U65_Embedded", "Shared_Sram"),
         ("ethos-u65-512", "Ethos_U65_Mid_End", "Dedicated_Sram_384KB"),
+        ("ethos-u65-256", "Ethos_U65_High_End", "Dedicated_Sram"),
+        ("ethos-u85-256", "Ethos_U85_SYS_Flash_High", "Shared_Sram"),
+        ("ethos-u85-2048", "Ethos_U85_SYS_DRAM_High", "Dedicated_Sram_512KB"),
     ],
 )
 def test_figures_are_derived_as_vela_derives_them(load, accelerator, system, mode):
@@ -98,7 +103,6 @@ def test_numbers_may_be_spelt_in_any_way_that_vela_reads():
 @pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [
-        ("Sram_clock_scale", "Sram_clockscale", 6, "did you mean 'Sram_clock_scale'"),
         ("=0.0625", "=0,0625", 10, "cannot be '0,0625'"),
         ("=OffChipFlash", "=OffChipFlsh", 5, "did you mean 'OffChipFlash'"),
         ("=System_Config.Base", "=System_Config.Bass", 15, "did you mean 'System_Config.Base'"),
@@ -118,6 +122,38 @@ def test_a_mistake_is_reported_with_its_line(old, new, line, words):
     assert words in str(caught.value)
 
 
+def test_a_key_that_vela_ignores_is_a_warning():
+    with pytest.warns(UserWarning) as caught:
+        text = imported(BOARD_INI.replace("Sram_clock_scale=1.0", "Sram_clockscale=0.5"))
+    assert text == imported(BOARD_INI)
+    (message,) = (str(each.message) for each in caught)
+    assert message.startswith(
+        "vela.ini:6: unknown key 'sram_clockscale'; did you mean 'Sram_clock_"
+    )
+
+
+def test_many_unknown_keys_are_counted_and_not_listed():
+    with pytest.warns(UserWarning) as caught:
+        imported(BOARD_INI + "".join(f"key{n}=1\n" for n in range(100)))
+    assert len(caught) == 9
+    assert str(caught[-1].message) == "vela.ini:31: and 92 more unknown keys"
+
+
+def test_without_a_clock_the_accelerators_own_is_taken(load):
+    with pytest.warns(UserWarning, match="vela.ini:2: there is no core_clock"):
+        text = imported(BOARD_INI.replace("core_clock=200e6", ""), system="Base")
+    assert load(text).clock_hz == 500_000_000
+
+
+def test_the_u85_counts_bandwidth_and_outstanding_bursts_over_all_ports(load):
+    keys = "Sram_ports_used=2\nSram_max_reads=3\nSram_max_writes=0\nSram_clock_scale=0.5"
+    content = BOARD_INI.replace("Sram_clock_scale=1.0", keys)
+    Path("vela.ini").write_text(content.replace("OffChipFlash_burst_length=128", ""))
+    memories = load(import_vela_ini(Path("vela.ini"), "ethos-u85-256", "Fast")).memories
+    assert memories["sram"] == Memory("sram", 131072, 16, 16, 8, 32, max_reads=6, max_writes=2)
+    assert memories["flash"] == Memory("flash", None, 1, 64, 1, 64, max_reads=1, max_writes=1)
+
+
 def test_a_section_must_be_chosen_among_several():
     with pytest.raises(InputError, match="--system-config: Base, Fast"):
         imported(BOARD_INI, system=None)
@@ -126,7 +162,7 @@ def test_a_section_must_be_chosen_among_several():
 
 
 def test_only_an_ethos_u_can_be_imported():
-    with pytest.raises(InputError, match="reference-cpu is neither"):
+    with pytest.raises(InputError, match="reference-cpu is not one"):
         import_vela_ini(ARMS_INI, "reference-cpu")
 
 
@@ -142,6 +178,7 @@ def test_the_default_section_gives_keys_to_both_kinds_of_section():
     assert imported(shared + rest) == imported(BOARD_INI)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("rounds", ROUNDS)
 def test_damaged_vela_ini_files(rounds):
     def read(content):
