@@ -70,8 +70,8 @@ def compile(
     """Compile a model for a target."""
     from npuc import registry
     from npuc.cli import summary
-    from npuc.cli.outputs import write_files
     from npuc.config.document import choose
+    from npuc.outputs import write_files
 
     kinds = [choose(k, "kind", registry.emitters(), "--emit") for k in options.split_commas(emit)]
     if not kinds:
@@ -121,6 +121,6 @@ def _self_test(compilation: Compilation, kinds: list[str]) -> list[tuple[str, st
 
 def _ir_writer(folder: Path, model: Path) -> Callable[[str, str], None]:
     """Writes each dump at once, as they are most wanted when a later step fails."""
-    from npuc.cli.outputs import write_files
+    from npuc.outputs import write_files
 
     return lambda name, text: write_files({folder / name: text.encode()}, inputs=[model])

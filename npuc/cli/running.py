@@ -69,7 +69,7 @@ def run(
       npuc run build/model_npuc.tflite -i in.npz -o out.npz
       npuc run model.tflite -i image.npy --quantize
     """
-    from npuc.cli.outputs import write_files
+    from npuc.outputs import write_files
     from npuc.runtime.running import run_each
 
     if output and output.suffix.lower() not in ("", ".npy", ".npz"):

@@ -78,7 +78,7 @@ def sweep(
     Prints a table, and writes it as JSON and as a plot.
     """
     from npuc import sweep as sweeping
-    from npuc.cli.outputs import write_files
+    from npuc.outputs import write_files
     from npuc.report.html.sweep_plot import plot
 
     names = options.split_commas(targets)

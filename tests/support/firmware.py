@@ -19,8 +19,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from npuc.cli.outputs import write_files
 from npuc.emit.spelling import model_name
+from npuc.outputs import write_files
 from npuc.target.loading import parse_target
 from npuc_ethosu.simulator import run_payload
 from npuc_ethosu.simulator.driver import checked_steps

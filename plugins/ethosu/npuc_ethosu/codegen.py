@@ -9,6 +9,7 @@ from functools import partial
 
 from npuc.backend import Artifact, Candidate, ConstantPool, Context, Cost, Probe
 from npuc.ir import SourceOp
+from npuc_ethosu.arch.artifact import StreamArtifact
 from npuc_ethosu.arch.description import describe
 from npuc_ethosu.arch.interface import Estimate
 from npuc_ethosu.arch.jobs import (
@@ -44,7 +45,9 @@ def generate(
     npu = context.options.npu
     jobs = list(_Linker(schedule, offsets, constants, context, state).jobs())
     stream, estimate = restrained(npu.assemble(jobs), npu, context.target)
-    return Artifact(
+    return StreamArtifact(
+        jobs=tuple(jobs),
+        estimate=estimate,
         payload=stream.payload(),
         custom_options=_CUSTOM_OPTIONS,
         cycles=estimate.cycles,

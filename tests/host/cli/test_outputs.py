@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from npuc.cli.outputs import write_files
 from npuc.errors import InputError, JobError
+from npuc.outputs import write_files
 from support.commands import NPUC
 
 OLD = {Path("out/a"): b"old a", Path("out/b"): b"old b"}

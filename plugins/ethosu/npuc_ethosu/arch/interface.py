@@ -100,13 +100,15 @@ class Estimate(NamedTuple):
     """The cycles of a stream, then the share and the bound of each kernel operation and DMA.
 
     A cycle is the share of the kernel operation that runs in it or, if none does, of the DMA.
-    `job_words` are the command words that set each job up and start it.
+    `job_words` are the command words that set each job up and start it. `job_loads` are the cycles
+    for which each job keeps the MAC and output units busy, and each memory.
     """
 
     cycles: int
     job_cycles: list[int]
     job_bounds: list[str]
     job_words: list[int]
+    job_loads: list[tuple[float, dict[str, float]]]
 
 
 class CommandStream(Protocol):

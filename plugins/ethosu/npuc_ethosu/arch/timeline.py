@@ -63,6 +63,7 @@ class Timeline:
         self._fetch_cycles = 0.0  # spent on command words since the last kernel operation
         self._shares: list[float] = []
         self._bounds: list[str] = []
+        self._loads: list[tuple[float, dict[str, float]]] = []
         self._words = [0]  # of each job, and then of the next
 
     def read_commands(self, words: int) -> None:
@@ -81,6 +82,7 @@ class Timeline:
         stall = max(COMMAND_CYCLES, self._stall_cycles(cost, blockdep))
         self._kernels.append(self._task(max(stall + cost.steady_cycles, busy[name]), busy))
         self._bounds.append(cost.bound)
+        self._loads.append((cost.compute_cycles, busy))
         self._previous, self._last_job = cost, self._kernels[-1].job
         self._idle_cycles = self._fetch_cycles = 0.0
 
@@ -98,6 +100,7 @@ class Timeline:
         cycles = max(alone - ahead, busy[bound], moving, 1)
         self._dmas.append(self._task(cycles, busy))
         self._bounds.append(bound)
+        self._loads.append((0.0, busy))
 
     def wait_for_kernels(self, outstanding: int) -> None:
         self._wait(self._kernels, outstanding)
@@ -116,7 +119,7 @@ class Timeline:
             total += share
             shares.append(round(total) - assigned)
             assigned += shares[-1]
-        return Estimate(assigned, shares, self._bounds, self._words[:-1])
+        return Estimate(assigned, shares, self._bounds, self._words[:-1], self._loads)
 
     def _stall_cycles(self, cost: KernelCost, blockdep: int) -> float:
         """From the end of the previous operation's steady state to the start of this one's."""
