@@ -25,7 +25,7 @@ from npuc_ethosu.arch.jobs import (
     Padding,
 )
 from npuc_ethosu.arch.restraint import restrained, unconfirmed
-from npuc_ethosu.ir.program import Size, Tensor, Upscale, View
+from npuc_ethosu.ir.program import Operation, Size, Tensor, Upscale, View
 from npuc_ethosu.ir.views import transposed_strides
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 
@@ -112,6 +112,10 @@ class _Linker:
             ifm = self._map(kernel.ifm, row, channel, shape)
             if isinstance(kernel.ifm2, View):
                 ifm2 = self._operand(kernel.ifm2, row, channel, shape)
+        elif kernel.operation.is_whole:
+            ifm = self._map(kernel.ifm, 0, 0, kernel.ifm.shape)
+            if isinstance(kernel.ifm2, View):
+                ifm2 = self._map(kernel.ifm2, 0, 0, kernel.ifm2.shape)
         else:
             ifm, padding = self._windowed(run)
         chained = tuple(self._operand(view, row, channel, shape) for view in kernel.chain_operands)
@@ -199,7 +203,8 @@ def _probes(runs: Sequence[Run]) -> Iterator[Probe]:
     written: Counter[Tensor] = Counter()
     for run, view in commands:
         written[view.tensor] += len(run.rows) * view.shape.width * len(run.channels)
-    for index, (run, view) in enumerate(commands):
+    computed = (each for each in commands if each[0].kernel.operation is not Operation.GATHER)
+    for index, (run, view) in enumerate(computed):  # a gather is a DMA
         tensor = view.tensor
         if (
             tensor.source

@@ -19,7 +19,7 @@ from npuc_ethosu.arch.footprints import (
     spans_meet,
 )
 from npuc_ethosu.arch.jobs import FeatureMap, KernelJob
-from npuc_ethosu.ir.program import Size, Upscale
+from npuc_ethosu.ir.program import Operation, Size, Upscale
 
 
 def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_depth: int) -> int:
@@ -27,7 +27,9 @@ def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_dept
 
     It is at most `limit`. A sum over depth fetches `slice_depth` input channels at a time.
     """
-    if _broadcasts_output_of(previous, job):
+    if _broadcasts_output_of(previous, job) or previous.kernel.operation.moves:
+        return 0
+    if job.kernel.operation.is_whole and job.kernel.operation is not Operation.MATMUL:
         return 0
     ofm, block = previous.ofm, previous.block_config.block
     count = _block_count(ofm.shape, block)
@@ -40,7 +42,7 @@ def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_dept
     inputs += [
         _operand_fetches(job, operand, view.dtype.size_bytes)
         for operand, view in job.operands
-        if operand.region == ofm.region
+        if operand.region == ofm.region and not _holds_weights(job, operand)
     ]
     for fetches in inputs:
         limit = _first_clash(fetches, writes, limit)
@@ -67,8 +69,12 @@ def _broadcasts_output_of(previous: KernelJob, job: KernelJob) -> bool:
             spans(previous.ofm, previous.kernel.ofm.dtype.size_bytes),
         )
         for operand, view in job.operands
-        if operand.shape != job.ofm.shape
+        if operand.shape != job.ofm.shape or _holds_weights(job, operand)
     )
+
+
+def _holds_weights(job: KernelJob, operand: FeatureMap) -> bool:
+    return operand is job.ifm2 and job.kernel.operation is Operation.MATMUL
 
 
 def _block_count(shape: Size, block: Size) -> int:

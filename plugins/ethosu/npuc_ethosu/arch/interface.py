@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from npuc_ethosu.arch.jobs import Job
     from npuc_ethosu.arch.settings import Permits, Setting
     from npuc_ethosu.arch.units import Extents
-    from npuc_ethosu.ir.program import Kernel, Size
+    from npuc_ethosu.ir.program import Kernel, Operation, Size
     from npuc_ethosu.ir.shape import KernelShape, Ports
 
 
@@ -38,6 +38,8 @@ class Limits(NamedTuple):
     max_chain_length: int = 1  # the kernels that can run as one, handing their results on
     max_chain_inputs: int = 2  # that they take from memory, in all
     int16_zero_points: bool = True  # if not, an int16 input has none and an output that of int8
+    operations: frozenset[Operation] = frozenset()  # beyond those that every generation has
+    wraps: bool = False  # whether an output can keep its low bits, in place of a clamp
 
 
 class BlockConfig(Hashable, Protocol):

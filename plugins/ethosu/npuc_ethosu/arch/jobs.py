@@ -63,7 +63,7 @@ class KernelJob(NamedTuple):
 
     @property
     def operands(self) -> list[tuple[FeatureMap, View]]:
-        """The inputs from memory other than `ifm`. All are read element for element."""
+        """The inputs from memory other than `ifm`. Most are read element for element."""
         if not (self.ifm2 or self.chain_operands):
             return []
         maps = (self.ifm2, *self.chain_operands) if self.ifm2 else self.chain_operands

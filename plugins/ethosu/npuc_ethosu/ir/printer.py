@@ -78,6 +78,8 @@ def _window(kernel: Kernel) -> Iterator[str]:
             yield f"{name}={_size(pair)}"
     if window.upscale is not Upscale.NONE:
         yield f"upscale={window.upscale.value}"
+    for name, (step, offset, unit) in zip("yx", kernel.sampling, strict=False):
+        yield f"{name}=({step}i{offset:+})/{unit}"
     if weights := kernel.weights:
         arrays = weights.values, weights.biases, weights.multipliers, weights.shifts
         digest = _digest(b"".join(array.tobytes() for array in arrays))
@@ -99,6 +101,8 @@ def _output(kernel: Kernel) -> Iterator[str]:
         yield f"table={_digest(activation.table)}"
     if activation.builtin:
         yield activation.builtin
+    if activation.wraps:
+        yield "wraps"
 
 
 def _size(lengths: tuple[int, ...]) -> str:

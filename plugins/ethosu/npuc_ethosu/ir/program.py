@@ -14,6 +14,8 @@ from npuc.ir import Array, DType, SourceOp, SourceTensor, Value
 
 
 class Operation(Enum):
+    """Every generation has those up to SHL, and `Limits.operations` says which of the rest."""
+
     CONV = "conv"
     DEPTHWISE = "depthwise"
     MAX_POOL = "max_pool"
@@ -30,9 +32,35 @@ class Operation(Enum):
     SHR = "shr"
     SHL = "shl"
 
+    MIN_POOL = "min_pool"
+    DIV = "div"  # of int32, towards zero
+    CMP_EQ = "equal"  # a comparison gives -1 or 0
+    CMP_NE = "not_equal"
+    CMP_GE = "greater_equal"
+    CMP_GT = "greater"
+    AND = "and"
+    OR = "or"
+    AND_NOT = "and_not"  # the left operand, and not the right
+
+    MATMUL = "matmul"  # 1xMxK by the transpose of 1xNxK, to 1xMxN
+    TRANSPOSE = "transpose"  # HxWxC to HxCxW
+    REVERSE_X = "reverse_x"
+    REVERSE_C = "reverse_c"
+    ARG_MAX = "arg_max"  # HxWxC to Hx1xC: the int32 position of the first maximum
+    NEAREST = "nearest"  # the two resizes, which have a `sampling`
+    BILINEAR = "bilinear"
+    GATHER = "gather"  # the pixels of 1xWxC that 1x1xN int32 positions name, to 1xNxC
+
     def __init__(self, value: str) -> None:
-        self.sums_depth = value in ("conv", "reduce_sum")
-        self.is_elementwise = not (self.sums_depth or value == "depthwise" or "pool" in value)
+        """One that `is_whole` is never cut up. One that `moves` elements takes only NHWC."""
+        self.sums_depth = value in ("conv", "reduce_sum", "matmul")
+        self.compares = "equal" in value or value == "greater"
+        self.resizes = value in ("nearest", "bilinear")
+        self.moves = value in ("transpose", "reverse_x", "reverse_c", "gather")
+        self.is_whole = self.moves or self.resizes or value in ("matmul", "arg_max")
+        self.is_elementwise = not (
+            self.is_whole or self.sums_depth or value == "depthwise" or "pool" in value
+        )
 
 
 class Size(NamedTuple):
@@ -116,6 +144,17 @@ class Window(NamedTuple):
         return (self.width - 1) * self.dilation_x + 1
 
 
+class Sampling(NamedTuple):
+    """Output i of a resize is its input at (i * step + offset) / unit, held within the edges.
+
+    Nearest takes halves upwards. Bilinear rounds them away from zero; its units are powers of two.
+    """
+
+    step: int
+    offset: int
+    unit: int
+
+
 @dataclass(frozen=True, eq=False)
 class Weights:
     """`values` is int16 [output, y, x, input], less any zero point; depthwise has one input.
@@ -147,10 +186,10 @@ class Rounding(Enum):
 
 
 class OperandScales(NamedTuple):
-    """What ADD and SUB do to their left and right operands first, after the zero points.
+    """What ADD, SUB and comparisons do to their operands first, after the zero points.
 
-    Each is shifted left by `headroom` bits and then scaled with double rounding, as in TFLite. With
-    no headroom the scales are whole 16-bit factors. With headroom, one of them is exactly a half.
+    Each is shifted left by `headroom` bits and then scaled with double rounding, as in TFLite. In
+    ADD and SUB, scales with no headroom are whole 16-bit factors, and else one is exactly a half.
     """
 
     left: Scale = Scale()
@@ -164,7 +203,8 @@ class Activation(NamedTuple):
     A `table` holds little-endian entries, for the least index first. There are 256 of the output's
     type, or for an int16 index 512 pairs of int16 base and slope, between which it interpolates.
     `clip` is the type of the index, where that is not the output's. `builtin` is TFLite's int16
-    "tanh" or "sigmoid", of an input in units of 1/12288.
+    "tanh" or "sigmoid", of an input in units of 1/12288. One that `wraps` has no clamp, and keeps
+    the low bits.
     """
 
     low: int
@@ -172,6 +212,7 @@ class Activation(NamedTuple):
     table: bytes | None = None
     clip: DType | None = None
     builtin: str | None = None
+    wraps: bool = False
 
 
 class Kernel(NamedTuple):
@@ -198,6 +239,12 @@ class Kernel(NamedTuple):
     rounding: Rounding = Rounding.DOUBLE
     sources: tuple[SourceOp, ...] = ()
     chain: tuple[Kernel, ...] = ()
+    sampling: tuple[Sampling, ...] = ()  # down and across
+
+    @property
+    def computed(self) -> Size:
+        """The shape of the output before any transposition, in which blocks are counted."""
+        return self.ifm.shape if self.operation is Operation.TRANSPOSE else self.ofm.shape
 
     @property
     def reads(self) -> tuple[View, ...]:

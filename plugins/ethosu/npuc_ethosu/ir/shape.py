@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from npuc.target import Memory
-from npuc_ethosu.ir.program import Kernel, Operation, Size, Upscale, View, Window
+from npuc_ethosu.ir.program import Kernel, Operation, Sampling, Size, Upscale, View, Window
 
 
 class Access(NamedTuple):
@@ -48,6 +48,7 @@ class KernelShape(NamedTuple):
     scale_bytes: int = 0
     ifm2_shape: Size | None = None
     chain: tuple[ChainLink, ...] = ()
+    sampling: tuple[Sampling, ...] = ()
 
 
 class Ports(NamedTuple):
@@ -89,7 +90,7 @@ def kernel_shape(
     depth = whole.depth if kernel.operation.sums_depth else size.depth
     ifm2 = kernel.ifm2 if isinstance(kernel.ifm2, View) else None
     activation = kernel.activation
-    return KernelShape(
+    shape = KernelShape(
         kernel.operation,
         size,
         Size(min(rows, whole.height), min(columns, whole.width), depth),
@@ -104,6 +105,16 @@ def kernel_shape(
         scale_bytes,
         ifm2 and Size(*map(min, size, ifm2.shape)),
         tuple(_links(kernel, size, iter(chain_bricks))) if kernel.chain else (),
+    )
+    if not kernel.operation.is_whole:
+        return shape
+    return shape._replace(
+        ofm=kernel.computed,
+        ifm=whole,
+        ifm_access=_access(kernel.ifm, whole.depth, ifm_bricks),
+        ifm2_access=ifm2 and _access(ifm2, ifm2.shape.depth, ifm2_bricks),
+        ifm2_shape=ifm2 and ifm2.shape,
+        sampling=kernel.sampling,
     )
 
 

@@ -27,6 +27,7 @@ from npuc_ethosu.ir.scales import HALF
 
 _TYPES = (DType.INT8, DType.UINT8, DType.INT16, DType.INT32)
 _UNARY = (Operation.LRELU, Operation.ABS, Operation.CLZ)
+_TWO_MAPS = (Operation.MATMUL, Operation.GATHER)
 _WEIGHTED = (Operation.CONV, Operation.DEPTHWISE)
 
 
@@ -74,16 +75,20 @@ def _views(kernel: Kernel) -> Iterator[str]:
 
 def _operands(kernel: Kernel) -> Iterator[str]:
     operation, ifm2 = kernel.operation, kernel.ifm2
-    count = 2 if operation.is_elementwise and operation not in _UNARY else 1
+    is_binary = operation.is_elementwise and operation not in _UNARY
+    count = 2 if is_binary or operation in _TWO_MAPS else 1
     if count != (1 if ifm2 is None else 2) or (kernel.swap and ifm2 is None):
         yield f"it takes {count} operand{'s' * (count - 1)}"
-    if ifm2 is not None and ifm2.dtype is not kernel.ifm.dtype:
+    second_type = DType.INT32 if operation is Operation.GATHER else kernel.ifm.dtype
+    if ifm2 is not None and ifm2.dtype is not second_type:
         yield f"its operands are {kernel.ifm.dtype} and {ifm2.dtype}"
     if isinstance(ifm2, Scalar) and not ifm2.dtype.limits[0] <= ifm2.value <= ifm2.dtype.limits[1]:
         yield f"the scalar {ifm2.value} is no {ifm2.dtype}"
+    if operation.compares:
+        return
     left, right, headroom = scales = kernel.operand_scales
     if scales != OperandScales() and operation not in (Operation.ADD, Operation.SUB):
-        yield "only a sum or a difference scales its operands"
+        yield "only a sum, a difference or a comparison scales its operands"
     if HALF not in (left, right) if headroom else left.shift or right.shift:
         yield "its operand scales are neither whole factors nor a half with headroom"
 
@@ -96,6 +101,10 @@ def _shapes(kernel: Kernel) -> Iterator[str]:
         if any(n not in (1, m) for n, m in zip(kernel.reads[-1].shape, ofm, strict=True)):
             yield "its second input does not broadcast to the output"
         return
+    if kernel.operation.is_whole:
+        if ofm != (wanted := _whole_result(kernel)):
+            yield f"the output's shape is not {wanted}"
+        return
     depth = 1 if kernel.operation is Operation.REDUCE_SUM else ifm.depth
     if kernel.operation is not Operation.CONV and ofm.depth != depth:
         yield f"the output's depth is not {depth}"
@@ -106,6 +115,20 @@ def _shapes(kernel: Kernel) -> Iterator[str]:
     ):
         if not 0 <= pad < span or (outputs - 1) * stride - pad >= inputs * factor:
             yield "a window covers only padding"
+
+
+def _whole_result(kernel: Kernel) -> tuple[int, int, int] | None:
+    """None if the inputs' shapes allow no result."""
+    (height, width, depth), second = kernel.ifm.shape, kernel.reads[-1].shape
+    if kernel.operation is Operation.MATMUL:
+        return (1, width, second.width) if (height, *second[::2]) == (1, 1, depth) else None
+    if kernel.operation is Operation.GATHER:
+        return (1, second.depth, depth) if (height, *second[:2]) == (1, 1, 1) else None
+    if kernel.operation.resizes:
+        return kernel.ofm.shape._replace(depth=depth) if len(kernel.sampling) == 2 else None
+    if kernel.operation is Operation.TRANSPOSE:
+        return height, depth, width
+    return height, 1 if kernel.operation is Operation.ARG_MAX else width, depth
 
 
 def _weights(kernel: Kernel) -> Iterator[str]:
@@ -144,7 +167,9 @@ def _aliasing(kernel: Kernel) -> Iterator[str]:
     selected[...] = True
     if np.count_nonzero(own) < selected.size:
         yield f"it writes an element of {ofm.tensor.name!r} twice"
-    is_pointwise = kernel.window == Window() and not kernel.operation.sums_depth
+    is_pointwise = kernel.window == Window() and not (
+        kernel.operation.sums_depth or kernel.operation.is_whole
+    )
     for view in kernel.reads:
         if view.tensor is ofm.tensor and _select(own, view).any():
             in_place = view._replace(zero_point=ofm.zero_point) == ofm

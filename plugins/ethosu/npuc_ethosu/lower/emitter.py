@@ -32,7 +32,7 @@ from npuc_ethosu.ir.program import (
 )
 from npuc_ethosu.ir.scales import UNIT, full_range
 from npuc_ethosu.ir.views import make_view
-from npuc_ethosu.lower.patterns import shuffles
+from npuc_ethosu.lower.patterns import shuffles, transposes
 from npuc_ethosu.lower.patterns.tiling import boxes, pixel_boxes
 from npuc_ethosu.lower.patterns.weights import uniform_weights
 from npuc_ethosu.lower.patterns.zero_points import with_byte_zero_points
@@ -54,6 +54,10 @@ class Emitter:
         self._name = ""
         self._sources: tuple[SourceOp, ...] = ()
         self._first_kernel = 0
+
+    def can(self, *operations: Operation) -> bool:
+        """For those that not every generation has."""
+        return self.limits.operations.issuperset(operations)
 
     def begin(self, name: str, sources: tuple[SourceOp, ...]) -> None:
         """Credits the kernels that follow to `sources`, and names their temporaries."""
@@ -128,7 +132,14 @@ class Emitter:
             if source.strides[-2:] == target.strides[-2:] == (2, 1):
                 shape = (*target.shape[:-2], 2 * target.shape[-2])
                 source, target = source.reshaped(*shape), target.reshaped(*shape)
-        if shuffle := shuffles.find(source.raw, target.raw):
+        shuffle, swap = shuffles.find(source.raw, target.raw), None
+        if self.can(Operation.TRANSPOSE):
+            swap = transposes.find(source.raw, target.raw)
+        # A shuffle can be part of a cascade, and a transposition cannot.
+        if swap and not (shuffle and (self.for_size or shuffle.cycles < swap.cycles)):
+            for ifm, ofm in swap.boxes(self.limits.max_extent):
+                self.emit(Operation.TRANSPOSE, ifm, ofm, None)
+        elif shuffle:
             self.shuffle(shuffle)
         else:
             self.unary(source.raw, target.raw)

@@ -14,7 +14,7 @@ from npuc.ir import SourceOp
 from npuc.target import Memory, Target
 from npuc_ethosu.arch import BRICK_DEPTH, Architecture
 from npuc_ethosu.arch.settings import Setting
-from npuc_ethosu.ir.program import Kernel, Program, Tensor, View
+from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, View
 from npuc_ethosu.ir.shape import Ports, kernel_shape
 
 # A chain makes the NPU forget where its inputs are: these many bytes of commands say it again.
@@ -71,11 +71,19 @@ def _joined(first: Kernel, member: Kernel, npu: Architecture) -> Kernel | None:
     fits = (
         handed._replace(zero_point=result.zero_point) == result
         and result.shape == member.ofm.shape
+        and _can_lead(first, member)
         and len(members) <= limits.max_chain_length
         and len(chain.reads) <= limits.max_chain_inputs
         and len(tables) <= 1  # a job has one slot
     )
     return chain if fits else None
+
+
+def _can_lead(first: Kernel, member: Kernel) -> bool:
+    """A chain may overwrite what a later member reads, so that is none of a product's operands."""
+    if first.operation is Operation.MATMUL:
+        return not {view.tensor for view in first.reads} & {view.tensor for view in member.reads}
+    return not first.operation.is_whole
 
 
 def _sources(first: Kernel, member: Kernel) -> tuple[SourceOp, ...]:

@@ -66,7 +66,8 @@ def _is_row(kernel: Kernel, limits: Limits) -> bool:
     """Whether it walks along one row, of tensors that have no other."""
     window = kernel.window
     return (
-        kernel.ofm.shape.width >= _SHORTEST_ROW
+        not kernel.operation.is_whole
+        and kernel.ofm.shape.width >= _SHORTEST_ROW
         and (window.height, window.pad_top, window.upscale) == (1, 0, Upscale.NONE)
         and window.span_x <= limits.max_window_height
         and all(

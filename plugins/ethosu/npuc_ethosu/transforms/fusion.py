@@ -15,7 +15,9 @@ _ADDS_ZERO_POINT = (
     Operation.ADD,
     Operation.SUB,
     Operation.MUL,
+    Operation.MATMUL,
 )
+_UNFUSED = (Operation.MIN_POOL, Operation.DIV, Operation.AND, Operation.OR, Operation.AND_NOT)
 
 
 def is_mapping(kernel: Kernel) -> bool:
@@ -38,6 +40,11 @@ def _is_unscaled(mapping: Kernel) -> bool:
 
 def followed_by(producer: Kernel, mapping: Kernel) -> Kernel | None:
     """`producer`, changed to write what `mapping` would make of its output."""
+    operation = producer.operation
+    if operation in _UNFUSED or operation.compares or producer.activation.wraps:
+        return None
+    if operation.is_whole and operation is not Operation.MATMUL:
+        return None
     if mapping.ofm.dtype.size_bytes == 1:
         return _followed_by_bytes(producer, mapping)
     first, second = producer.activation, mapping.activation

@@ -69,7 +69,8 @@ def _can_be_tiled(kernel: Kernel) -> bool:
     window, ofm = kernel.window, kernel.ofm
     _, width, depth = ofm.shape
     return (
-        (window.height, window.pad_top, window.upscale) == (1, 0, Upscale.NONE)
+        not kernel.operation.is_whole
+        and (window.height, window.pad_top, window.upscale) == (1, 0, Upscale.NONE)
         and width >= _NARROWEST_TILE * _TILE_COUNTS[0]
         and (ofm.stride_x, width * depth) == (depth, math.prod(ofm.tensor.shape))
         and all(

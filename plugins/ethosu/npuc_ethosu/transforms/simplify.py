@@ -64,6 +64,7 @@ def _relocated(kernel: Kernel, old: Tensor, move: Relocation) -> list[Kernel]:
     height, count = kernel.ofm.shape.height, move.axes[0][0]
     window = kernel.window
     is_rowwise = (window.height, window.stride_y, window.upscale) == (1, 1, Upscale.NONE)
+    is_rowwise = is_rowwise and not kernel.operation.is_whole
     if not is_rowwise or height % count or count > min(_MOST_BANDS, height - 1):
         return []
     rows = height // count

@@ -18,10 +18,11 @@ from npuc_ethosu.arch.jobs import Job
 from npuc_ethosu.arch.settings import Permits
 from npuc_ethosu.arch.tables import assign_slots
 from npuc_ethosu.arch.u85 import channels
-from npuc_ethosu.arch.u85.block_config import WeightFormat, own
+from npuc_ethosu.arch.u85.block_config import U85BlockConfig, WeightFormat, own
 from npuc_ethosu.arch.u85.blocks import best_block_config
 from npuc_ethosu.arch.u85.commands import unpack
 from npuc_ethosu.arch.u85.costs import kernel_cost
+from npuc_ethosu.arch.u85.gather import gather_cost
 from npuc_ethosu.arch.u85.hardware import Accelerator
 from npuc_ethosu.arch.u85.stream.encoder import Stream, assemble
 from npuc_ethosu.arch.u85.tables import table_of
@@ -57,6 +58,8 @@ class EthosU85(Accelerator):
         max_chain_length=4,
         max_chain_inputs=3,
         int16_zero_points=False,
+        operations=frozenset(Operation),
+        wraps=True,
     )
 
     def with_permits(self, permits: Permits) -> EthosU85:
@@ -75,6 +78,8 @@ class EthosU85(Accelerator):
         weight_format: Hashable = None,
         like: BlockConfig | None = None,
     ) -> tuple[BlockConfig, KernelCost]:
+        if shape.operation is Operation.GATHER:
+            return U85BlockConfig(shape.ofm, self.micro_block), gather_cost(shape, ports, self)
         work = work_of(shape, ports, self)
         if like and work.unit.has_weights:
             block, micro, encoded_format = own(like)
@@ -84,6 +89,8 @@ class EthosU85(Accelerator):
         return best_block_config(work, weight_format, self)
 
     def kernel_cost(self, shape: KernelShape, config: BlockConfig, ports: Ports) -> KernelCost:
+        if shape.operation is Operation.GATHER:
+            return gather_cost(shape, ports, self)
         return kernel_cost(work_of(shape, ports, self), own(config), self)
 
     def estimate_weights(self, kernel: Kernel, home: Memory | None = None) -> WeightEstimate:

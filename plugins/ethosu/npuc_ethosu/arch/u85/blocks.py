@@ -24,6 +24,8 @@ def best_block_config(
 
     Encoded weights fix the `depths` of the block and of the micro-block.
     """
+    if work.unit is Unit.RESIZE:
+        return _resize_config(work, npu)
     for overlapped in True, False:
         found = []
         for micro in _micro_blocks(work, npu, depths and depths[1]):
@@ -36,6 +38,16 @@ def best_block_config(
         if found:
             return min(found, key=block_score)
     raise ValueError(f"no block of {work.ofm.shape} fits the memories of {npu.name}")
+
+
+def _resize_config(work: Work, npu: Accelerator) -> tuple[U85BlockConfig, KernelCost]:
+    """The widest block, in whole micro-blocks if it can be."""
+    assert work.block_limit
+    legal = legal_micro_blocks(work.unit, work.element_bytes, npu)
+    micro = min(legal, key=lambda each: (_from_brick(each.depth), each.height))
+    width = min(work.block_limit.width, round_up(work.ofm.shape.width, micro.width))
+    block = work.block_limit._replace(width=width - width % micro.width or width)
+    return U85BlockConfig(block, micro), KernelModel(work, micro, WeightFormat(), npu).cost(block)
 
 
 def _micro_blocks(work: Work, npu: Accelerator, depth: int | None) -> list[Extents]:
@@ -58,6 +70,6 @@ def _from_brick(depth: int) -> int:
 def _block_depths(work: Work, micro: Extents, npu: Accelerator) -> list[int]:
     """A block that splits the output's depth does so at whole bricks and whole micro-blocks."""
     multiple = max(BRICK_DEPTH, micro.depth)
-    whole_multiple = micro.depth if work.unit is Unit.CONV else multiple
-    limit = min(_DEEPEST_PER_MICRO_BLOCK * multiple, npu.max_block.depth)
+    whole_multiple = micro.depth if work.unit in (Unit.CONV, Unit.MATMUL) else multiple
+    limit = min(_DEEPEST_PER_MICRO_BLOCK * multiple, (work.block_limit or npu.max_block).depth)
     return block_depths(work.ofm.shape.depth, whole_multiple, multiple, limit)

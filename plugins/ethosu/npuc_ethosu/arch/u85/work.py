@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from npuc.target import Memory
 from npuc_ethosu.arch.u85.hardware import Accelerator
+from npuc_ethosu.arch.units import BRICK_DEPTH
 from npuc_ethosu.ir.program import Operation, Size, Window
 from npuc_ethosu.ir.shape import Access, KernelShape, Ports
 
@@ -55,12 +56,16 @@ class Work(NamedTuple):
     weights: tuple[int, Memory] | None = None
     scales: tuple[int, Memory] | None = None
     writes: bool = True
+    block_limit: Size | None = None  # that this operation has, below the hardware's own
 
 
 _UNITS = {
     Operation.CONV: Unit.CONV,
     Operation.DEPTHWISE: Unit.DEPTHWISE,
     Operation.REDUCE_SUM: Unit.REDUCE_SUM,
+    Operation.MATMUL: Unit.MATMUL,
+    Operation.NEAREST: Unit.RESIZE,
+    Operation.BILINEAR: Unit.RESIZE,
 }
 
 
@@ -99,11 +104,36 @@ def work_of(shape: KernelShape, ports: Ports, npu: Accelerator) -> Work:
         shape.window,
         (shape.weight_bytes, ports.weights) if unit.has_weights else None,
         (shape.scale_bytes, ports.scales or ports.weights) if unit.has_weights else None,
+        block_limit=_block_limit(shape, npu),
     )
+
+
+def _block_limit(shape: KernelShape, npu: Accelerator) -> Size | None:
+    height, width, _ = npu.max_block
+    if shape.operation is Operation.TRANSPOSE:  # the limits hold for the block as it is stored
+        return Size(height, width, width)
+    if shape.operation is Operation.REVERSE_C:
+        return Size(height, width, BRICK_DEPTH)
+    if not shape.sampling:
+        return None
+    # The input under a block's one row must fit a sixth of the chaining RAM.
+    step, _, unit = shape.sampling[1]
+    pixels = npu.chaining_bytes // (6 * BRICK_DEPTH * shape.ifm_access.element_bytes)
+    return Size(1, min(width, -(-((pixels - 2) * unit + 1) // step)), BRICK_DEPTH)
+
+
+def resize_cycles(ifm: Size, ofm: Size, element_bytes: int, npu: Accelerator) -> float:
+    """For one output element."""
+    gain = min(round(ofm.height / ifm.height), round(ofm.width / ifm.width))
+    is_small = element_bytes == 1 and gain < npu.macs // 512
+    rates = npu.output_rates
+    return 1 / rates.small_resize if is_small else element_bytes / rates.to_8_bits
 
 
 def _chain_output_cycles(shape: KernelShape, npu: Accelerator) -> float:
     operation, input_bytes, cycles = shape.operation, shape.ifm_access.element_bytes, 0.0
+    if operation.resizes:
+        return resize_cycles(shape.ifm, shape.ofm, input_bytes, npu)
     for link in shape.chain:
         cycles += _member_cycles(operation, input_bytes, link.input_bytes, True, npu)
         operation, input_bytes = link.operation, link.input_bytes
@@ -114,8 +144,12 @@ def _chain_output_cycles(shape: KernelShape, npu: Accelerator) -> float:
 def _member_cycles(
     operation: Operation, input_bytes: int, output_bytes: int, is_handed_on: bool, npu: Accelerator
 ) -> float:
+    if operation is Operation.DIV:
+        return DIVISION_CYCLES
     is_binary = operation.is_elementwise and operation not in _UNARY
-    return output_cycles(input_bytes, output_bytes, is_binary, is_handed_on, npu)
+    cycles = output_cycles(input_bytes, output_bytes, is_binary, is_handed_on, npu)
+    is_slow = operation is Operation.REVERSE_X
+    return max(cycles, 2 / npu.output_rates.to_8_bits) if is_slow else cycles
 
 
 _UNARY = (Operation.LRELU, Operation.ABS, Operation.CLZ)

@@ -1,20 +1,22 @@
-"""Matrix products of two computed tensors. Weights cannot be computed, so these use MUL.
+"""Matrix products of two computed tensors: with MUL, unless the NPU can take computed weights.
 
 `left` is [rows, depth], `right` is [channels, depth] and `target` is [rows, channels].
 """
 
 from __future__ import annotations
 
+import itertools
+
 from npuc.ir import DType
 from npuc_ethosu.arch.settings import Setting
-from npuc_ethosu.ir.program import Activation, OperandScales, Operation, Scale
+from npuc_ethosu.ir.program import Activation, OperandScales, Operation, Rounding, Scale
 from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.sums import sum_depth, wrapping_sum
 from npuc_ethosu.lower.scaling import SCALE_RANGE
 from npuc_ethosu.lower.strided import Strided
 
-ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
+ADD, SUB, MUL, MATMUL = Operation.ADD, Operation.SUB, Operation.MUL, Operation.MATMUL
 MOST_INT16_TERMS = 2**14
 _SAFE_TERMS = 2**15  # products of 8-bit values whose sum always fits 32 bits
 # Of the 32-bit products that are kept at once, if one row allows it. Between these bounds it is a
@@ -34,6 +36,9 @@ def multiply_computed(
 ) -> None:
     """Sums in 32 bits. `batches` is how many such products the operator has."""
     (rows, depth), channels = left.shape, right.shape[0]
+    if b.can(MATMUL) and depth <= _SAFE_TERMS:
+        _multiply_natively(b, left, right, target, scale, clamp, Rounding.DOUBLE)
+        return
     step = _rows_at_once(b, rows, channels, depth, batches)
     for first in range(0, rows, step):
         count = min(step, rows - first)
@@ -44,6 +49,28 @@ def multiply_computed(
             sum_depth(b, products, result, scale, clamp)
         else:
             b.rescale(_long_sums(b, products), result, scale, clamp)
+
+
+def _multiply_natively(
+    b: Builder,
+    left: Strided,
+    right: Strided,
+    target: Strided,
+    scale: Scale,
+    clamp: Activation | None,
+    rounding: Rounding,
+) -> None:
+    left, right = (each if each.has_dense_depth else b.packed(each) for each in (left, right))
+    (rows, channels), most = target.shape, b.limits.max_extent
+    for row, channel in itertools.product(range(0, rows, most), range(0, channels, most)):
+        height, width = min(most, rows - row), min(most, channels - channel)
+        parts = (
+            left.cut(0, row, height),
+            right.cut(0, channel, width),
+            target.cut(0, row, height).cut(1, channel, width),
+        )
+        ifm, ifm2, ofm = (each.reshaped(1, *each.shape).view() for each in parts)
+        b.emit(MATMUL, ifm, ofm, clamp, ifm2=ifm2, scale=scale, rounding=rounding)
 
 
 def _rows_at_once(b: Builder, rows: int, channels: int, depth: int, batches: int) -> int:
@@ -74,8 +101,11 @@ def multiply_int16(
 ) -> None:
     """Sums in 64 bits and rounds once, as TFLite does. `scale` has a 15-bit multiplier.
 
-    `left` is cut into digits so short that each one's sums fit 32 bits.
+    With MUL, `left` is cut into digits so short that each one's sums fit 32 bits.
     """
+    if b.can(MATMUL):
+        _multiply_natively(b, left, right, target, scale, None, Rounding.NATURAL)
+        return
     bits = min(8, 16 - (left.shape[1] - 1).bit_length())
     digits = _digits(b, left, bits)
     SCALE_RANGE.require(scale.shift > bits * (len(digits) - 1), f"2^{15 - scale.shift}")

@@ -21,9 +21,9 @@ _MAX_PLANES = 32
 _SHORT_RUN = 8
 
 # Rough costs in cycles, after the Ethos-U55's. They only have to rank choices that are all legal.
-_RUN_CYCLES = 8  # to read and to write one short run
+RUN_CYCLES = 8  # to read and to write one short run
 _CHANNEL_CYCLES = 16  # to fetch one output channel's weights and scale
-_KERNEL_CYCLES = 100
+KERNEL_CYCLES = 100
 
 
 class Shuffle(NamedTuple):
@@ -44,7 +44,7 @@ class Shuffle(NamedTuple):
         compute = 2 * -(-outputs // 8) * steps * self.source.dtype.size_bytes
         memory = -(-outputs // 32) * planes * max(depth / 8, 4) + max(outputs / 4, 4)
         kernels = math.prod(sorted(outer)[: -2 if planes == 1 else -1])
-        start = _KERNEL_CYCLES + outputs * _CHANNEL_CYCLES
+        start = KERNEL_CYCLES + outputs * _CHANNEL_CYCLES
         return math.prod(outer) * max(compute, memory, outputs / 2) + kernels * start
 
 
@@ -74,7 +74,7 @@ def of_channels(
 
 def _beats(shuffle: Shuffle, runs: int, copies: int) -> bool:
     """A shuffle takes flash, so it has to win clearly."""
-    return 1.5 * shuffle.cycles < runs * _RUN_CYCLES + copies * _KERNEL_CYCLES
+    return 1.5 * shuffle.cycles < runs * RUN_CYCLES + copies * KERNEL_CYCLES
 
 
 def _choices(source: Strided, target: Strided, axes: list[Axis]) -> Iterator[Shuffle]:

@@ -22,7 +22,7 @@ def boxes(operands: Sequence[Strided], max_extent: int) -> Iterator[list[View]]:
     """
     loops, inner = _choose_axes(operands, max_extent)
     (_, strides_y), (_, strides_x), (_, strides_c) = inner
-    for (height, width, depth), offsets in _tiles(loops, inner, max_extent):
+    for (height, width, depth), offsets in tiles(loops, inner, max_extent):
         yield [
             make_view(
                 operand,
@@ -52,7 +52,7 @@ def pixel_boxes(source: Strided, target: Strided, max_extent: int) -> Iterator[t
         axes[longest[0]],
         axes[longest[1]] if planes == 1 else (1, (1, source.strides[-2])),
     )
-    for (height, width), (written, read) in _tiles(loops, [down, across], max_extent):
+    for (height, width), (written, read) in tiles(loops, [down, across], max_extent):
         ifm_shape, ofm_shape = (
             Size(height, width * planes, depth),
             Size(height, width, target.shape[-1]),
@@ -63,7 +63,7 @@ def pixel_boxes(source: Strided, target: Strided, max_extent: int) -> Iterator[t
         )
 
 
-def _tiles(
+def tiles(
     loops: list[Axis], inner: list[Axis], max_extent: int
 ) -> Iterator[tuple[list[int], list[int]]]:
     """For each kernel, its lengths along the `inner` axes and its offset in each operand."""

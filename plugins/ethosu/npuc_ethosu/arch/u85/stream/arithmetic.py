@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from npuc.ir import DType
-from npuc_ethosu.arch.u85.commands import Code, ElementwiseMode, PoolMode
+from npuc_ethosu.arch.u85.commands import Code, ElementwiseMode, PoolMode, ResizeMode
 from npuc_ethosu.arch.u85.stream.fields import ROUNDING_SHIFT, Registers
 from npuc_ethosu.arch.u85.tables import table_bits
 from npuc_ethosu.arch.u85.weights.streams import MULTIPLIER_BITS
@@ -12,13 +12,27 @@ from npuc_ethosu.ir.scales import UNIT
 
 _NO_CLAMP_BIT = 1 << 12  # of ACTIVATION
 _ROUNDINGS = {Rounding.DOUBLE: 0, Rounding.NATURAL: 1}
-_COMMUTATIVE = (Operation.ADD, Operation.MUL, Operation.MIN, Operation.MAX)
+_SYMMETRIC, _DOWNWARDS = 3, 5  # roundings that only some operations have
+_FRACTION_BITS = 16  # below the result of a resize or an arg-max
+_COMMUTATIVE = (
+    Operation.ADD,
+    Operation.MUL,
+    Operation.MIN,
+    Operation.MAX,
+    Operation.AND,
+    Operation.OR,
+)
 ACTIONS: dict[Operation, tuple[Code, int]] = {
     Operation.CONV: (Code.CONV, 0),
     Operation.DEPTHWISE: (Code.DEPTHWISE, 0),
     Operation.MAX_POOL: (Code.POOL, PoolMode.MAX),
     Operation.AVERAGE_POOL: (Code.POOL, PoolMode.AVERAGE),
     Operation.REDUCE_SUM: (Code.POOL, PoolMode.REDUCE_SUM),
+    Operation.MIN_POOL: (Code.POOL, PoolMode.MIN),
+    Operation.ARG_MAX: (Code.POOL, PoolMode.ARGMAX_X),
+    Operation.MATMUL: (Code.CONV, 1),
+    Operation.NEAREST: (Code.RESIZE, ResizeMode.NEAREST),
+    Operation.BILINEAR: (Code.RESIZE, ResizeMode.BILINEAR),
     **{
         operation: (Code.ELEMENTWISE, ElementwiseMode[operation.name])
         for operation in Operation
@@ -28,7 +42,9 @@ ACTIONS: dict[Operation, tuple[Code, int]] = {
 
 
 def action(kernel: Kernel) -> tuple[Code, int]:
-    """An average with a scale of its own is a scaled sum."""
+    """An average with a scale of its own is a scaled sum, and so is a copy that rearranges."""
+    if kernel.operation.moves:
+        return Code.POOL, PoolMode.SUM
     if kernel.operation is Operation.AVERAGE_POOL and kernel.scale is not None:
         return Code.POOL, PoolMode.SUM
     return ACTIONS[kernel.operation]
@@ -41,6 +57,12 @@ def ifm2_comes_first(kernel: Kernel) -> bool:
 
 def scale_registers(kernel: Kernel) -> Registers:
     operation, scale, rounding = kernel.operation, kernel.scale or UNIT, kernel.rounding
+    if operation is Operation.ARG_MAX:
+        return {Code.OFM_SCALE: _DOWNWARDS << ROUNDING_SHIFT | _FRACTION_BITS << 32 | 1}
+    if operation.resizes:
+        units = kernel.sampling if operation is Operation.BILINEAR else ()
+        shift = _FRACTION_BITS + sum(each.unit.bit_length() - 1 for each in units)
+        return {Code.OFM_SCALE: _SYMMETRIC << ROUNDING_SHIFT | shift << 32 | 1}
     if operation is Operation.LRELU:
         unit = _scale(UNIT, rounding)
         return {
@@ -82,7 +104,7 @@ def _scale(scale: Scale, rounding: Rounding) -> int:
 def activation_registers(kernel: Kernel, table_slot: int) -> Registers:
     """With the output zero point. A plain int32 result has neither that nor a clamp."""
     activation, dtype = kernel.activation, kernel.ofm.dtype
-    is_unclamped = dtype.size_bytes >= 4 and activation.table is None
+    is_unclamped = activation.wraps or (dtype.size_bytes >= 4 and activation.table is None)
     low, high = (DType.INT16 if is_unclamped else activation.clip or dtype).limits
     bits = _NO_CLAMP_BIT if is_unclamped else table_bits(activation, dtype, table_slot)
     return {

@@ -15,6 +15,7 @@ from npuc_ethosu.arch.payload import build_payload
 from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.arch.u85.block_config import own, slice_depth
 from npuc_ethosu.arch.u85.commands import Code, pack
+from npuc_ethosu.arch.u85.gather import gather_registers
 from npuc_ethosu.arch.u85.hardware import Accelerator
 from npuc_ethosu.arch.u85.stream.arithmetic import action
 from npuc_ethosu.arch.u85.stream.estimator import estimate_commands
@@ -32,6 +33,7 @@ from npuc_ethosu.arch.u85.stream.striped_chains import has_striped_chain
 from npuc_ethosu.arch.u85.tables import table_of
 from npuc_ethosu.arch.units import TABLE_SLOT_BYTES
 from npuc_ethosu.arch.writer import CommandWriter
+from npuc_ethosu.ir.program import Operation
 
 # These lose their values before and after each member of a chain.
 _VOLATILE = [
@@ -80,7 +82,9 @@ def assemble(jobs: Sequence[Job], npu: Accelerator) -> Stream:
     assembler = _Assembler(npu)
     for job in jobs:
         if isinstance(job, DmaJob):
-            assembler.add_dma(job)
+            assembler.add_dma(job, dma_registers(job), job.yields)
+        elif job.kernel.operation is Operation.GATHER:
+            assembler.add_dma(job, gather_registers(job), False)
         else:
             assembler.add_kernel(job)
     return Stream([*assembler.commands, (Code.STOP, 0xFFFF)], npu)
@@ -93,11 +97,11 @@ class _Assembler(CommandWriter[Code]):
         self._operations: dict[Hashable, list[Registers]] = {}
         self._previous: tuple[KernelJob, Footprint] | None = None
 
-    def add_dma(self, job: DmaJob) -> None:
+    def add_dma(self, job: Job, registers: Registers, yields: bool) -> None:
         touched = footprint(job)
-        self.set(dma_registers(job))
+        self.set(registers)
         self.wait_for_dmas(touched)
-        self.start_dma(touched, job.yields)
+        self.start_dma(touched, yields)
 
     def add_kernel(self, job: KernelJob) -> None:
         """A chain counts as one operation, so it waits once, before its first member."""

@@ -70,6 +70,8 @@ def _start_dma(
 ) -> None:
     source, destination = registers[Code.DMA0_SRC_REGION], registers[Code.DMA0_DST_REGION]
     size_bytes = registers[Code.DMA0_LEN]
+    if source >> 9 & 3:  # each row starts a burst
+        size_bytes = max(size_bytes, memories[source & 7].burst_bytes)
     for repeats in (Code.DMA0_SIZE0, Code.DMA0_SIZE1)[: source >> 9 & 3]:
         size_bytes *= registers[repeats]
     ends = memories[source & 7], None if destination & TO_TABLES_BIT else memories[destination & 7]

@@ -18,7 +18,14 @@ from npuc_ethosu.arch.u85.commands import Code, ElementwiseMode, PoolMode
 from npuc_ethosu.arch.u85.hardware import Accelerator
 from npuc_ethosu.arch.u85.stream import fields
 from npuc_ethosu.arch.u85.stream.fields import Registers, Storage
-from npuc_ethosu.arch.u85.work import DIVISION_CYCLES, Operand, Unit, Work, output_cycles
+from npuc_ethosu.arch.u85.work import (
+    DIVISION_CYCLES,
+    Operand,
+    Unit,
+    Work,
+    output_cycles,
+    resize_cycles,
+)
 from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.ir.program import Size, Window
 from npuc_ethosu.ir.shape import input_length
@@ -157,10 +164,7 @@ def _output_cycles(issued: Issued, npu: Accelerator) -> float:
     if issued.code is Code.ELEMENTWISE and issued.mode == ElementwiseMode.DIV:
         return DIVISION_CYCLES
     if issued.code is Code.RESIZE:
-        ifm, ofm = input_size(issued), issued.ofm
-        gain = min(round(ofm.height / ifm.height), round(ofm.width / ifm.width))
-        is_small = input_bytes == 1 and gain < npu.macs // 512
-        return 1 / rates.small_resize if is_small else input_bytes / rates.to_8_bits
+        return resize_cycles(input_size(issued), issued.ofm, input_bytes, npu)
     is_handed_on = issued.storage("OFM") == Storage.CHAIN
     output_bytes = issued.element_bytes("OFM")
     cycles = output_cycles(input_bytes, output_bytes, issued.is_binary, is_handed_on, npu)

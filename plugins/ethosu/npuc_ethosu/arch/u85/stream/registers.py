@@ -27,11 +27,17 @@ from npuc_ethosu.arch.u85.stream.arithmetic import (
     scale_registers,
 )
 from npuc_ethosu.arch.u85.stream.fields import Registers, Storage
+from npuc_ethosu.arch.u85.stream.resizes import resize_registers
 from npuc_ethosu.arch.u85.weights.streams import sums_in_48_bits
 from npuc_ethosu.arch.u85.work import unit_of
-from npuc_ethosu.ir.program import Kernel, Scalar, Size, Upscale, View
+from npuc_ethosu.ir.program import Kernel, Operation, Scalar, Size, Upscale, View
 
 _PADS = Code.IFM_PAD_TOP, Code.IFM_PAD_LEFT, Code.IFM_PAD_BOTTOM, Code.IFM_PAD_RIGHT
+_ARRANGEMENTS = {
+    Operation.TRANSPOSE: 2 << fields.TRANSPOSE_SHIFT,
+    Operation.REVERSE_X: 2 << fields.REVERSE_SHIFT,
+    Operation.REVERSE_C: 3 << fields.REVERSE_SHIFT,
+}
 
 
 class Port:
@@ -114,16 +120,21 @@ def operation_registers(member: Member, job: KernelJob) -> Registers:
     """What a command computes, and in which blocks."""
     kernel = member.kernel
     assert kernel.window.upscale is Upscale.NONE
+    size = kernel.computed if kernel.operation.moves else job.ofm.shape
     registers = {
         Code.IFM_UPSCALE: 0,
-        **_input_registers(member, job.ofm.shape),
-        **_output_registers(member, job.ofm.shape),
+        **_input_registers(member, size),
+        **_output_registers(member, size),
         **_block_registers(job),
         **scale_registers(kernel),
         **activation_registers(kernel, job.table_slot),
     }
     if not kernel.operation.is_elementwise:
         registers |= _window_registers(job)
+    if kernel.operation.resizes:
+        registers |= resize_registers(job)
+    if kernel.operation is Operation.MATMUL:
+        registers[Code.WEIGHT_FORMAT] = registers[Code.IFM2_BROADCAST] = 0
     if kernel.weights:
         _, sparse, fast = own(job.block_config).format
         registers[Code.WEIGHT_FORMAT] = fast * fields.FAST_BIT | sparse * fields.SPARSE_BIT
@@ -156,6 +167,7 @@ def _output_registers(member: Member, ofm: Size) -> Registers:
     registers = _place_registers(OFM, member.kernel.ofm, member.output, OFM_SIZE_SHIFT)
     if member.kernel.weights is None:
         registers[Code.OFM_PRECISION] |= fields.GLOBAL_SCALE_BIT
+    registers[Code.OFM_PRECISION] |= _ARRANGEMENTS.get(member.kernel.operation, 0)
     return registers | {
         Code.OFM_HEIGHT_M1: ofm.height - 1,
         Code.OFM_WIDTH_M1: ofm.width - 1,

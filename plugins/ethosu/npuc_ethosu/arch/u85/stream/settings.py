@@ -47,7 +47,7 @@ class U85Finder(Finder[Code]):
 def _inputs(
     code: Code, mode: int, ofm: Extents, registers: Mapping[Code, int]
 ) -> Iterator[Operand]:
-    """An IFM2 that holds weights or the accumulators' start is left out, as npuc writes none."""
+    """An IFM2 that holds the accumulators' start is left out, as npuc writes none."""
     if code is Code.ELEMENTWISE:
         for port, precision, broadcast in _INPUTS[: 1 if mode in fields.UNARY_MODES else 2]:
             if registers[precision] >> fields.STORAGE_SHIFT < Storage.CHAIN:
@@ -58,6 +58,8 @@ def _inputs(
     elif (code, mode) != (Code.POOL, PoolMode.NONE):
         sums_depth = code is Code.CONV or (code, mode) == (Code.POOL, PoolMode.REDUCE_SUM)
         yield _READER.operand("IFM", _READER.under_windows(ofm, sums_depth, registers), registers)
+        if (code, mode) == ACTIONS[Operation.MATMUL]:
+            yield _READER.operand("IFM2", (1, ofm[2], registers[Code.IFM_DEPTH_M1] + 1), registers)
 
 
 def _roundings(code: Code, mode: int, registers: Mapping[Code, int]) -> Iterator[Setting]:
