@@ -69,9 +69,9 @@ def needs_natural_rounding(rounding: Rounding, scale: Scale | None) -> bool:
 
 
 def is_seen_pair(operation: Operation, is_1x1: bool, ifm: DType, ofm: DType) -> bool:
-    if ifm is ofm:
+    if ifm is ofm or (operation.compares and ofm is _I8):
         return True
-    if operation in (Operation.AVERAGE_POOL, Operation.MAX_POOL):
+    if operation in (Operation.AVERAGE_POOL, Operation.MAX_POOL, Operation.MIN_POOL):
         return operation is Operation.AVERAGE_POOL and is_1x1
     of_kind = _SEEN_ELEMENTWISE if operation.is_elementwise else _SEEN_AFTER_SUMS
     return (ifm, ofm) in _SEEN.get(operation, of_kind)

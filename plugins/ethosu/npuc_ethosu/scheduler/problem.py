@@ -84,6 +84,11 @@ class Problem:
             )
             self._unwrapped |= {self.numbers[view.tensor] for view in seconds}
         nhwc_only = {k.ifm.tensor for k in self.kernels if not npu.reads_bricks(k)}
+        for kernel in self.kernels:
+            if kernel.operation.is_whole:
+                tensors = {view.tensor for view in (*kernel.reads, kernel.ofm)}
+                self._unwrapped |= {self.numbers[tensor] for tensor in tensors}
+                nhwc_only |= tensors if kernel.operation.moves else set()
         self.brickable = [
             self.numbers[tensor]
             for tensor, seen in views.items()

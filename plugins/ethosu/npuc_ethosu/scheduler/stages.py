@@ -17,13 +17,15 @@ def stage_of(
 ) -> Stage:
     height = kernel.ofm.shape.height
 
-    def access(view: View, window: Window) -> Access:
+    def access(view: View, window: Window, iterations: int = height) -> Access:
         number = numbers[view.tensor]
-        return _access(number, storages[number], view, window, height)
+        return _access(number, storages[number], view, window, iterations)
 
     window = Window() if kernel.operation.is_elementwise else kernel.window
     first, *others = kernel.reads
     reads = access(first, window), *(access(view, Window()) for view in others)
+    if kernel.operation.is_whole:
+        reads, may_stripe = tuple(access(view, Window(), 1) for view in kernel.reads), False
     write = access(kernel.ofm, Window())
     granule = _granule(kernel, window) if write.stride and may_stripe else height
     return Stage(kernel.ofm.tensor.name, height, reads, write, granule)

@@ -98,6 +98,8 @@ def _is_pointwise(kernel: Kernel, axis: int) -> bool:
     w = kernel.window
     along = ((w.height, w.stride_y, w.pad_top), (w.width, w.stride_x, w.pad_left))[axis]
     is_same_length = kernel.ifm.shape[axis] == kernel.ofm.shape[axis]
+    if kernel.operation.is_whole:
+        return False
     return along == (1, 1, 0) and w.upscale is Upscale.NONE and is_same_length
 
 
