@@ -21,19 +21,31 @@ from npuc.importers.views import (
     shorten_chains,
     transpose_op,
 )
-from npuc.ir import Array, Function, Op, Rewriter, Value, attrs, constant, is_dynamic, shapes
+from npuc.ir import (
+    Array,
+    DType,
+    Function,
+    Op,
+    Rewriter,
+    Value,
+    attrs,
+    constant,
+    is_dynamic,
+    shapes,
+    tosa,
+)
 from npuc.ir.operators import OPERATORS
 
 _ELEMENTWISE = frozenset(
     kind
     for kind, row in OPERATORS.items()
     if row.shapes in (shapes.same, shapes.broadcast, shapes.all_alike)
-)
+).union(map(tosa.kind, tosa.ELEMENTWISE))
 _REDUCTIONS = frozenset(kind for kind, row in OPERATORS.items() if row.shapes is shapes.reduction)
 # For the other kinds, each input is a tensor (t), has a row for each axis (r), lists axes (a), or
 # stays as it is (-).
 _ROLES = {
-    **dict.fromkeys(_REDUCTIONS, "ta--"),
+    **dict.fromkeys(_REDUCTIONS, "ta"),
     **dict.fromkeys(("PAD", "PADV2", "MIRROR_PAD"), "tr-"),
     "CUMSUM": "ta",
     "GATHER": "t-",
@@ -43,6 +55,8 @@ _ROLES = {
     "SPLIT_V": "t-a",
     "STRIDED_SLICE": "trrr",
     "TILE": "tr",
+    tosa.kind("SUM"): "ta",
+    tosa.kind("TABLE"): "t-",
 }
 _MOST_ROUNDS = 4
 _MOST_ORDERS = 8
@@ -77,6 +91,8 @@ def _roles(op: Op) -> str:
             return ""
     if op.kind in _REDUCTIONS and len(op.input(0).shape) != rank:
         return ""
+    if tosa.name_of(op) and DType.BOOL in (op.input(0).dtype, op.output.dtype):
+        return ""  # a conversion at the model's edge, inside which bools are int8
     if op.kind == "GATHER" and (len(op.input(1).shape) != 1 or not op.input(1).is_constant):
         return ""
     if op.kind == "STRIDED_SLICE" and any(op.attrs_as(attrs.StridedSliceOptions)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from npuc.ir import attrs, movement, selection, shapes
+from npuc.ir import attrs, movement, selection, shapes, tosa, tosa_shapes
 from npuc.ir.graph import Op
 
 CUSTOM_PREFIX = "CUSTOM:"
@@ -217,7 +217,23 @@ _ROWS = {
     COPY: _row(_UNARY, shapes.same),
 }
 
-OPERATORS = {kind: row for kinds, row in _ROWS.items() for kind in kinds.split()}
+_TOSA_ROWS = {
+    "RESCALE": ("x multipliers? shifts?", tosa_shapes.elementwise),
+    " ".join(tosa.UNARY): ("x", tosa_shapes.elementwise),
+    " ".join(tosa.BINARY): ("a b", tosa_shapes.elementwise),
+    "CONV TRANSPOSE_CONV": ("x filter:taps bias multipliers? shifts?", tosa_shapes.convolution),
+    "AVERAGE_POOL MAX_POOL RESIZE": ("x", tosa_shapes.resampling),
+    "MATMUL": ("a b", tosa_shapes.matmul),
+    "SUM": ("x axes:index!", tosa_shapes.reduction),
+    "TABLE": ("x table", tosa_shapes.table),
+    "SCATTER": ("x indices updates", tosa_shapes.scatter),
+}
+
+OPERATORS = {kind: row for kinds, row in _ROWS.items() for kind in kinds.split()} | {
+    tosa.kind(name): _row(f"{inputs} -> y", rule, tosa.TosaOptions)
+    for names, (inputs, rule) in _TOSA_ROWS.items()
+    for name in names.split()
+}
 
 _CUSTOM = _row("operands?* -> results*", options=attrs.CustomOptions, effect=True)
 _OPAQUE = _CUSTOM._replace(attrs=attrs.OpaqueOptions)

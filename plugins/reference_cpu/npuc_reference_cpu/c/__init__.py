@@ -24,6 +24,7 @@ from npuc_reference_cpu.c import (
     resampling,
     scattering,
     spectra,
+    tosa,
     unary,
 )
 from npuc_reference_cpu.c.common import check
@@ -44,6 +45,7 @@ _FAMILIES = (
     resampling,
     scattering,
     spectra,
+    tosa,
     unary,
 )
 _BINDINGS = {kind: binding for family in _FAMILIES for kind, binding in family.BINDINGS.items()}

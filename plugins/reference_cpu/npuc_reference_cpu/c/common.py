@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from npuc.c import Argument, Code, NoKernelError
 from npuc.errors import InputError
-from npuc.ir import Array, DType, Op, Shape, Value
+from npuc.ir import Array, DType, Op, Shape, Value, tosa
 from npuc.runtime import evaluate
 from npuc_reference_cpu.parameters.scaling import output_range
 from npuc_reference_cpu.parameters.windows import Axis
@@ -47,7 +47,7 @@ def require(condition: object, what: str) -> None:
 
 def check(op: Op) -> None:
     """C checks nothing as it runs, so the numpy kernel must first accept the shapes and types."""
-    divides = op.kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD")
+    divides = op.kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD", tosa.kind("DIV"))
 
     def stand_in(value: Value) -> Array:
         if value.data is not None and not value.is_variable:

@@ -12,7 +12,7 @@ import numpy as np
 
 from npuc.backend import Invocation
 from npuc.errors import InputError, JobError
-from npuc.ir import Array
+from npuc.ir import Array, tosa
 from npuc_reference_cpu.checks import label
 
 _FAMILIES = {
@@ -43,6 +43,8 @@ _FAMILIES = {
         SPARSE_TO_DENSE UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD
         UNSORTED_SEGMENT_SUM""",
     "spectra": "COMPLEX_ABS IMAG REAL RFFT2D",
+    "tosa_elementwise": " ".join(map(tosa.kind, tosa.ELEMENTWISE)),
+    "tosa_layers": " ".join(map(tosa.kind, tosa.OTHERS)),
 }
 FAMILY_OF = {kind: family for family, kinds in _FAMILIES.items() for kind in kinds.split()}
 

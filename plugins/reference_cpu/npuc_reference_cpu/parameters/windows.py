@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from npuc.ir import Op
+from npuc.ir import Op, tosa
 from npuc.ir.attrs import Pool2DOptions
 from npuc.ir.windows import padding, sliding, sliding_3d
 from npuc_reference_cpu.checks import require
@@ -26,6 +26,8 @@ def window_axes(op: Op) -> tuple[Axis, Axis]:
 
     A transposed convolution slides over its output, so its windows are its input's elements.
     """
+    if tosa.name_of(op):
+        return _tosa_axis(op, 1), _tosa_axis(op, 2)
     motion = sliding(op)
     source, result = op.input(0).shape, op.output.shape
     if op.kind == "TRANSPOSE_CONV":
@@ -41,6 +43,13 @@ def window_axes(op: Op) -> tuple[Axis, Axis]:
         return Axis(size, result[1 + index], *window, padding(motion.padding, size, *window)[0])
 
     return axis(0), axis(1)
+
+
+def _tosa_axis(op: Op, axis: int) -> Axis:
+    slide = tosa.options(op).rows if axis == 1 else tosa.options(op).columns
+    lengths = op.input(0).shape[axis], slide.outputs
+    elements, windows = lengths[::-1] if tosa.name_of(op) == "TRANSPOSE_CONV" else lengths
+    return Axis(elements, windows, slide.size, slide.stride, slide.dilation, slide.before)
 
 
 def volume_axes(op: Op) -> list[Axis]:
