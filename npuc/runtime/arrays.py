@@ -55,7 +55,7 @@ def arranged_calls(module: Module, function: int, inputs: Inputs) -> list[tuple[
     calls: list[tuple[str, list[Array]]] = []
     pending: list[tuple[Path, Array]] = []
     for path in map(Path, files):
-        content = _read(path)
+        content = read_arrays(path)
         if isinstance(content, np.ndarray):
             pending.append((path, content))
         elif pending:
@@ -86,7 +86,7 @@ def naming(files: str) -> Iterator[None]:
 def arrange(module: Module, function: int, inputs: Inputs) -> list[Array]:
     """The `inputs` of one call, in the order of that function's parameters."""
     if isinstance(inputs, str | PathLike):
-        inputs = _read(Path(inputs))
+        inputs = read_arrays(Path(inputs))
     if isinstance(inputs, np.ndarray):
         inputs = [inputs]
     if isinstance(inputs, Mapping):
@@ -94,16 +94,18 @@ def arrange(module: Module, function: int, inputs: Inputs) -> list[Array]:
     return [np.asarray(array) for array in inputs]
 
 
-def _read(path: Path) -> Array | dict[str, Array]:
+def read_arrays(path: Path, called: str | None = None) -> Array | dict[str, Array]:
+    """The content of a .npy or .npz file, which messages know by its path unless it is `called`."""
+    called = called or str(path)
     try:
         with path.open("rb") as file:
             loaded = np.load(file)
             return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+        raise InputError(f"cannot read {called}: {error.strerror or error}") from error
     except _DAMAGE as error:
         raise InputError(
-            f"{path} is not a whole .npy or .npz file of numbers: write it with numpy.savez"
+            f"{called} is not a whole .npy or .npz file of numbers: write it with numpy.savez"
         ) from error
 
 
