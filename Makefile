@@ -16,7 +16,7 @@ demo: $(VENV)/npuc.stamp ## Compile and verify a small CNN
 	$(BIN)/npuc compile build/demo_cnn.tflite -t ethos-u55-128 -o build --emit tflite,html
 	$(BIN)/npuc verify build/demo_cnn.tflite build/demo_cnn_npuc.tflite
 
-test: $(VENV)/test.stamp ## Run the tests
+test: $(VENV)/test.stamp $(VENV)/tosa.stamp ## Run the tests
 	$(PYTEST)
 
 docs: $(VENV)/npuc.stamp ## Generate the table of supported operators
@@ -28,10 +28,10 @@ lint: $(VENV)/lint.stamp ## Check style, types and import rules
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-corpus: $(VENV)/test.stamp ## Compile and verify every model in ../shared
+test-corpus: $(VENV)/test.stamp $(VENV)/tosa.stamp ## Compile and verify every model in ../shared
 	$(PYTEST) -m corpus
 
-test-differential: $(VENV)/test.stamp ## Compare thousands of generated models with TFLite Micro
+test-differential: $(VENV)/test.stamp $(VENV)/tosa.stamp ## Compare thousands of generated models with TFLite Micro
 	$(PYTEST) -m long -k "not (fuzz or damage)"
 
 test-fuzz: $(VENV)/test.stamp ## Feed tens of thousands of damaged files to the parsers
@@ -40,7 +40,7 @@ test-fuzz: $(VENV)/test.stamp ## Feed tens of thousands of damaged files to the 
 test-install: $(VENV)/test.stamp ## Install from a wheel and from git into clean environments
 	$(PYTEST) -m install
 
-test-firmware: $(VENV)/test.stamp firmware-tools ## Run the generated C on an emulated Cortex-M55
+test-firmware: $(VENV)/test.stamp $(VENV)/tosa.stamp firmware-tools ## Run the generated C on an emulated Cortex-M55
 	$(PYTEST) -m firmware
 
 bench: $(VENV)/test.stamp ## Measure npuc beside Vela on the models in ../shared
@@ -74,4 +74,10 @@ $(VENV)/npuc.stamp: pyproject.toml $(wildcard configs/*.yaml) | $(BIN)/pip
 
 $(VENV)/test.stamp $(VENV)/lint.stamp: $(VENV)/%.stamp: $(VENV)/npuc.stamp
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+# The TOSA reference model pins an older numpy than npuc's, so it has an environment of its own.
+$(VENV)/tosa.stamp: | $(BIN)/pip
+	$(PYTHON) -m venv $(VENV)/tosa
+	$(VENV)/tosa/bin/pip install --quiet --disable-pip-version-check tosa-tools==2026.11.0
 	@touch $@

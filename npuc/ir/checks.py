@@ -46,6 +46,7 @@ _TYPES: dict[str, tuple[Callable[[TensorType], bool], str]] = {
     "real": _REAL,
     "scaled": (lambda type: type.quantization is not None, "quantized integers"),
     "weights": (_is_weights, "floats or quantized integers"),
+    "taps": (lambda type: type.dtype is DType.INT8, "int8"),
     "bias": (lambda type: type.dtype in _FLOATS | _INDICES, "floats, int32 or int64"),
     "float": (lambda type: type.dtype in _FLOATS, "floats"),
     "index": (lambda type: type.dtype in _INDICES, "int32 or int64"),

@@ -100,7 +100,7 @@ def _work(op: Op, module: Module) -> int:
     weights = sum(
         value.type.elements
         for role, value in zip(roles, op.inputs, strict=False)
-        if value and role.type == "weights" and op.kind != "DEQUANTIZE"
+        if value and role.type in ("weights", "taps") and op.kind != "DEQUANTIZE"
     )
     if op.kind == "BATCH_MATMUL":
         return op.output.type.elements * op.input(0).shape[-1]

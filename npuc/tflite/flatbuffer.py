@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import flatbuffers
 import numpy as np
 
 from npuc.tflite.faults import DamagedError, TruncatedError, UnsupportedError
-from npuc.tflite.schema import POINTER, layout
+from npuc.tflite.schema import POINTER, Field, layout
 
 _SCALARS = {
     name: struct.Struct(f"<{code}")
@@ -33,10 +33,14 @@ _MOST_EXPANSION_BYTES = 64 * 2**20
 
 
 class Source:
-    """The bytes of a file, and how many more of them may be decoded."""
+    """The bytes of a file, and how many more of them may be decoded.
 
-    def __init__(self, data: bytes) -> None:
+    `layouts` are those of its tables, if it is not a .tflite.
+    """
+
+    def __init__(self, data: bytes, layouts: Mapping[str, dict[str, Field]] | None = None) -> None:
         self.data = data
+        self.layout = layouts.__getitem__ if layouts else layout
         self._vtables: dict[int, tuple[int, ...]] = {}
         self._allowance = 2 * len(data) + _MOST_EXPANSION_BYTES
 
@@ -94,7 +98,7 @@ class Table:
     def __init__(self, source: Source, position: int, name: str | None) -> None:
         self._source = source
         self._position = position
-        self._fields = layout(name) if name else {}
+        self._fields = source.layout(name) if name else {}
         self._offsets = source.vtable(position)
 
     def _find(self, field: str) -> int:
@@ -128,6 +132,13 @@ class Table:
 
     def text(self, field: str) -> str:
         return self._source.copy(*self._vector(field)).decode(errors="replace")
+
+    def texts(self, field: str) -> list[str]:
+        source, (start, count) = self._source, self._vector(field)
+        offsets = source.numbers(start, count, "I")
+        places = (start + 4 * index + offset for index, offset in enumerate(offsets))
+        texts = (source.copy(at + 4, source.scalar(at, "Uint32")) for at in places)
+        return [text.decode(errors="replace") for text in texts]
 
     def table(self, field: str, name: str | None) -> Table | None:
         position = self._find(field)

@@ -30,7 +30,11 @@ _LOOKALIKES = (
         "is an ONNX model: convert it to an int8 .tflite first, for example with onnx2tf",
     ),
     (rb".{4}ORTM", "is an ONNX Runtime model: convert the ONNX model to an int8 .tflite first"),
-    (rb".{4}ET\d\d", "is an ExecuTorch program: export the model as an int8 .tflite instead"),
+    (
+        rb".{4}ET\d\d",
+        "is an ExecuTorch program, which is compiled already: give the .tosa that "
+        "its export makes, or call npuc_ethosu.executorch.use_npuc before the export",
+    ),
     (rb"\x89HDF", f"is a Keras HDF5 file: {_CONVERT}"),
     (rb"\x08\x01\x12", f"is a TensorFlow SavedModel: {_CONVERT}"),
     (rb"\x1f\x8b", "is a gzip archive: unpack it, and give the .tflite inside"),

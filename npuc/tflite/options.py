@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import struct
 from typing import Any
 
 from npuc.ir.attrs import CustomOptions, OpaqueOptions, ReshapeOptions
 from npuc.ir.graph import Op
 from npuc.ir.operators import operator
+from npuc.ir.tosa import TosaOptions
 from npuc.tflite import schema
-from npuc.tflite.faults import UnsupportedError
+from npuc.tflite.faults import DamagedError, UnsupportedError
 from npuc.tflite.flatbuffer import Builder, Table
 
 _UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options2": "BuiltinOptions2"}
@@ -40,6 +42,10 @@ _ENUMS = {
 }
 
 
+# The options of a TOSA operator are every field of its records in order, each as an int64.
+_TOSA = struct.Struct(f"<{sum(map(len, TosaOptions()))}q")
+
+
 def _options_table(entry: Table, union: str) -> tuple[int, Table | None]:
     code = entry.scalar(f"{union}_type")
     return code, entry.table(union, schema.names(_UNIONS[union]).get(code)) if code else None
@@ -57,6 +63,8 @@ def read_attrs(kind: str, entry: Table, custom_options: bytes) -> Any:
         return None
     if record is CustomOptions:
         return CustomOptions(custom_options)
+    if record is TosaOptions:
+        return _read_tosa(custom_options)
     if record is OpaqueOptions:
         tables = {union: _options_table(entry, union) for union in _UNIONS}
         stored = [(union, code, table.image()) for union, (code, table) in tables.items() if table]
@@ -66,6 +74,14 @@ def read_attrs(kind: str, entry: Table, custom_options: bytes) -> Any:
     if code != schema.codes("BuiltinOptions")[name]:
         table = None  # as the runtimes do, which then take every field for zero
     return record(*(_read_field(table, name, record, field) for field in record._fields))
+
+
+def _read_tosa(options: bytes) -> TosaOptions:
+    if len(options) != _TOSA.size:
+        raise DamagedError(f"a TOSA operator has {len(options)} bytes of options")
+    numbers = iter(_TOSA.unpack(options))
+    parts: Any = TosaOptions()
+    return TosaOptions._make(part._make(type(x)(next(numbers)) for x in part) for part in parts)
 
 
 def _read_field(table: Table | None, name: str, record: Any, field: str) -> Any:
@@ -87,6 +103,9 @@ def write_attrs(builder: Builder, op: Op) -> dict[str, int | None]:
     """The fields of the schema's Operator that hold the attributes of `op`."""
     if op.attrs is None or (op.kind == "RESHAPE" and op.attrs == ReshapeOptions()):
         return {}
+    if isinstance(op.attrs, TosaOptions):
+        numbers = _TOSA.pack(*(number for part in op.attrs for number in part))
+        return {"custom_options": builder.blob(numbers, 8)}
     if isinstance(op.attrs, CustomOptions | OpaqueOptions):
         fields = {"custom_options": builder.blob(op.attrs.options, 4) if op.attrs.options else None}
         for union, code, image in getattr(op.attrs, "stored", ()):

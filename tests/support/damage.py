@@ -112,7 +112,7 @@ def _change_attribute(function, op, rng):
 
 
 def _change_kind(function, op, rng):
-    kind = rng.choice([kind for kind in OPERATORS if kind not in _HOST_KINDS])
+    kind = rng.choice([kind for kind in OPERATORS if kind not in _HOST_KINDS and ":" not in kind])
     row = OPERATORS[kind]
     if len(op.inputs) == len(row.inputs) and not row.effect:
         op.kind, op.attrs = kind, row.attrs() if row.attrs else None

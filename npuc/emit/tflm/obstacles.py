@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from npuc.emit.tflm.arena import unplannable
 from npuc.emit.tflm.resolver import builtin_method
-from npuc.ir import DType, Module, Op
+from npuc.ir import DType, Module, Op, tosa
 from npuc.ir.operators import CUSTOM_PREFIX
 
 CUT_THEM = (
@@ -58,6 +58,8 @@ def obstacles(module: Module) -> list[str]:
 
 
 def _lacking_kernel(op: Op) -> str | None:
+    if name := tosa.name_of(op):
+        return f"TOSA's {name} (which `--emit c` has)"
     if op.kind.startswith(CUSTOM_PREFIX):
         return None
     if not builtin_method(op.kind):

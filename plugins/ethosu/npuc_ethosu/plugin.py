@@ -25,7 +25,7 @@ from npuc.backend import (
     TargetImporter,
 )
 from npuc.hookspecs import hookimpl
-from npuc.ir import Function, Op
+from npuc.ir import Function, Op, tosa
 from npuc.target import Target
 from npuc_ethosu.options import Options
 from npuc_ethosu.vela.flags import INI_IMPORTER, option_hint
@@ -63,7 +63,7 @@ def npuc_backend() -> Backend:
         reaches=lambda target: [memory for memory in target.layout if memory],
         inspect=_inspect,
         convention=_CONVENTION,
-        evaluates=tuple(_TABULATED.split()),
+        evaluates=(*_TABULATED.split(), *map(tosa.kind, tosa.ELEMENTWISE)),
         driver_settings=_port_settings,
     )
 

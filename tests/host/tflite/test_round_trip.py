@@ -124,6 +124,7 @@ def test_attributes_land_in_the_fields_that_the_schema_names():
 
 def test_the_operator_table_holds_only_real_builtins_and_the_hosts_kinds():
     unknown = {kind for kind in OPERATORS if not hasattr(tflite.BuiltinOperator, kind)}
+    unknown -= {kind for kind in unknown if kind.startswith("CUSTOM:TOSA_")}
     assert unknown == {"REGION", "PACK_IO", "UNPACK_IO", "COPY"}
 
 

@@ -28,6 +28,7 @@ from npuc_ethosu.lower.ops import (
     select,
     softmax,
     svdf,
+    tosa,
 )
 from npuc_ethosu.lower.patterns.gather import SCATTERED
 from npuc_ethosu.lower.patterns.zero_points import INT16_INPUT
@@ -48,7 +49,7 @@ from npuc_ethosu.lower.scaling import SCALE_RANGE
 _FAMILIES = (
     *(convolution, matmul, pooling, elementwise, activations, leaky_relu, softmax, reduction),
     *(argmax, index_arithmetic, lstm, svdf, resize, padding, concatenation, movement),
-    *(divide, select),
+    *(tosa, divide, select),
 )
 LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
 _BY_KIND = MappingProxyType(

@@ -180,7 +180,13 @@ def _search_marks(b: Builder, rows: Strided) -> tuple[int, Strided]:
 
 
 LOWERINGS = (
-    Lowering(("REDUCE_MAX", "REDUCE_MIN"), _extreme, "Any axes: a max pool.", (WINDOW_SIZE,)),
+    Lowering(
+        ("REDUCE_MAX", "REDUCE_MIN"),
+        _extreme,
+        "Any axes: a max pool.",
+        (WINDOW_SIZE,),
+        quantized=False,
+    ),
     Lowering(
         ("ARG_MAX", "ARG_MIN"),
         _position,

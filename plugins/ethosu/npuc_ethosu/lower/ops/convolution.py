@@ -61,8 +61,22 @@ def _convolution(op: Op, b: Builder) -> None:
     groups, leftover = divmod(value.shape[3], group_depth)
     SHAPES.require(not leftover and channels % groups == 0, list(value.shape))
     action = _filter(op, b.limits, value, values, op.optional(2))
-    source, windows = read_through_padding(b, value, windows, value.zero_point)
-    target = b.write(op.output)
+    convolve(b, action, value, value.zero_point, b.write(op.output), windows)
+
+
+def convolve(
+    b: Builder,
+    action: Filter,
+    value: Value,
+    zero_point: int,
+    target: Strided,
+    windows: list[Window1D],
+) -> None:
+    """Weights with fewer input channels than `value` has make it a grouped convolution."""
+    assert action.weights
+    channels, _, _, group_depth = action.weights.values.shape
+    groups = value.shape[3] // group_depth
+    source, windows = read_through_padding(b, value, windows, zero_point)
     if group_depth == 1 and groups == channels:
         slide(b, action._replace(operation=Operation.DEPTHWISE), source, target, windows)
     elif groups == 1:
@@ -113,12 +127,25 @@ def _transposed(op: Op, b: Builder) -> None:
             height_and_width(op.output.shape), height_and_width(values.shape), strides, strict=True
         )
     ]
-    source, target = b.read(value), b.write(op.output)
+    spread(b, action, b.read(value), b.write(op.output), pads, strides)
+
+
+def spread(
+    b: Builder,
+    action: Filter,
+    source: Strided,
+    target: Strided,
+    pads: list[int],
+    strides: tuple[int, int],
+) -> None:
+    """A transposed convolution. `pads` are the outputs that are left off before each axis."""
+    assert action.weights
     doubles = strides == (2, 2) and height_and_width(target.shape) == (
-        2 * value.shape[1],
-        2 * value.shape[2],
+        2 * source.shape[1],
+        2 * source.shape[2],
     )
-    sizes = height_and_width(values.shape)
+    sizes = height_and_width(action.weights.values.shape)
+    doubles &= all(0 <= pad < size for pad, size in zip(pads, sizes, strict=True))
     fits = max(*source.shape[1:], *target.shape[1:]) <= b.limits.max_extent
     if (
         b.for_size

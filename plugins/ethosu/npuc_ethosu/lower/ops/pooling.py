@@ -31,9 +31,14 @@ def _windows(op: Op) -> list[Window1D]:
 
 
 def _max_pool(op: Op, b: Builder) -> None:
-    source, windows = read_through_padding(b, op.input(0), _windows(op), op.output.dtype.limits[0])
-    action = Filter(Operation.MAX_POOL, fused_clamp(op))
-    source, target = source.raw, b.write(op.output).raw
+    maximum(b, op.input(0), b.write(op.output).raw, _windows(op), fused_clamp(op))
+
+
+def maximum(
+    b: Builder, value: Value, target: Strided, windows: list[Window1D], clamp: Activation
+) -> None:
+    source, windows = read_through_padding(b, value, windows, value.dtype.limits[0])
+    action, source = Filter(Operation.MAX_POOL, clamp), source.raw
     down, across = windows
     in_two_passes = down.size * across.stride + across.size
     if not b.for_size and down.size * across.size > 2 * in_two_passes and target.shape[2] > 1:
@@ -45,30 +50,45 @@ def _max_pool(op: Op, b: Builder) -> None:
 
 
 def _average_pool(op: Op, b: Builder) -> None:
-    windows, clamp = _windows(op), fused_clamp(op)
-    value, target = op.input(0), b.write(op.output).raw
+    average(b, op.input(0), b.write(op.output).raw, _windows(op), fused_clamp(op))
+
+
+def average(
+    b: Builder,
+    value: Value,
+    target: Strided,
+    windows: list[Window1D],
+    clamp: Activation,
+    zero_point: int = 0,
+) -> None:
+    """Of the inputs less `zero_point`, with halves rounded away from zero."""
     area = windows[0].size * windows[1].size
     WINDOW_SIZE.require(area <= b.limits.max_pool_area, area)
     counts = [_real_inputs(windows[a - 1], value.shape[a], target.shape[a]) for a in (1, 2)]
     side, bits = b.limits.max_padded_average, b.limits.multiplier_bits
     is_inside = counts[0].min() * counts[1].min() == area
     if is_inside and value in b.padded and value.dtype in BYTES and area <= side**2:
-        _average_through_padding(b, value, target, windows, clamp)
+        _average_through_padding(b, value, target, windows, clamp, zero_point)
         return
-    source = b.read(value).raw
-    average = Filter(Operation.AVERAGE_POOL, clamp, rounding=Rounding.NATURAL)
+    source = b.read(value).centered(zero_point)
+    mean = Filter(Operation.AVERAGE_POOL, clamp, rounding=Rounding.NATURAL)
     if is_inside:
         AVERAGE_SIZE.require(source.dtype is not DType.INT16 or area << 17 <= 2**bits, area)
-        slide(b, average._replace(scale=divisor_scale(area, bits)), source, target, windows)
+        slide(b, mean._replace(scale=divisor_scale(area, bits)), source, target, windows)
     elif all(s.size <= side and s.stride <= b.limits.max_stride for s in windows):
-        slide(b, average, source, target, windows)
+        slide(b, mean, source, target, windows)
     else:
         AVERAGE_SIZE.require(area * source.dtype.size_bytes <= 4096, area)
         _sum_and_divide(b, source, target, windows, np.outer(*counts), clamp)
 
 
 def _average_through_padding(
-    b: Builder, value: Value, target: Strided, windows: list[Window1D], clamp: Activation
+    b: Builder,
+    value: Value,
+    target: Strided,
+    windows: list[Window1D],
+    clamp: Activation,
+    zero_point: int,
 ) -> None:
     """The border of a PAD counts towards an average, as only a convolution's padding can."""
     fill, ones = (
@@ -77,7 +97,7 @@ def _average_through_padding(
     )
     source, windows = read_through_padding(b, value, windows, fill)
     scale = divisor_scale(ones[0].size, b.limits.multiplier_bits)
-    weights = uniform_weights(ones, scale, bias=fill * ones[0].size)
+    weights = uniform_weights(ones, scale, bias=(fill - zero_point) * ones[0].size)
     action = Filter(Operation.DEPTHWISE, clamp, weights, rounding=Rounding.NATURAL)
     slide(b, action, source, target, windows)
 
@@ -99,7 +119,9 @@ def _sum_and_divide(
 ) -> None:
     """Multiplies each pixel's sum by a reciprocal that is a shade too large, to round outwards."""
     shift = 29 + int(counts.min()).bit_length()
-    largest_sum = int(counts.max()) * max(map(abs, source.dtype.limits))
+    largest_sum = int(counts.max()) * max(
+        abs(end - source.zero_point) for end in source.dtype.limits
+    )
     if largest_sum * int(counts.max()) < 2**30:
         shift = min(shift, 31)  # up to which natural rounding is no setting of its own
     AVERAGE_SIZE.require(largest_sum * int(counts.max()) < 2 ** (shift - 1), counts.max())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -51,11 +52,23 @@ def _unchanged(length: int) -> Blend:
 def blend_directly(
     b: Builder, source: Strided, target: Strided, down: Blend, across: Blend, divisor: int
 ) -> None:
+    depth = source.shape[3]
+    blend_by(b, source, target, down, across, lambda weights: blending(weights, depth, divisor))
+
+
+def blend_by(
+    b: Builder,
+    source: Strided,
+    target: Strided,
+    down: Blend,
+    across: Blend,
+    filter_of: Callable[[Array], Filter],
+) -> None:
     """A depthwise convolution for each set of outputs that have the same weights."""
-    covers = (_window_runs(each) for each in (down, across))
+    covers = (window_runs(each) for each in (down, across))
     for y, x in itertools.product(*covers):
         weights = np.outer(down.weights(y), across.weights(x))
-        action = blending(weights, source.shape[3], divisor)
+        action = filter_of(weights)
         ifm, windows = source, []
         for axis, run, count in zip((1, 2), (y, x), weights.shape, strict=True):
             windows.append(Window1D(count, run.step))
@@ -63,7 +76,7 @@ def blend_directly(
         slide(b, action, ifm, x.outputs(y.outputs(target, 1), 2), windows)
 
 
-def _window_runs(blend: Blend) -> list[Run]:
+def window_runs(blend: Blend) -> list[Run]:
     """Runs that a window can follow. It cannot stand still, as samples beyond an edge do."""
     cover = []
     for run in runs(blend.positions, blend.fractions):
@@ -122,7 +135,7 @@ def _band_rows(
         kernels = 4 * (len(runs(across.positions)) + min(len(runs(down.positions)), max(rows, 2)))
     else:
         rows = room // (2 * width) if b.for_size else (room // (2 * wider) - 2) * outputs // inputs
-        kernels = len(_window_runs(across)) + len(_window_runs(down))
+        kernels = len(window_runs(across)) + len(window_runs(down))
     is_small = source.shape[3] * room < _LITTLE_BYTES and not b.for_size
     bands = 1 if is_small else max(1, _MOST_KERNELS[b.for_size] // (batches * kernels))
     return max(rows, -(-outputs // bands))
