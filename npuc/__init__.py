@@ -11,16 +11,28 @@ from npuc.version import __version__ as __version__
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
     from npuc.driver.compiler import compile
+    from npuc.evaluation import evaluate
     from npuc.importers import load
     from npuc.runtime import run
     from npuc.verification import verify
 
-__all__ = ["Compilation", "InputError", "JobError", "NpucError", "compile", "load", "run", "verify"]
+__all__ = [
+    "Compilation",
+    "InputError",
+    "JobError",
+    "NpucError",
+    "compile",
+    "evaluate",
+    "load",
+    "run",
+    "verify",
+]
 
 # These load on first use, so that `npuc --help` does not wait for numpy.
 _HOMES = {
     "Compilation": "npuc.compilation",
     "compile": "npuc.driver.compiler",
+    "evaluate": "npuc.evaluation",
     "load": "npuc.importers",
     "run": "npuc.runtime",
     "verify": "npuc.verification",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from npuc.cli import bringup, catalog, compiling, inspecting, running, sweeping
+from npuc.cli import bringup, catalog, compiling, evaluating, inspecting, running, sweeping
 from npuc.cli.options import quiet_option
 from npuc.cli.repeats import warn_of_dropped_values
 from npuc.cli.terminal import complain
@@ -50,6 +50,7 @@ def _print_completion(context: click.Context, _: click.Parameter, shell: str | N
         compiling.compile,
         running.run,
         running.verify,
+        evaluating.evaluate,
         inspecting.inspect,
         sweeping.sweep,
         bringup.bringup,

@@ -36,6 +36,7 @@ def readers_files(models, tmp_path, monkeypatch):
     Path("board.yaml").write_text(BOARD_YAML)
     Path("vela.ini").write_text(BOARD_INI)
     np.savez("in.npz", input_0=np.ones((1, 64, 64, 3), np.int8))
+    np.savez("test.npz", input_0=np.ones((2, 64, 64, 3), np.int8), labels=[0, 1])
     np.save("image.npy", np.ones((1, 64, 64, 3), np.float32))
 
 
