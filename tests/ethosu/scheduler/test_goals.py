@@ -35,7 +35,7 @@ def assert_monotone(model, target, budgets):
         assert sram(fitted) <= budget
         assert cycles(fitted) <= 1.01 * least
         least = min(least, cycles(fitted))
-    assert least <= cycles(quick)
+    assert cycles(fitted) <= cycles(quick)
 
 
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(BOARDS)))

@@ -10,7 +10,7 @@ from npuc.backend import Candidate, Context, LateRefusalError, Request
 from npuc.ir import Function
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.allocation import allocate
-from npuc_ethosu.scheduler.cascade.front import Front
+from npuc_ethosu.scheduler.cascade.front import Front, stops_above, stops_below
 from npuc_ethosu.scheduler.cascade.grid import Grid
 from npuc_ethosu.scheduler.cascade.search import Search, Trial
 from npuc_ethosu.scheduler.cascade.size import smallest
@@ -68,53 +68,62 @@ class _Goals:
         self._has_cache = bool(context.target.layout.cache)
         self.finished = cache(finish)
         self._measure = cache(lambda trial: measure(self.finished(trial)))
-        self.for_size, self._default = cache(self._least_or_floor), cache(self._unbudgeted)
-        self._front = cache(self._new_front)
+        self.for_size, self.for_speed = cache(self._for_size), cache(self._for_speed)
+        self._speed_grid = cache(self._new_speed_grid)
+        self._below, self._above = cache(self._front_below), cache(self._front_above)
 
     @cached_property
     def least(self) -> Trial[NpuCosts]:
         exponent = tuning.CACHE_EXPONENT if self._has_cache else tuning.SIZE_EXPONENT
         return smallest(self._size_searches, self._limit, exponent)
 
-    def for_speed(self, floor: int) -> Trial[NpuCosts]:
-        """The choice when there is no budget, or the one for size if that is quicker.
-
-        That search takes longer than all the rest, so it is left out where it has no chance.
-        """
-        default, size_cycles = self._default(floor)
-        margin = tuning.SURE_MARGIN if self.variants.is_small else tuning.LIKELY_MARGIN
-        if default.cycles < size_cycles * margin:
-            return default
-        return min(self.for_size(floor), default, key=self._measure)
-
     def within(self, budget: int, floor: int) -> Trial[NpuCosts] | None:
+        """The front has two parts, which meet at the choice for speed."""
+        if budget >= self.for_speed(floor).capacity:
+            return self._above(floor).within(budget)
         if budget < self.least.capacity and not self._has_cache:
             return None
-        return self._front(floor).within(budget)
+        return self._below(floor).within(budget)
 
-    def _least_or_floor(self, floor: int) -> Trial[NpuCosts]:
+    def _for_size(self, floor: int) -> Trial[NpuCosts]:
+        """The least, or a quicker one in the floor."""
         least = self.least
         if floor <= least.capacity:
             return least
         roomy = quickest_within(Grid(self._size_searches, [floor]), floor)
         return roomy if roomy and roomy.cost < least.cost else least
 
-    def _unbudgeted(self, floor: int) -> tuple[Trial[NpuCosts], float]:
-        """With the estimated cycles in the least SRAM that the search for speed looks at."""
-        first = self._speed_searches[0]
-        peak_bytes, resident_bytes = first.baseline.peak_bytes, first.model.resident_bytes(0)
-        grid = Grid(self._speed_searches, [peak_bytes, floor])
-        size_cycles = grid.least_cycles[grid.column(max(floor, grid.least_bytes))]
-        return unbudgeted(grid, peak_bytes, floor, resident_bytes), size_cycles
+    def _for_speed(self, floor: int) -> Trial[NpuCosts]:
+        """The choice when there is no budget, or the one for size if that is quicker.
 
-    def _new_front(self, floor: int) -> Front[NpuCosts]:
-        given = [self.least, self.for_size(floor), self._default(floor)[0]]
+        That search takes longer than all the rest, so it is left out where it has no chance.
+        """
+        grid, first = self._speed_grid(floor), self._speed_searches[0]
+        best = unbudgeted(grid, first.baseline.peak_bytes, floor, first.model.resident_bytes(0))
+        in_little_sram = grid.least_cycles[grid.column(max(floor, grid.least_bytes))]
+        margin = tuning.SURE_MARGIN if self.variants.is_small else tuning.LIKELY_MARGIN
+        if best.cycles < in_little_sram * margin:
+            return best
+        return min(self.for_size(floor), best, key=self._measure)
+
+    def _new_speed_grid(self, floor: int) -> Grid[NpuCosts]:
+        return Grid(self._speed_searches, [self._speed_searches[0].baseline.peak_bytes, floor])
+
+    def _front_above(self, floor: int) -> Front[NpuCosts]:
+        grid, anchor = self._speed_grid(floor), self.for_speed(floor)
+        return Front(grid, stops_above(grid, anchor), [anchor], self._measure)
+
+    def _front_below(self, floor: int) -> Front[NpuCosts]:
+        anchor, given = self.for_speed(floor), [self.least, self.for_size(floor)]
         searches = [*self._speed_searches, *self._size_searches]
+        least_bytes, limit = self.least.capacity, self._limit
         if self._has_cache:
             # Beside a slower arena any budget can be met, so no schedule is too slow to offer.
             searches += self._size_searches[0].spilled()
-            return Front(searches, given, self._measure, 0, math.inf)
-        return Front(searches, given, self._measure, self.least.capacity, self._limit)
+            least_bytes, limit = 0, math.inf
+        grid = Grid(searches, [anchor.capacity])
+        stops = stops_below(grid, least_bytes, anchor, self._measure(anchor))
+        return Front(grid, stops, given, self._measure, limit)
 
     @cached_property
     def _limit(self) -> float:

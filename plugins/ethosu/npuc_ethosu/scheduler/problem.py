@@ -13,7 +13,7 @@ from npuc_ethosu.arch import Architecture
 from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, Upscale, View, Window
 from npuc_ethosu.scheduler.stages import stage_of
-from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows
+from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows, wrap_period
 
 
 @dataclass
@@ -77,6 +77,7 @@ class Problem:
             if kernel.window.upscale is Upscale.ZEROS
             and not npu.permits.allows(Setting.ROLLING_ZERO_INSERTION)
         }
+        self._periods = [wrap_period(s, views[s.tensor]) for s in self.storages]
         self._rolls_nhwc = npu.permits.allows(Setting.NHWC_ROLLING_BUFFER)
         if not self._rolls_nhwc:  # nor may an operand that goes in the IFM2 registers
             seconds = (
@@ -114,11 +115,10 @@ class Problem:
         storage = self.storages[number]
         return storage.tensor.data is None and storage.memory == self.fast
 
-    def may_roll(self, number: int) -> bool:
-        """Whether a tensor inside a cascade may have a rolling buffer."""
-        storage = self.storages[number]
-        is_seen = storage.bricks or self._rolls_nhwc
-        return storage.regular and is_seen and number not in self._unwrapped
+    def wrap_period(self, number: int) -> int:
+        """A tensor's rolling buffer holds a multiple of so many rows. 0 if it may have none."""
+        is_seen = self.storages[number].bricks or self._rolls_nhwc
+        return self._periods[number] if is_seen and number not in self._unwrapped else 0
 
     def overwritable(self, index: int, storages: Sequence[Storage]) -> int | None:
         """An input whose bytes the output can take, element for element, as it is computed."""

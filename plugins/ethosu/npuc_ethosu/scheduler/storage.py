@@ -102,6 +102,22 @@ def keeps_to_rows(view: View) -> bool:
     return steps and view.offset * element_bytes % pitch + _row_extent_bytes(view) <= pitch
 
 
+def wrap_period(storage: Storage, views: Sequence[View]) -> int:
+    """The rows of which a rolling buffer must hold a multiple; 0 if there can be none.
+
+    No row of a view may lie across the end of the buffer.
+    """
+    if storage.regular:
+        return 1
+    spans = [storage.rows_of(view) for view in views]
+    period = max(step for _, step, _ in spans)
+    fits = all(
+        step > 0 and period % step == 0 and first % step + extent <= step
+        for first, step, extent in spans
+    )
+    return period if fits else 0
+
+
 def allows_bricks(tensor: Tensor, views: Sequence[View]) -> bool:
     """Bricks have a fixed stride along x, and can be entered only at a brick's first channel."""
     depth = tensor.shape.depth

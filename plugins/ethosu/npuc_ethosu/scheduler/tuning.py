@@ -16,6 +16,13 @@ class Family(NamedTuple):
     holds_weights: bool = True
 
 
+class Spacing(NamedTuple):
+    """The next stop is where the estimate has fallen by `gain`, or the SRAM grown by `growth`."""
+
+    gain: float
+    growth: float
+
+
 # --- What the goals minimise ---
 
 # With no budget, speed minimises cycles * bytes ** this: twice the SRAM must save 2% of the cycles.
@@ -55,16 +62,17 @@ LOWEST_PRICE = PRICE_STEP**-4
 BUDGET_SPACING = 1.5
 # The capacities for which partitions are estimated grow by this factor, from this many bytes.
 CAPACITY_STEP, LEAST_STEPPED_BYTES = 1.03, 256
-# The front has a stop where the estimate has fallen to this share of that at the last one, or where
-# the capacity has grown by this factor...
-STOP_GAIN, STOP_GROWTH = 0.985, 1.25
-# ...up to this multiple of the SRAM in which the estimate stops falling.
+# A larger budget may be slower by this factor. The slack lets the front pass over most stops.
+TOLERANCE = 1.009
+# The stops of the front, in less SRAM than speed takes with no budget, and in more.
+STOPS_BELOW, STOPS_ABOVE = Spacing(gain=0.985, growth=1.2), Spacing(gain=0.975, growth=1.5)
+# Of the slowdown that is estimated for less SRAM, this power is all but sure to come true.
+SURE_SLOWDOWN = 0.5
+# Stops go up to this multiple of the SRAM in which the estimate stops falling. One more holds all.
 USEFUL_GROWTH = 2
-# Trials take time in proportion to the stages, so with more than this the stops lie further apart.
-FINELY_STOPPED_STAGES = 64
 # At each stop, so many partitions may be allocated, and so many of those that fit simulated.
 ALLOCATIONS_AT_A_STOP, TRIALS_AT_A_STOP = 6, 2
-# An estimate is seldom too high by this factor. Stops that are slower by more are not tried.
+# An estimate is seldom too high by this factor.
 ESTIMATE_ERROR = 1.2
 # A region is small if it has at most this many stages that can be striped.
 SMALL_STAGES = 48
@@ -79,6 +87,8 @@ MORE_KERNELS = 2
 # Beside a cache, the largest tensor that may stay in it shrinks by this ratio, this many times.
 # Each placement needs a cost table of its own, so they are few and far apart.
 SPILL_STEP, SPILL_STEPS = 3, 6
+# For the same reason each proposes only this many partitions.
+SPILL_BUDGETS = 12
 # Trials take most of the compile time. With no budget, speed runs at most this many.
 SPEED_TRIALS = 4
 # When one is slower than its estimate, all in up to this multiple of its SRAM are taken to be so

@@ -134,3 +134,12 @@ def test_the_example_in_the_manual():
         result = scheduled(inverted_bottleneck(), **options)
         kernels = len(commands(result)) - len(commands(result, "dma"))
         assert f"| {kernels} | {sram(result):,} | {cycles(result):,} |" in page
+
+
+@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u85-256-shared-sram"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_cascade_runs_through_the_transposition_of_a_planar_input(target, stride):
+    net = Net()
+    x = net.transpose(net.input((1, 3, 96, 64)), (0, 2, 3, 1))
+    y = net.max_pool(net.conv(x, 8, 3, stride=stride), 4)
+    assert sram(scheduled(net.module(y), target, optimize="size")) < 1.6 * 3 * 96 * 64

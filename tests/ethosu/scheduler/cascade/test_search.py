@@ -14,12 +14,12 @@ from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.baseline import measure_baseline
 from npuc_ethosu.scheduler.cascade.cost_model import WeightCost
 from npuc_ethosu.scheduler.cascade.cost_table import CostTable
-from npuc_ethosu.scheduler.cascade.front import Front
+from npuc_ethosu.scheduler.cascade.front import Front, stops_above, stops_below
 from npuc_ethosu.scheduler.cascade.grid import Grid
 from npuc_ethosu.scheduler.cascade.pareto import pareto_front
 from npuc_ethosu.scheduler.cascade.search import Search
 from npuc_ethosu.scheduler.cascade.size import smallest
-from npuc_ethosu.scheduler.cascade.speed import unbudgeted
+from npuc_ethosu.scheduler.cascade.speed import quickest_within, unbudgeted
 from npuc_ethosu.scheduler.cascade.stripe_heights import plan_stripes
 from npuc_ethosu.scheduler.variants import Variant, Variants
 from support.builder import Net
@@ -126,13 +126,21 @@ def test_a_larger_budget_is_no_slower_however_wrong_the_estimates(variants, erro
     def measure(trial):
         return trial.cycles * random.Random(trial.capacity).uniform(1 - error, 1 + error)
 
-    budgets = range(INNER_BYTES // 3, 3 * INNER_BYTES, 5000)
-    search = toy_search(variants, start_cycles=3000)
-    trials = [Front([search], [], measure, 0, math.inf).within(budget) for budget in budgets]
-    assert all(t.capacity <= budget for t, budget in zip(trials, budgets, strict=True) if t)
-    cycles = [measure(trial) if trial else math.inf for trial in trials]
-    assert cycles == sorted(cycles, reverse=True)
-    assert len(set(cycles)) >= 3
+    def within(budget):
+        grid = Grid([toy_search(variants, start_cycles=3000)])
+        anchor = quickest_within(grid, INNER_BYTES)
+        if budget >= anchor.capacity:
+            return Front(grid, stops_above(grid, anchor), [anchor], measure).within(budget)
+        stops = stops_below(grid, 0, anchor, measure(anchor))
+        return Front(grid, stops, [], measure).within(budget)
+
+    least, found = math.inf, set()
+    for budget in range(INNER_BYTES // 3, 3 * INNER_BYTES, 7000):
+        if trial := within(budget):
+            assert trial.capacity <= budget and measure(trial) <= 1.01 * least
+            least = min(least, measure(trial))
+            found.add(trial.capacity)
+    assert len(found) >= 3
 
 
 def test_a_trial_changes_nothing(variants):

@@ -1,67 +1,68 @@
 """The Pareto front of SRAM against cycles: one set of trials, from which every budget chooses.
 
 Which trials there are does not depend on the budget, so a larger one chooses from all that a
-smaller one does. They are only run when they are needed.
+smaller one does. Each stop has a bound that its trial cannot beat, as one that does is left out.
+So a stop need not be tried if its bound is no better than what is known.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic
+from typing import Generic, NamedTuple
 
 import numpy as np
 
+from npuc.ir import Array
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.cost_model import Model
 from npuc_ethosu.scheduler.cascade.grid import Grid
-from npuc_ethosu.scheduler.cascade.search import Search, Trial
+from npuc_ethosu.scheduler.cascade.search import Trial
+
+
+class Stop(NamedTuple):
+    """A column of a grid, and the fewest cycles that its trial may have."""
+
+    column: int
+    bound: float
 
 
 class Front(Generic[Model]):
-    """The trials `given`, and one at each of a series of stops from `least_bytes` up.
+    """The trials `given`, and at most one at each of the `stops`.
 
     `measure` tells the cycles by which they are judged. No stop's cost may be above `limit`.
     """
 
     def __init__(
         self,
-        searches: Sequence[Search[Model]],
+        grid: Grid[Model],
+        stops: Sequence[Stop],
         given: Sequence[Trial[Model]],
         measure: Callable[[Trial[Model]], float],
-        least_bytes: int,
-        limit: float,
+        limit: float = math.inf,
     ) -> None:
-        self._grid, self._given, self._measure, self._limit = Grid(searches), given, measure, limit
-        stages = max(len(search.model.problem.stages) for search in searches)
-        coarseness = max(stages / tuning.FINELY_STOPPED_STAGES, 1)
-        self._stops = list(_stops(self._grid, least_bytes, coarseness))
-        self._trials: dict[int, Trial[Model] | None] = {}
+        self._grid, self._stops, self._given = grid, stops, given
+        self._measure, self._limit = measure, limit
+        self._trials: dict[Stop, Trial[Model] | None] = {}
 
     def within(self, budget: int) -> Trial[Model] | None:
-        """The quickest that fits; of equally quick ones, the smallest."""
+        """The quickest that fits, to within the tolerance; of equally quick ones, the smallest."""
         found = [trial for trial in self._given if trial.capacity <= budget]
-        for column in reversed(self._stops):
-            best = min(map(self._measure, found), default=math.inf)
-            if self._grid.capacities[column] > budget or self._bound(column) > best:
+        for stop in reversed(self._stops):
+            if self._grid.capacities[stop.column] > budget:
                 continue
-            if column not in self._trials:
-                self._trials[column] = self._trial_at(column)
-            if trial := self._trials[column]:
-                found.append(trial)
+            if stop.bound * tuning.TOLERANCE < min(map(self._measure, found), default=math.inf):
+                if stop not in self._trials:
+                    self._trials[stop] = self._trial_at(stop)
+                found += filter(None, [self._trials[stop]])
+        if len(found) == 1:
+            return found[0]
         return min(found, key=lambda trial: (self._measure(trial), trial.capacity), default=None)
 
-    def _bound(self, column: int) -> float:
-        """No trial of the front is quicker at this stop, so it is safe to pass it over."""
-        return float(self._grid.least_cycles[column]) / tuning.ESTIMATE_ERROR
-
-    def _trial_at(self, column: int) -> Trial[Model] | None:
-        """The best of those with the best estimates.
-
-        One that beats the bound is left out: a larger budget might not come to try it.
-        """
+    def _trial_at(self, stop: Stop) -> Trial[Model] | None:
+        """The best of those with the best estimates."""
         grid, trials = self._grid, list[Trial[Model]]()
-        capacity, costs = int(grid.capacities[column]), grid.costs[:, column]
+        capacity, costs = int(grid.capacities[stop.column]), grid.costs[:, stop.column]
         for row in np.argsort(costs, kind="stable")[: tuning.ALLOCATIONS_AT_A_STOP].tolist():
             best = min((trial.cost for trial in trials), default=math.inf)
             if len(trials) == tuning.TRIALS_AT_A_STOP or costs[row] >= tuning.WORTH_A_TRIAL * best:
@@ -69,23 +70,44 @@ class Front(Generic[Model]):
             if grid.size_bytes(row) <= capacity:
                 trials.append(grid.trial(row, capacity))
         trial = min(trials, key=lambda trial: trial.cost, default=None)
-        if trial and trial.cost <= self._limit and self._measure(trial) >= self._bound(column):
+        if trial and trial.cost <= self._limit and self._measure(trial) >= stop.bound:
             return trial
         return None
 
 
-def _stops(grid: Grid[Model], least_bytes: int, coarseness: float) -> Iterator[int]:
-    """The columns at which the estimate has fallen, or SRAM has grown, since the last stop.
+def stops_below(
+    grid: Grid[Model], least_bytes: int, anchor: Trial[Model], anchor_cycles: float
+) -> list[Stop]:
+    """Those with less SRAM than `anchor`, which is measured to take `anchor_cycles`.
 
-    An estimate takes all free SRAM to be usable, so a little more can help where it promises
-    nothing. Beyond that there is only the last column.
+    None can beat it by more than the tolerance, so a budget that holds it need not know of them.
     """
-    gain, growth = tuning.STOP_GAIN**coarseness, tuning.STOP_GROWTH**coarseness
-    costs, capacities = grid.costs.min(axis=0), grid.capacities
-    useful = capacities[np.argmax(costs * gain <= costs.min())] * tuning.USEFUL_GROWTH
-    last_capacity, last_cost = 0, math.inf
-    for column, (capacity, cost) in enumerate(zip(capacities, costs, strict=True)):
-        is_due = cost < last_cost * gain or last_capacity * growth < capacity <= useful
-        if capacity >= least_bytes and (is_due or column + 1 == len(costs)):
+    estimated = grid.least_cycles[grid.column(anchor.capacity)]
+    slowdowns = grid.least_cycles / (estimated if estimated < math.inf else anchor.cycles)
+    bounds = anchor_cycles / tuning.TOLERANCE * np.maximum(slowdowns, 1) ** tuning.SURE_SLOWDOWN
+    columns = range(grid.column(least_bytes - 1) + 1, grid.column(anchor.capacity - 1) + 1)
+    return [Stop(n, bounds[n]) for n in _spaced(grid, columns, tuning.STOPS_BELOW)]
+
+
+def stops_above(grid: Grid[Model], anchor: Trial[Model]) -> list[Stop]:
+    """Those with more SRAM than `anchor`, unless no estimate is any better than it."""
+    fewest = grid.least_cycles
+    if anchor.cycles <= fewest[-1] * tuning.TOLERANCE:
+        return []
+    # An estimate takes all free SRAM to be usable, so more can help where it promises nothing.
+    flat_from = grid.capacities[np.argmax(fewest <= fewest[-1] * tuning.TOLERANCE)]
+    useful = grid.column(max(flat_from, anchor.capacity) * tuning.USEFUL_GROWTH)
+    columns = range(max(grid.column(anchor.capacity), 0), useful + 1)
+    found = [*_spaced(grid, columns, tuning.STOPS_ABOVE)][1:]
+    return [Stop(n, fewest[n] / tuning.ESTIMATE_ERROR) for n in sorted({*found, len(fewest) - 1})]
+
+
+def _spaced(grid: Grid[Model], columns: range, spacing: tuning.Spacing) -> Iterator[int]:
+    """Those at which the estimate has fallen, or SRAM has grown, since the last one."""
+    costs: Array = grid.costs.min(axis=0)
+    last_capacity, last_cost = -1, math.inf
+    for column in columns:
+        capacity, cost = grid.capacities[column], costs[column]
+        if cost < last_cost * spacing.gain or capacity > last_capacity * spacing.growth:
             yield column
             last_capacity, last_cost = capacity, cost

@@ -58,6 +58,7 @@ class Search(Generic[Model]):
                 CostTable(self.model, self._table.plans, storages),
                 {},
             )
+            other._effort = self._effort._replace(budgets=tuning.SPILL_BUDGETS)
             yield other
 
     def whole_layers(self) -> Partition:

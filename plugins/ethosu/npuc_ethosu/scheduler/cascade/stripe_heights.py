@@ -132,9 +132,10 @@ def _rolling_buffers(problem: Problem, heights: Array) -> tuple[Array, Array]:
         inside = life.first >= 0 and life.last < min(
             len(problem.stages), life.first + tuning.LONGEST_CASCADE
         )
-        rolls = problem.may_roll(number) and storage.rows > 1
-        if inside and rolls and life.readers and life.writers:
+        period = problem.wrap_period(number)
+        if inside and period and storage.rows > 1 and life.readers and life.writers:
             rows, is_transient[:, number] = _rolling_rows(problem, number, heights)
+            rows = np.ceil(rows / period) * period
             sizes[:, number] = np.minimum(rows, storage.rows) * storage.row_bytes
     return sizes, is_transient
 

@@ -15,6 +15,7 @@ from npuc.schedule import (
     group_violations,
     interleave,
 )
+from npuc_ethosu.arch import round_up
 from npuc_ethosu.scheduler.cascade.partition import Segment
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.storage import Storage
@@ -51,8 +52,9 @@ def unroll(problem: Problem, segments: Sequence[Segment], storages: Sequence[Sto
         live = _live_rows(every_row[0] * arrives + touches[number] + every_row[1] * stays)
         is_inner = not arrives and not stays and life.first < life.last
         if is_inner and segment_of[life.first] is segment_of[life.last]:
-            rows = max(span.high - span.low for span in live)
-            rolls = problem.may_roll(number) and rows < storage.rows
+            period = problem.wrap_period(number)
+            rows = round_up(max(span.high - span.low for span in live), period or 1)
+            rolls = period and rows < storage.rows
             storage = storage._replace(memory=problem.fast, rolling_rows=rows if rolls else 0)
             storages[number] = storage
         buffer_of[number] = len(buffers)
