@@ -1,0 +1,172 @@
+"""Sums, products, means and activations in integers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npuc.importers.onnx.graph import quantized
+from npuc.importers.onnx.integers.conversion import Conversion, Held, same_type, wide
+from npuc.ir import Array, DType, Op, TensorType, Value, attrs
+
+# TFLite's kernels fix the scales of these results.
+_FIXED = {
+    ("LOGISTIC", DType.INT8): quantized(DType.INT8, 1 / 256, -128),
+    ("TANH", DType.INT8): quantized(DType.INT8, 1 / 128),
+    ("SOFTMAX", DType.INT8): quantized(DType.INT8, 1 / 256, -128),
+    **{(k, DType.INT16): quantized(DType.INT16, 2**-15) for k in ("LOGISTIC", "TANH", "SOFTMAX")},
+}
+_WIDE_SOFTMAX = quantized(DType.INT16, 2**-16, -32768)
+# How far TFLite's 16-bit tables are from the real functions, in steps.
+_TABLE_STEPS = 8
+
+
+def exact_constant(c: Conversion, value: Value, dtype: DType) -> Held | None:
+    """A float constant in `dtype`, if that can hold it exactly."""
+    data = value.data
+    if data is None or not data.size or not np.isfinite(data).all():
+        return None
+    low, high = dtype.limits
+    if (data == data.flat[0]).all():
+        return Held(c.rounded(data, quantized(dtype, max(abs(data.flat[0]) / high, 1e-30))))
+    if value not in c.exact:
+        return None
+    counts, steps = c.exact[value]
+    least, most = min(int(counts.min()), 0), max(int(counts.max()), 0)
+    zero_point = 0 if low <= least and most <= high else low - least
+    if (steps != steps.flat[0]).any() or most + zero_point > high:
+        return None
+    if dtype is DType.INT16 and zero_point:
+        return None
+    return Held(c.rounded(data, quantized(dtype, steps.flat[0], zero_point)))
+
+
+def _largest(data: Array) -> float:
+    return float(np.abs(data).max(initial=0))
+
+
+def _binary(c: Conversion, op: Op) -> Held | None:
+    kind, options, operands = op.kind, op.attrs, op.operands
+    if kind == "DIV":
+        if operands[1].data is None:
+            return None
+        reciprocals = np.asarray(1 / operands[1].data)
+        kind, operands = "MUL", [operands[0], Value("", operands[1].type, reciprocals)]
+    if any(value.data is not None and not np.isfinite(value.data).all() for value in operands):
+        return None
+    narrow = [
+        c.operand(v) if v.data is None else exact_constant(c, v, DType.INT8) for v in operands
+    ]
+    bounds = [
+        _largest(value.data) if value.data is not None else held.bound if held else 0
+        for value, held in zip(operands, narrow, strict=True)
+    ]
+    is_sum = kind in ("ADD", "SUB")
+    terms = operands[0].shape[-1] if kind == "BATCH_MATMUL" else 1
+    bound = sum(bounds) if is_sum else terms * bounds[0] * max(bounds[1], kind == "PRELU")
+    inputs = [each or Held(Value("", wide(1))) for each in narrow]
+    type = c.result_type(op, inputs, bound)
+    if type.dtype is DType.INT16:
+        inputs = [_in_16_bits(c, value, keep_zero_point=is_sum) for value in operands]
+    a, b = inputs
+    error = a.error + b.error
+    if not is_sum:
+        error = terms * (a.error * max(bounds[1], kind == "PRELU") + b.error * bounds[0])
+    return c.inexact(op, c.add(kind, (a.value, b.value), options, type), error)
+
+
+def _in_16_bits(c: Conversion, value: Value, keep_zero_point: bool) -> Held:
+    """With two zero points, a product of 16-bit operands could pass 32 bits."""
+    if value.data is None:
+        held = c.operand(value)
+        return held if keep_zero_point and held.value.dtype is DType.INT16 else c.widened(held)
+    if exact := exact_constant(c, value, DType.INT16):
+        return exact
+    stored = c.rounded(value.data, wide(_largest(value.data)))
+    return Held(stored, stored.scale / 2)
+
+
+def _reduction(c: Conversion, op: Op) -> Held:
+    x = c.operand(op.input(0))
+    terms = op.input(0).type.elements // op.output.type.elements if op.kind == "SUM" else 1
+    type = c.result_type(op, [x], terms * x.bound)
+    x = x if x.value.dtype is type.dtype else c.widened(x)
+    y = c.add(op.kind, (x.value, c.plain(op.input(1))), op.attrs, type)
+    return c.inexact(op, y, terms * x.error)
+
+
+def blend(c: Conversion, op: Op) -> Held:
+    """An average pool or a bilinear resize, whose kernels cannot change the scale."""
+    x = c.operand(op.input(0))
+    wanted = c.wanted.get(op.output)
+    if x.value.dtype is DType.INT8 and not (wanted and same_type(wanted, x.value.type)):
+        x = c.widened(x)
+    source = x.value
+    if source.dtype is DType.INT16:
+        source = c.relabelled(source, quantized(DType.INT16, source.scale))
+    y = c.add(op.kind, (source, *map(c.plain, op.operands[1:])), op.attrs)
+    return c.inexact(op, c.relabelled(y, x.value.type), x.error)
+
+
+def _softmax(c: Conversion, op: Op) -> Held | None:
+    x, wanted = c.operand(op.input(0)), c.wanted.get(op.output)
+    source, type = x.value, _FIXED["SOFTMAX", x.value.dtype]
+    if not 2**-25 < source.scale < (16 if source.dtype is DType.INT8 else 2):
+        return None
+    if source.dtype is DType.INT16:
+        # Only differences count, so the zero point does not.
+        source = c.relabelled(source, quantized(DType.INT16, source.scale))
+        y = c.add("SOFTMAX", (source,), op.attrs, type)
+        return Held(y, x.error / 2 + _TABLE_STEPS * y.scale)
+    if wanted is None or Value("", wanted).scale < 1 / 256:
+        type = _WIDE_SOFTMAX
+    y = c.add("SOFTMAX", (source,), op.attrs, type)
+    return Held(y, y.scale / 2 if type is _WIDE_SOFTMAX else 0)
+
+
+def _activation(c: Conversion, op: Op) -> Held | None:
+    """In 8 bits, whatever this leaves is a table."""
+    x, wanted = c.operand(op.input(0)), c.wanted.get(op.output)
+    fixed: TensorType | None = _FIXED.get((op.kind, x.value.dtype))
+    if x.value.dtype is DType.INT8:
+        if (
+            wanted is None
+            or wanted.dtype is not DType.INT8
+            or not same_type(fixed or wanted, wanted)
+        ):
+            return None
+        return Held(c.add(op.kind, (x.value,), op.attrs, wanted))
+    x = c.widened(x)
+    if fixed:
+        y = c.add(op.kind, (x.value,), op.attrs, fixed)
+        return Held(y, x.error / (4 if op.kind == "LOGISTIC" else 1) + _TABLE_STEPS * y.scale)
+    if op.kind == "GELU":
+        return None
+    slope = max(abs(op.attrs_as(attrs.LeakyReluOptions).alpha), 1) if op.attrs else 1
+    y = c.add(op.kind, (x.value,), op.attrs, wide(slope * x.bound))
+    return c.inexact(op, y, slope * x.error)
+
+
+def _hard_swish(c: Conversion, op: Op) -> Held | None:
+    """In 16 bits there is no kernel, so it is x * relu6(x + 3) / 6."""
+    x = c.operand(op.input(0))
+    if x.value.dtype is DType.INT8:
+        return None
+    x = c.widened(x)
+    three, options = (
+        c.rounded(np.array(3.0), wide(3)),
+        attrs.AddOptions(fused_activation_function="RELU"),
+    )
+    gate = c.relabelled(c.add("ADD", (x.value, three), options, wide(6)), wide(1))
+    y = c.add("MUL", (x.value, gate), attrs.ActivationOptions(), c.result_type(op, [x], x.bound))
+    return c.inexact(op, y, 1.5 * x.error + min(x.bound, 3) * gate.scale)
+
+
+RULES = {
+    **dict.fromkeys(("ADD", "SUB", "MUL", "DIV", "PRELU", "BATCH_MATMUL"), _binary),
+    **dict.fromkeys(("ABS", "GELU", "LEAKY_RELU", "LOGISTIC", "TANH"), _activation),
+    "HARD_SWISH": _hard_swish,
+    "MEAN": _reduction,
+    "RESIZE_BILINEAR": blend,
+    "SOFTMAX": _softmax,
+    "SUM": _reduction,
+}
