@@ -45,6 +45,8 @@ __all__ = [
     "Probe",
     "Refusal",
     "Request",
+    "Rows",
+    "Streamed",
     "Subcommand",
     "TargetImporter",
     "Unconfirmed",
@@ -103,6 +105,26 @@ class LateRefusalError(Exception):
         self.refusals = refusals
 
 
+class Streamed(NamedTuple):
+    """A parameter that arrives in rows of `row_bytes`, as `Artifact.parts` asks for them.
+
+    The schedule keeps those rows where it likes in the arena. The parameter's own buffer is just
+    `staging_bytes` for the host, which must be alive from the first step until the last row.
+    """
+
+    param: Value
+    row_bytes: int
+    staging_bytes: int
+
+
+class Rows(NamedTuple):
+    """The bytes of a streamed parameter from `start` on, which go to `offset` in the arena."""
+
+    start: int
+    size_bytes: int
+    offset: int
+
+
 @dataclass(frozen=True)
 class Request:
     """What the host asks of one region's schedules.
@@ -118,6 +140,7 @@ class Request:
     preserved: frozenset[Value] = frozenset()
     floor_bytes: int = 0
     constants: frozenset[Value] = frozenset()
+    streamed: Streamed | None = None
 
 
 @dataclass(frozen=True)
@@ -210,6 +233,9 @@ class Artifact:
     In a .tflite it is the backend's custom operator. Its inputs are those of the backend's
     `CallingConvention`, then the region's own. `commands` is called only when a description is
     written.
+
+    A region with a `Streamed` parameter has `parts` in place of a payload: artifacts to call in
+    turn, and between them each row, once and in order. Only the arena lasts from one to the next.
     """
 
     payload: bytes
@@ -219,6 +245,7 @@ class Artifact:
     commands: Callable[[], Sequence[Command]] = tuple
     probes: tuple[Probe, ...] = ()
     unconfirmed: tuple[Unconfirmed, ...] = ()
+    parts: tuple[Rows | Artifact, ...] = ()
 
 
 class Inspection(NamedTuple):
@@ -353,6 +380,8 @@ class Backend:
 
     `driver_settings(target)` gives the macros with which its driver must be built for the target's
     memories. The generated headers repeat them.
+
+    Only a backend that `streams` is asked for schedules with a `Streamed` parameter.
     """
 
     name: str
@@ -367,6 +396,7 @@ class Backend:
     convention: CallingConvention = CallingConvention()  # noqa: RUF009
     evaluates: tuple[str, ...] = ()
     driver_settings: Callable[[Target], Mapping[str, int]] | None = None
+    streams: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from npuc.errors import InputError
 from npuc.ir import Module
 from npuc.memory.problem import Buffer, Plan
 from npuc.partition.records import Pack, Placement, Region
+from npuc.partition.streaming import Feed
 from npuc.report import commands, summary
 
 __all__ = ["Compilation", "Pack", "Placement", "Region"]
@@ -28,6 +29,9 @@ class Compilation:
     `sizes` gives the bytes needed in each of the target's memories, constants included, and
     `arena_bytes` the arena alone. Where the .tflite leaves an accelerator's state to the
     interpreter, `with_planned_state` is the same schedule with that state in the plan.
+
+    Where the C has a schedule of its own, as with `stream_input`, that is `for_c`. Its `tflite` is
+    only for running on the host, and `feed` says how it gets its input.
     """
 
     name: str
@@ -42,6 +46,8 @@ class Compilation:
     sizes: Mapping[str, int]
     tflite: bytes
     with_planned_state: Compilation | None = None
+    for_c: Compilation | None = None
+    feed: Feed | None = None
 
     def __bytes__(self) -> bytes:
         return self.tflite
@@ -51,9 +57,14 @@ class Compilation:
         return self.plan.sizes.get(self.target.layout.arena, 0)
 
     @property
+    def cycles(self) -> int:
+        """Estimated, for the accelerators alone."""
+        return sum(region.artifact.cycles for region in self.regions)
+
+    @property
     def in_one_arena(self) -> Compilation:
         """What C is written from: its accelerators reach nothing but the plan."""
-        return self.with_planned_state or self
+        return self.for_c or self.with_planned_state or self
 
     @cached_property
     def report(self) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def sweep(
     *,
     input_shapes: Mapping[str, Shape] | None = None,
     conservative: bool = False,
+    stream_input: bool = False,
     cut_after: Sequence[str] = (),
     cut_before: Sequence[str] = (),
     progress: Callable[[str], None] = lambda text: None,
@@ -44,7 +45,8 @@ def sweep(
     """Compile for each target and budget, and give the figures as JSON values.
 
     With no targets, it takes each bundled accelerator. With no budgets, it takes the least SRAM
-    that will do, the SRAM that `speed` uses when free to, and round sizes between the two.
+    that will do, the SRAM that `speed` uses when free to, and round sizes between the two. Where
+    the C has a schedule of its own, as with `stream_input`, the figures are the C's.
     """
     loaded = [load_target(target) for target in targets] or _accelerators()
     loaded = [with_cut(target, cut_after, cut_before) for target in loaded]
@@ -55,22 +57,25 @@ def sweep(
         progress(f"Target {number} of {len(loaded)}: compiling {target.name} {job}")
         point = {"optimize": optimize, "budget_bytes": budget}
         try:
-            summary = compile(
+            report = compile(
                 module,
                 target,
                 optimize=optimize,
                 sram=budget,
                 input_shapes=input_shapes,
                 conservative=conservative,
-            ).report["summary"]
+                stream_input=stream_input,
+            ).report
         except JobError as error:
             return point | {"fits": False, "reason": str(error)} | dict.fromkeys(_FIGURES)
+        summary = report["summary"] | report.get("c", {})
         return point | {"fits": True, "reason": None} | {key: summary[key] for key in _FIGURES}
 
     return {
         "schema_version": SCHEMA_VERSION,
         "model": module.name,
         "conservative": conservative,
+        "stream_input": stream_input,
         "targets": [
             _line(target, cache(partial(measure, number, target)), budgets)
             for number, target in enumerate(loaded, start=1)

@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 @options.cut_after_option
 @options.cut_before_option
 @options.conservative_option
+@options.stream_input_option
 @click.option("--require-npu", is_flag=True, help="Fail if any operator is left on the CPU.")
 @click.option("--dump-ir", type=options.FOLDER, metavar="DIR", help="Write the IR after each pass.")
 @options.quiet_option
@@ -64,18 +65,21 @@ def compile(
     cut_after: tuple[str, ...],
     cut_before: tuple[str, ...],
     conservative: bool,
+    stream_input: bool,
     require_npu: bool,
     dump_ir: Path | None,
 ) -> None:
     """Compile a model for a target."""
     from npuc import registry
-    from npuc.cli import summary
+    from npuc.cli import c_summary, summary
     from npuc.config.document import choose
     from npuc.outputs import write_files
 
     kinds = [choose(k, "kind", registry.emitters(), "--emit") for k in options.split_commas(emit)]
     if not kinds:
         raise npuc.InputError(f"--emit: name at least one of {', '.join(registry.emitters())}")
+    if stream_input and not {"c", "bringup"}.intersection(kinds):
+        kinds.append("c")
     if folder.suffix.lower() == ".tflite" and not os.path.isdir(folder):
         raise npuc.InputError(f"-o takes a folder, not a file such as {folder}")
     with status_line() as progress:
@@ -88,6 +92,7 @@ def compile(
             cut_after=cut_after,
             cut_before=cut_before,
             conservative=conservative,
+            stream_input=stream_input,
             dump_ir=_ir_writer(dump_ir, model) if dump_ir else None,
             progress=progress,
         )
@@ -102,10 +107,13 @@ def compile(
         from npuc.emit.advice import tflm_warning
 
         complain("warning", str(tflm_warning(compilation)))
+    if (warning := c_summary.tflite_warning(report)) and {"tflite", "tflm"}.intersection(kinds):
+        complain("warning", warning)
     say(
         *summary.figures(report, _self_test(compilation, kinds)),
+        *c_summary.figures(report),
         *summary.fallbacks(report),
-        *summary.unconfirmed(report),
+        *summary.unconfirmed(c_summary.with_all_settings(report)),
         *summary.written(files, folder),
     )
 

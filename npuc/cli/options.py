@@ -95,6 +95,11 @@ conservative_option = click.option(
     is_flag=True,
     help="Use only hardware settings that have been seen to run, or that the target allows.",
 )
+stream_input_option = click.option(
+    "--stream-input",
+    is_flag=True,
+    help="Let the C ask for its input row by row, so that SRAM never holds all of it.",
+)
 input_shape_option = click.option(
     "--input-shape",
     "input_shapes",

@@ -58,6 +58,7 @@ def _read_deadline(context: click.Context, _: click.Parameter, text: str | None)
 @options.cut_after_option
 @options.cut_before_option
 @options.conservative_option
+@options.stream_input_option
 @options.folder_option
 @options.json_option
 @options.quiet_option
@@ -70,6 +71,7 @@ def sweep(
     cut_after: tuple[str, ...],
     cut_before: tuple[str, ...],
     conservative: bool,
+    stream_input: bool,
     folder: Path,
     as_json: bool,
 ) -> None:
@@ -95,6 +97,7 @@ def sweep(
             cut_after=cut_after,
             cut_before=cut_before,
             conservative=conservative,
+            stream_input=stream_input,
             progress=progress,
         )
     points = [point for target in result["targets"] for point in target["points"]]

@@ -155,7 +155,8 @@ class Chooser:
             for name, limit in self._limits.items()
         }
         constants = frozenset(param for param, value in passed if value.is_constant)
-        return Request(goal, free_bytes, frozenset(preserved), spare_bytes, constants)
+        kept = frozenset(preserved)
+        return Request(goal, free_bytes, kept, spare_bytes, constants, region.streamed)
 
     def _plan(self) -> Choice:
         schedules = {each.region.call: each.current for each in self._candidates}

@@ -13,10 +13,11 @@ from npuc.backend import Goal
 from npuc.compilation import Compilation
 from npuc.config.target import SRAM
 from npuc.config.units import parse_size
-from npuc.driver.budget import within_budget
 from npuc.driver.choice import Choice
 from npuc.driver.dumps import Dumper
 from npuc.driver.linking import link
+from npuc.driver.outputs import for_each_output
+from npuc.driver.parts import in_parts
 from npuc.driver.state import Separation, separate_state
 from npuc.emit import provenance
 from npuc.errors import InputError
@@ -30,6 +31,7 @@ from npuc.partition.outlining import RegionsRefusedError
 from npuc.partition.packing import with_packs
 from npuc.partition.pins import apply_pins, settle_pins
 from npuc.partition.state import unplanned_state_bytes
+from npuc.partition.streaming import Streaming
 from npuc.passes.cutting import cut_model, with_cut
 from npuc.passes.pipeline import bound_shapes, check, run_pipeline, with_input_shapes
 from npuc.target import Target, load_target
@@ -44,6 +46,7 @@ def compile(
     sram: int | str | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
     conservative: bool = False,
+    stream_input: bool = False,
     cut_after: str | Iterable[str] = (),
     cut_before: str | Iterable[str] = (),
     dump_ir: Callable[[str, str], None] | None = None,
@@ -59,6 +62,9 @@ def compile(
 
     The tensors named in `cut_after` become outputs and those in `cut_before` inputs, and what lies
     beyond them is dropped. Each replaces the target's list.
+
+    With `stream_input` the C asks for its first input in rows. It then has a schedule of its own,
+    `for_c`, and only that must fit: the .tflite still needs its whole input.
     """
     if optimize not in get_args(Goal):
         raise InputError(f"cannot optimize for {optimize!r}: choose from speed, size")
@@ -89,15 +95,15 @@ def compile(
         check(partition.module, "partitioning, or a backend's region pass,")
         show("partition", partition.module)
         announce("scheduling")
-        build = partial(_build, source, target, optimize, partition)
+        build = partial(_build, source, optimize)
         try:
-            compilation = within_budget(partition, target, optimize, build)
+            compilation = for_each_output(partition, target, optimize, build, streams=stream_input)
         except RegionsRefusedError as late:
             for region, refusals in late.refused:
                 partitioner.withdraw(region, refusals)
             continue
         if dump_ir:
-            whole = compilation.in_one_arena
+            whole = compilation.with_planned_state or compilation
             show("pack-io", with_packs(whole.module, whole.regions))
         return compilation
 
@@ -130,20 +136,33 @@ def _refuse_compiled(module: Module) -> None:
 
 
 def _build(
-    source: Module, target: Target, goal: Goal, partition: Partition, choice: Choice
+    source: Module,
+    goal: Goal,
+    target: Target,
+    partition: Partition,
+    streaming: Streaming | None,
+    choice: Choice,
 ) -> Compilation:
-    planned = _linked(source, target, goal, partition, Separation(choice, {}))
-    if separation := separate_state(partition, choice, target.layout.arena):
+    planned = _linked(source, target, goal, partition, Separation(choice, {}), streaming)
+    if not streaming and (separation := separate_state(partition, choice, target.layout.arena)):
         separated = _linked(source, target, goal, partition, separation)
         return replace(separated, with_planned_state=planned)
     return planned
 
 
 def _linked(
-    source: Module, target: Target, goal: Goal, partition: Partition, separation: Separation
+    source: Module,
+    target: Target,
+    goal: Goal,
+    partition: Partition,
+    separation: Separation,
+    streaming: Streaming | None = None,
 ) -> Compilation:
     choice, holders = separation
     module, regions = link(partition, choice, holders)
+    feed = None
+    if streaming:
+        module, regions, feed = in_parts(module, regions, streaming)
     module.metadata = [*module.metadata, (provenance.KEY, provenance.encode(module, regions))]
     tflite = write_model(module)
     sizes = dict.fromkeys(target.memories, 0) | choice.plan.sizes
@@ -161,4 +180,5 @@ def _linked(
         choice.plan,
         sizes,
         tflite,
+        feed=feed,
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from npuc.backend import Refusal
+from npuc.backend import Refusal, Streamed
 from npuc.config.target import Layout
 from npuc.ir import Device, Function, Op, Value
 from npuc.ir.analyses import free_values
@@ -28,6 +28,7 @@ class Outlined(NamedTuple):
     backend: BoundBackend
     originals: dict[Op, Op]
     origin: Function
+    streamed: Streamed | None = None
 
     def original_refusals(self, refusals: Iterable[Refusal]) -> list[Refusal]:
         """The refusals in terms of `origin`'s operators. One that names none refuses them all."""

@@ -127,7 +127,10 @@ def _faults(
         if value not in candidate.values:
             yield f"with no buffer for {value.name!r}"
         buffer = buffers[candidate.values[value]]
-        if buffer.memory != arena or buffer.size_bytes < value.type.size_bytes:
+        size_bytes = value.type.size_bytes
+        if request.streamed and value is request.streamed.param:
+            size_bytes = request.streamed.staging_bytes
+        if buffer.memory != arena or buffer.size_bytes < size_bytes:
             yield f"that does not hold the whole of {value.name!r} in {arena}"
         if buffer.within and value.producer is None:
             yield f"in which the parameter {value.name!r} is a view"

@@ -16,6 +16,7 @@ from npuc.ir import Module, SourceOp, Value
 from npuc.memory.footprints import peak
 from npuc.partition.fallbacks import Cause, fallbacks, suggested_cut
 from npuc.partition.records import Placement, Region
+from npuc.report.c_figures import c_figures
 from npuc.report.json_text import json_text
 from npuc.report.owners import Owners
 from npuc.report.shortfall import alive_at
@@ -44,6 +45,7 @@ def report(compilation: Compilation) -> Record:
         "model": compilation.name,
         "optimize": compilation.goal,
         "summary": _summary(compilation, Counter(operator["on"] for operator in operators), tflm),
+        **({"c": _c(compilation)} if compilation.for_c else {}),
         "tflm": tflm,
         "target": describe(compilation.target),
         "plugins": {
@@ -80,6 +82,12 @@ def unconfirmed(regions: Iterable[tuple[str, Iterable[Unconfirmed]]]) -> list[Re
     ]
 
 
+def _c(compilation: Compilation) -> Record:
+    regions = compilation.in_one_arena.regions
+    settings = unconfirmed((region.backend, region.artifact.unconfirmed) for region in regions)
+    return c_figures(compilation) | {"unconfirmed": settings}
+
+
 def _tflm(module: Module) -> Record:
     state = (value for value in module.offsets if value.is_variable)
     return {
@@ -90,7 +98,7 @@ def _tflm(module: Module) -> Record:
 
 
 def _summary(compilation: Compilation, counts: Counter[str], tflm: Record) -> Record:
-    cycles = sum(region.artifact.cycles for region in compilation.regions)
+    cycles = compilation.cycles
     return {
         "npu_operators": counts["npu"],
         "cpu_operators": counts["cpu"],

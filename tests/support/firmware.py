@@ -126,7 +126,8 @@ class Board:
 
     `edit` may change each model's folder of C before it is built. `program` is C that defines
     `int program(void *arena)`, with the bring-up firmware at hand if it names it. `npu(payload,
-    regions)` does the NPU's work, and a test may replace it.
+    regions)` does the NPU's work, and a test may replace it. A model compiled with `stream_input`
+    is invoked in rows, and its status is -1 unless it asks for each once and in order.
     """
 
     def __init__(self, folder, compilations, platform=HOST, flags=(), edit=None, program=""):
@@ -141,7 +142,7 @@ class Board:
         table = [self._describe(*pair) for pair in zip(folders, compilations, strict=True)]
         includes, rows = ("".join(part) for part in zip(*table, strict=True))
         (folder / "entries.c").write_text(
-            f'#include <stdio.h>\n#include "client.h"\n{includes}{program}\n'
+            f'#include <stdio.h>\n#include "camera.h"\n#include "client.h"\n{includes}{program}\n'
             f"const entry entries[] = {{\n{rows}}};\n"
         )
         for each in folders if edit else ():
@@ -155,17 +156,21 @@ class Board:
 
     def _describe(self, folder, compilation):
         name, module = model_name(compilation.name), compilation.module
-        suffixes = re.findall(rf"int {name}_invoke(\w*)\(", (folder / f"{name}.h").read_text())
+        text = (folder / f"{name}.h").read_text()
+        suffixes = re.findall(rf"int {name}_invoke(\w*)\(void \*arena\)", text)
         positions = dict.fromkeys([0, *(signature.function for signature in module.signatures)])
         header, size = f"{name}.h", f"{name.upper()}_ARENA_BYTES"
         if self._emit == "bringup":
             header, size = f"bringup/{name}_bringup.h", f"{name.upper()}_BRINGUP_ARENA_BYTES"
-        rows = ""
+        rows, includes = "", f'#include "{folder}/{header}"\n'
         for suffix, position in zip(suffixes, positions, strict=True):
             self._entries[name + suffix] = module.functions[position]
             calls = ", ".join(f"{name}_{call}{suffix}" for call in ("input", "output", "invoke"))
+            if compilation.in_one_arena.feed and not suffix:
+                includes += f"CAMERA({name}, {name.upper()})\n"
+                calls = f"{name}_frame, {name}_output, {name}_from_camera"
             rows += f"{{{size}, {name}_reset, {calls}, {name}_self_test, {self._program}}},\n"
-        return f'#include "{folder}/{header}"\n', rows
+        return includes, rows
 
     def _start(self, folder, command):
         # Opened for both directions, so that nothing blocks if the firmware never opens its end.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from npuc.emit import tflm
 from npuc.emit.c.arena import ALIGNMENT
 from npuc.emit.c.functions import Translation
+from npuc.emit.c.rows import is_streamed, row_input
 from npuc.emit.c.self_test import self_test
 from npuc.emit.c.tables import Tables
 from npuc.emit.c.unit import Unit
@@ -24,10 +25,10 @@ __all__ = ["emit"]
 
 
 class _Port(NamedTuple):
-    """An input or output."""
+    """An input or output. A streamed input has no address."""
 
     value: Value
-    address: str
+    address: str | None
 
 
 class _Entry(NamedTuple):
@@ -72,6 +73,7 @@ def _standalone(compilation: Compilation) -> dict[str, bytes]:
         alignment=ALIGNMENT,
         cache_bytes=max(body.cache_bytes for body in bodies.values()),
         entries=entries,
+        row_input=row_input(compilation, translation.conversion),
         unit=unit,
         states=list(unit.states.values()),
         bodies=bodies,
@@ -90,12 +92,17 @@ def _entries(compilation: Compilation, translation: Translation) -> list[_Entry]
     module = compilation.module
     keys = {s.function: s.key for s in module.signatures if s.function}
     suffixes = {0: ""}
-    suffixes.update(zip(keys, (f"_{word}" for word in distinct_words(keys.values())), strict=True))
+    taken = ["rows"] if compilation.feed else []  # by <name>_invoke_rows
+    words = distinct_words([*taken, *keys.values()])[len(taken) :]
+    suffixes.update(zip(keys, (f"_{word}" for word in words), strict=True))
+    streamed = module.main.params[0] if is_streamed(compilation) else None
     entries = []
     for position, suffix in suffixes.items():
         body, function = translation.translate(position), module.functions[position]
         ports = {
-            side: [_Port(value, body.text(value)) for value in values]
+            side: [
+                _Port(value, None if value is streamed else body.text(value)) for value in values
+            ]
             for side, values in (("input", function.params), ("output", function.results))
         }
         entries.append(_Entry(suffix, position, ports))

@@ -9,6 +9,7 @@ from npuc import registry
 from npuc.c import NoKernelError
 from npuc.emit.c.arena import with_live_values
 from npuc.emit.c.body import Body
+from npuc.emit.c.rows import RowBody, ask_for_rows
 from npuc.emit.c.unit import Unit
 from npuc.emit.spelling import comment
 from npuc.emit.tflm.obstacles import CUT_THEM, obstacles
@@ -49,6 +50,7 @@ def first_refusal(compilation: Compilation) -> str | None:
 
 class Translation:
     """`bodies` has each function that is reached, by position, with callees before callers.
+    `conversion` is what each row of a streamed input goes through, if anything.
 
     Handles of resource variables are followed here, so the C names each variable directly.
     """
@@ -57,6 +59,7 @@ class Translation:
         self.unit = unit
         self.bodies: dict[int, Body] = {}
         self.once_count = 0
+        self.conversion: RowBody | None = None
         self._compilation = compilation
         self._functions = compilation.module.functions
         self._regions = {region.call: region for region in compilation.regions}
@@ -90,6 +93,13 @@ class Translation:
         return self.bodies[position]
 
     def _write(self, op: Op, body: Body) -> None:
+        feed = self._compilation.feed
+        if feed and op is feed.conversion:
+            self.conversion = RowBody(self._compilation, self.unit, feed)
+            op, body = self.conversion.op, self.conversion
+        elif feed and feed.tensor in op.operands:
+            ask_for_rows(op, body)
+            return
         region = self._regions.get(op)
         name = region.name if region else op.output.name if op.outputs else ""
         kind = op.kind.removeprefix(CUSTOM_PREFIX)

@@ -28,6 +28,8 @@ from npuc_ethosu.arch.restraint import restrained, unconfirmed
 from npuc_ethosu.ir.program import Operation, Size, Tensor, Upscale, View
 from npuc_ethosu.ir.views import transposed_strides
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
+from npuc_ethosu.scheduler.source import is_source
+from npuc_ethosu.streaming import in_parts
 
 _CUSTOM_OPTIONS = bytes([1, 4, 1])  # the FlexBuffer integer 1, which TFLite Micro's kernel demands
 _FIRST_INPUT = CACHE + 1  # the base address of the first of the operator's own inputs
@@ -43,6 +45,9 @@ def generate(
     state: _State,
 ) -> Artifact:
     npu = context.options.npu
+    if any(is_source(run.kernel) for run in schedule.runs):
+        each = partial(generate, offsets=offsets, constants=constants, context=context, state=state)
+        return in_parts(schedule, offsets, npu, each, _probes(schedule.runs))
     jobs = list(_Linker(schedule, offsets, constants, context, state).jobs())
     stream, estimate = restrained(npu.assemble(jobs), npu, context.target)
     return StreamArtifact(

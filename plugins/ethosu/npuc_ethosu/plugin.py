@@ -65,6 +65,7 @@ def npuc_backend() -> Backend:
         convention=_CONVENTION,
         evaluates=(*_TABULATED.split(), *map(tosa.kind, tosa.ELEMENTWISE)),
         driver_settings=_port_settings,
+        streams=True,
     )
 
 

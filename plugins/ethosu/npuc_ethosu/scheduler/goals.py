@@ -31,9 +31,10 @@ def candidates(
 
     `measure` gives the cycles of a candidate's command stream, by which rivals are judged.
     """
-    key = region, request.preserved
+    key = region, request.preserved, request.streamed
     if key not in context.cache:
-        context.cache[key] = _Goals(Variants(region, request.preserved, context), context, measure)
+        variants = Variants(region, request.preserved, context, request.streamed)
+        context.cache[key] = _Goals(variants, context, measure)
     goals: _Goals = context.cache[key]
     asked = goals.variants.costs(Variant.FOR_SIZE if request.goal == "size" else Variant.FOR_SPEED)
     if not asked.problem.stages:

@@ -12,6 +12,7 @@ from npuc_ethosu.ir.program import Size
 from npuc_ethosu.ir.shape import Ports, kernel_shape
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.source import NO_BLOCKS, is_source, source_cost
 from npuc_ethosu.scheduler.storage import Storage
 from npuc_ethosu.scheduler.weights.operands import as_weights, loadable_operand, operand_load_bytes
 
@@ -129,6 +130,8 @@ class KernelCosts:
         prefetched: bool,
         like: BlockConfig | None,
     ) -> Configured:
+        if is_source(self._kernels[index]):
+            return Configured(NO_BLOCKS, source_cost(self._home.name))
         if prefetched and (loaded := self.loaded_operands[index]):
             operands = [
                 each._replace(memory=self.fast.name) if each.tensor is loaded else each

@@ -12,6 +12,7 @@ from npuc.target import Target
 from npuc_ethosu.arch import Architecture
 from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, Upscale, View, Window
+from npuc_ethosu.scheduler.source import is_source
 from npuc_ethosu.scheduler.stages import stage_of
 from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows, wrap_period
 
@@ -53,6 +54,7 @@ class Problem:
         self.numbers = {tensor: number for number, tensor in enumerate(views)}
         self.values = {value: self.numbers[tensor] for value, tensor in program.tensors.items()}
         boundary = set(program.tensors.values())
+        boundary.update(kernel.ofm.tensor for kernel in program.kernels if is_source(kernel))
         self.storages = tuple(
             Storage(tensor, self._memory(tensor, boundary), all(map(keeps_to_rows, seen)))
             for tensor, seen in views.items()

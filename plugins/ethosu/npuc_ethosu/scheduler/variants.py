@@ -6,7 +6,7 @@ from collections.abc import Collection
 from enum import Enum
 from functools import cached_property
 
-from npuc.backend import Context
+from npuc.backend import Context, Streamed
 from npuc.ir import Function, Value
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.pipeline import has_large_rows, simplified, tuned
@@ -16,6 +16,7 @@ from npuc_ethosu.scheduler.kernel_costs import KernelCosts
 from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.source import with_source
 from npuc_ethosu.scheduler.tuning import MORE_KERNELS, SMALL_STAGES, WORTH_TRANSPOSING, Effort
 from npuc_ethosu.transforms.transposition import transposed
 
@@ -30,8 +31,14 @@ class Variant(Enum):
 class Variants:
     """Each is lowered only when it is first asked for."""
 
-    def __init__(self, region: Function, preserved: Collection[Value], context: Context) -> None:
-        self._region, self._context = region, context
+    def __init__(
+        self,
+        region: Function,
+        preserved: Collection[Value],
+        context: Context,
+        streamed: Streamed | None = None,
+    ) -> None:
+        self._region, self._context, self._streamed = region, context, streamed
         self._staying = {*region.results, *preserved}
         self._npu = context.options.npu
         self._encodings = context.cache.setdefault("encoded weights", {})
@@ -83,6 +90,7 @@ class Variants:
         if variant not in self._costs:
             target, npu = self._context.target, self._npu
             program = self._program(variant)
+            program = with_source(program, self._streamed) if self._streamed else program
             problem = Problem(program, self._region.params, self._staying, target, npu)
             kernels = KernelCosts(problem, target, npu, self._encodings)
             self._costs[variant] = NpuCosts(problem, kernels)

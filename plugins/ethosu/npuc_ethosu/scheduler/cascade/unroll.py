@@ -18,6 +18,7 @@ from npuc.schedule import (
 from npuc_ethosu.arch import round_up
 from npuc_ethosu.scheduler.cascade.partition import Segment
 from npuc_ethosu.scheduler.problem import Problem
+from npuc_ethosu.scheduler.source import is_source
 from npuc_ethosu.scheduler.storage import Storage
 
 _Touch = tuple[int, int, int]  # a step, and the rows that it reads or writes
@@ -89,6 +90,8 @@ def _stripes(
             <= segment.last
         ]
         largest = max(dying, key=lambda number: storages[number].size_bytes, default=None)
+        if any(is_source(problem.kernels[index]) for index in group):
+            largest = None  # A streamed input arrives from the top down.
         start = len(stripes)
         if segment.heights is None:
             stripes.append(Stripe(segment.first, 0, stages[segment.first].iterations))
