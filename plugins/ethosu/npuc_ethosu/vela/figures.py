@@ -76,7 +76,7 @@ def count(compilation: Compilation, board: Board, stored_bytes: int) -> Figures:
     figures.used_bytes[area_of[layout.constants]] -= len(compilation.tflite)
     figures.used_bytes[figures.constants_area] += stored_bytes
 
-    bases = {CONSTANTS: figures.constants_area, CACHE: areas.cache}
+    bases = {CONSTANTS: areas.constants, CACHE: areas.cache}
     weights: Counter[SourceOp] = Counter()
     macs: Counter[SourceOp] = Counter()
     for op in (op for function in compilation.source.functions for op in function.ops):

@@ -68,8 +68,7 @@ def _only_region(compilation: Compilation) -> Region:
         kinds = list(dict.fromkeys(op.kind for op in others))
         problem = f"{', '.join(kinds)} would run on the CPU"
     for cause in compilation.report["fallbacks"][:1]:
-        first = cause["operators"][0]
-        problem += f" ({first['kind']} {first['name']!r}: {cause['reason']})"
+        problem += f" (for {cause['operators'][0]['kind']}, {cause['reason']})"
     raise _refusal(compilation, problem)
 
 
