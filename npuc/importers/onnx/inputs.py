@@ -31,17 +31,13 @@ def declared_type(info: onnx.ValueInfoProto) -> TensorType | None:
 def bound_types(
     graph: onnx.GraphProto, file: ModelFile
 ) -> tuple[dict[str, TensorType], dict[str, Shape]]:
-    """The type of each input, and those of the user's shapes that served."""
+    """The type of each input, and those of the user's shapes that served. Others may be for a cut."""
     constants = {tensor.name for tensor in graph.initializer}
     inputs = {
         each.name: each.type.tensor_type for each in graph.input if each.name not in constants
     }
     keys = {f"input_{at}": name for at, name in enumerate(inputs)} | {name: name for name in inputs}
     used = {key: tuple(shape) for key, shape in file.input_shapes.items() if key in keys}
-    for key in file.input_shapes:
-        if key not in used and key not in file.cut.before:
-            known = ", ".join(map(repr, inputs)) or "none"
-            raise InputError(f"the model has no input called {key!r}; the names are {known}")
     given = {keys[key]: shape for key, shape in used.items()}
     # Dimensions that have one name have one size, so binding one input may bind another.
     sizes = {
