@@ -281,6 +281,7 @@ class ModelFile(NamedTuple):
     is found from it. `input_shapes` are the shapes that the user gave inputs, by name, if any.
     `warn(text)` shows the user one line, after the file's name. `cut` is applied after
     the import; an importer needs it only to leave out operators that it cannot import.
+    `channels_last` asks a channels-first format for inputs and outputs with their channels last.
     """
 
     data: bytes
@@ -289,6 +290,7 @@ class ModelFile(NamedTuple):
     input_shapes: Mapping[str, Shape]
     warn: Callable[[str], None]
     cut: Cut = Cut()
+    channels_last: bool = False
 
 
 class Importer(NamedTuple):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from npuc.backend import API_VERSION, Emitter, Importer, Pass
 from npuc.hookspecs import hookimpl
-from npuc.importers import tflite, tosa
+from npuc.importers import onnx, tflite, tosa
 from npuc.passes import BUILTIN
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def npuc_passes() -> Iterable[Pass]:
 
 @hookimpl
 def npuc_importers() -> Iterable[Importer]:
-    return [tflite.IMPORTER, tosa.IMPORTER]
+    return [tflite.IMPORTER, tosa.IMPORTER, onnx.IMPORTER]
 
 
 @hookimpl

@@ -40,6 +40,7 @@ def sweep(
     stream_input: bool = False,
     cut_after: Sequence[str] = (),
     cut_before: Sequence[str] = (),
+    channels_last: bool = False,
     progress: Callable[[str], None] = lambda text: None,
 ) -> dict[str, Any]:
     """Compile for each target and budget, and give the figures as JSON values.
@@ -50,7 +51,8 @@ def sweep(
     """
     loaded = [load_target(target) for target in targets] or _accelerators()
     loaded = [with_cut(target, cut_after, cut_before) for target in loaded]
-    module = as_module(model, input_shapes, Cut(loaded[0].cut_after, loaded[0].cut_before))
+    cut = Cut(loaded[0].cut_after, loaded[0].cut_before)
+    module = as_module(model, input_shapes, cut, channels_last or loaded[0].channels_last)
 
     def measure(number: int, target: Target, optimize: Goal, budget: int | None) -> _Point:
         job = f"for {optimize}" if budget is None else f"in {budget:,} bytes"

@@ -49,6 +49,7 @@ if TYPE_CHECKING:
 @options.input_shape_option
 @options.cut_after_option
 @options.cut_before_option
+@options.channels_last_option
 @options.conservative_option
 @options.stream_input_option
 @click.option("--require-npu", is_flag=True, help="Fail if any operator is left on the CPU.")
@@ -64,6 +65,7 @@ def compile(
     input_shapes: dict[str, tuple[int, ...]],
     cut_after: tuple[str, ...],
     cut_before: tuple[str, ...],
+    channels_last: bool,
     conservative: bool,
     stream_input: bool,
     require_npu: bool,
@@ -91,6 +93,7 @@ def compile(
             input_shapes=input_shapes,
             cut_after=cut_after,
             cut_before=cut_before,
+            channels_last=channels_last,
             conservative=conservative,
             stream_input=stream_input,
             dump_ir=_ir_writer(dump_ir, model) if dump_ir else None,

@@ -108,6 +108,9 @@ input_shape_option = click.option(
     callback=_read_shapes,
     help="Fix an input's open dimensions. May be repeated.",
 )
+channels_last_option = click.option(
+    "--channels-last", is_flag=True, help="Make an ONNX model's input and output images NHWC."
+)
 cut_after_option = click.option(
     "--cut-after",
     multiple=True,

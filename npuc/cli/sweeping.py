@@ -57,6 +57,7 @@ def _read_deadline(context: click.Context, _: click.Parameter, text: str | None)
 @options.input_shape_option
 @options.cut_after_option
 @options.cut_before_option
+@options.channels_last_option
 @options.conservative_option
 @options.stream_input_option
 @options.folder_option
@@ -70,6 +71,7 @@ def sweep(
     input_shapes: dict[str, tuple[int, ...]],
     cut_after: tuple[str, ...],
     cut_before: tuple[str, ...],
+    channels_last: bool,
     conservative: bool,
     stream_input: bool,
     folder: Path,
@@ -96,6 +98,7 @@ def sweep(
             input_shapes=input_shapes,
             cut_after=cut_after,
             cut_before=cut_before,
+            channels_last=channels_last,
             conservative=conservative,
             stream_input=stream_input,
             progress=progress,

@@ -40,6 +40,7 @@ KEYS = (
     "pipeline",
     "cut_after",
     "cut_before",
+    "channels_last",
     "placement",
 )
 

@@ -74,3 +74,4 @@ class Target:
     placement: tuple[Pin, ...] = ()
     cut_after: tuple[str, ...] = ()
     cut_before: tuple[str, ...] = ()
+    channels_last: bool = False

@@ -25,6 +25,7 @@ from npuc.importers import Model, as_module
 from npuc.ir import Module, Shape
 from npuc.ir.analyses import is_compiled
 from npuc.ir.cuts import Cut
+from npuc.ir.import_record import import_record
 from npuc.ir.rewriter import clone
 from npuc.partition import Partition, Partitioner
 from npuc.partition.outlining import RegionsRefusedError
@@ -49,6 +50,7 @@ def compile(
     stream_input: bool = False,
     cut_after: str | Iterable[str] = (),
     cut_before: str | Iterable[str] = (),
+    channels_last: bool = False,
     dump_ir: Callable[[str, str], None] | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Compilation:
@@ -61,7 +63,8 @@ def compile(
     used as given, and `JobError` if the model does not fit.
 
     The tensors named in `cut_after` become outputs and those in `cut_before` inputs, and what lies
-    beyond them is dropped. Each replaces the target's list.
+    beyond them is dropped. Each replaces the target's list. `channels_last` gives the images that
+    enter and leave an ONNX model the layout NHWC, which saves their transposes.
 
     With `stream_input` the C asks for its first input in rows. It then has a schedule of its own,
     `for_c`, and only that must fit: the .tflite still needs its whole input.
@@ -72,8 +75,10 @@ def compile(
     target = with_input_shapes(target, input_shapes or {})
     target = _made_conservative(target) if conservative else target
     target = with_cut(target, cut_after, cut_before)
+    target = replace(target, channels_last=True) if channels_last else target
     cut, shapes = Cut(target.cut_after, target.cut_before), bound_shapes(target)
-    source = as_module(model, shapes, cut)
+    source = as_module(model, shapes, cut, target.channels_last)
+    _check_layout(source, target)
     _refuse_compiled(source)
     source = cut_model(source, cut, shapes)
     dumper = Dumper(dump_ir)
@@ -126,6 +131,12 @@ def _made_conservative(target: Target) -> Target:
         for use in target.backends
     )
     return replace(target, backends=backends)
+
+
+def _check_layout(source: Module, target: Target) -> None:
+    record = import_record(source)
+    if target.channels_last and record.format and not record.channels_last:
+        raise InputError(f"{source.name} is loaded already: for channels_last, give its file")
 
 
 def _refuse_compiled(module: Module) -> None:

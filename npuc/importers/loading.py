@@ -35,7 +35,10 @@ def load(path: str | os.PathLike[str]) -> Module:
 
 
 def as_module(
-    model: Model, input_shapes: Mapping[str, Shape] | None = None, cut: Cut | None = None
+    model: Model,
+    input_shapes: Mapping[str, Shape] | None = None,
+    cut: Cut | None = None,
+    channels_last: bool = False,
 ) -> Module:
     """`input_shapes` are for a format whose open dimensions must be bound while it is read.
 
@@ -43,28 +46,39 @@ def as_module(
     """
     if isinstance(model, Module):
         return model
+    file = model_file(model)
+    return _imported(
+        file._replace(
+            input_shapes=input_shapes or {}, cut=cut or Cut(), channels_last=channels_last
+        )
+    )
+
+
+def model_file(model: Model) -> ModelFile:
+    """The file of a model that is not a module yet."""
+    assert not isinstance(model, Module)
+    path = None
     if isinstance(model, os.PathLike) or not isinstance(model, SupportsBytes | bytearray):
         path = Path(model)
-        return _imported(read_file(path), path, input_shapes or {}, cut or Cut())
-    return _imported(bytes(model), None, input_shapes or {}, cut or Cut())
-
-
-def _imported(
-    data: bytes, path: Path | None, input_shapes: Mapping[str, Shape], cut: Cut
-) -> Module:
+        data = read_file(path)
+    else:
+        data = bytes(model)
     name = str(path) if path else "model"
     check_file_size(len(data), name)
 
     def warn(text: str) -> None:
         warnings.warn(f"{name}: {text}", stacklevel=1)
 
-    file = ModelFile(data, name, path, input_shapes, warn, cut)
+    return ModelFile(data, name, path, {}, warn)
+
+
+def _imported(file: ModelFile) -> Module:
     importer = _importer_for(file)
     module = importer.read(file)
     if importer is not tflite.IMPORTER:  # which has made the same checks
-        _check(module, importer, name)
+        _check(module, importer, file.name)
         _number_sources(module)
-    module.name = path.stem if path else name
+    module.name = file.path.stem if file.path else file.name
     return module
 
 

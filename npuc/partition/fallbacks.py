@@ -8,11 +8,12 @@ from typing import NamedTuple
 from npuc.ir import DType, Module, Op, SourceOp, Value
 from npuc.ir.cut_advice import cut_avoiding
 from npuc.ir.cuts import Cut
+from npuc.ir.import_record import import_record
 from npuc.ir.operators import has_effect
 from npuc.partition.records import Placement
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
-_QUANTIZE = "quantize the model to int8, activations too, with a representative dataset"
+_QUANTIZE = "quantize the model to int8, activations too, as docs/quantizing.md shows"
 _INDEX_TYPES = (DType.INT32, DType.INT64)
 _INDICES = "leave index arithmetic on the CPU, or cut it off and do it in your own code"
 
@@ -35,8 +36,7 @@ def fallbacks(placements: Sequence[Placement], source: Module) -> dict[Cause, li
         if region is None and refusals:
             backend, (_, *refusal) = min(refusals, key=lambda each: not each[1].remedy)
             causes[op] = Cause(backend, *refusal)
-    if not any(placement.region and _floats(placement.op) for placement in placements):
-        _blame_floats(causes, source, is_any_placed=any(p.region for p in placements))
+    _blame_floats(causes, source, [placement.op for placement in placements if placement.region])
     _blame_indices(causes)
     cause_of = {source: cause for op, cause in causes.items() for source in op.sources}
     grouped: dict[Cause, list[SourceOp]] = {}
@@ -66,12 +66,13 @@ def _blame_indices(causes: dict[Op, Cause]) -> None:
             )
 
 
-def _blame_floats(causes: dict[Op, Cause], source: Module, is_any_placed: bool) -> None:
+def _blame_floats(causes: dict[Op, Cause], source: Module, placed: Sequence[Op]) -> None:
     """Where no accelerator computes in floating point, that is the cause, whatever else is."""
+    takes_floats = any(map(_floats, placed))
     floating = [
         op for op in causes if _floats(op) and causes[op].rule != "pinned" and not has_effect(op)
     ]
-    is_float_model = not is_any_placed and not any(
+    is_float_model = not placed and not any(
         value.type.quantization
         for function in source.functions
         for op in function.ops
@@ -80,6 +81,8 @@ def _blame_floats(causes: dict[Op, Cause], source: Module, is_any_placed: bool) 
     for island in [floating] if is_float_model and floating else _islands(floating):
         backend, dtype = causes[island[0]].backend, _floats(island[0])[0].dtype
         kinds = sorted({op.kind for op in island}.difference(_CONVERSIONS))
+        if kinds and takes_floats:
+            continue
         if is_float_model:
             rule, remedy = "float-model", _QUANTIZE
             reason = f"the model computes in {dtype} and needs quantizing for {backend}"
@@ -91,6 +94,8 @@ def _blame_floats(causes: dict[Op, Cause], source: Module, is_any_placed: bool) 
         ):
             rule, reason = "float-interface", f"the model's inputs or outputs are {dtype}"
             remedy = "convert it with inference_input_type and inference_output_type set to int8"
+            if import_record(source).format:
+                remedy = "cut it at its quantized tensors, and convert in your own code"
         else:
             continue
         causes.update(

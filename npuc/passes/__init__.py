@@ -8,6 +8,7 @@ from typing import Any
 
 from npuc.backend import Pass
 from npuc.ir import Module
+from npuc.ir.import_record import import_record
 from npuc.passes.binding import bind_shapes
 from npuc.passes.cutting import stored_cut
 from npuc.passes.dead_code import eliminate_dead_code
@@ -26,8 +27,9 @@ class BindShapesOptions:
 
 
 def _bind_shapes(module: Module, options: BindShapesOptions | None) -> bool:
-    """A cut has bound the inputs of the whole model already, and may have removed them."""
-    done, shapes = stored_cut(module).input_shapes, options.input_shapes if options else {}
+    """A cut or an importer may have bound inputs already, and then removed or transposed them."""
+    done = stored_cut(module).input_shapes | import_record(module).input_shapes
+    shapes = options.input_shapes if options else {}
     return bind_shapes(module, {name: shapes[name] for name in shapes if name not in done})
 
 

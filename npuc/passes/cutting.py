@@ -12,6 +12,7 @@ from npuc.config.target import Target
 from npuc.errors import InputError
 from npuc.ir import Module, Shape, clone
 from npuc.ir.cuts import Cut, apply_cut
+from npuc.ir.import_record import import_record
 from npuc.passes.binding import bind_dimensions, bind_shapes, input_sizes, inputs_by_name
 
 _KEY = "npuc.cut"
@@ -44,8 +45,8 @@ def cut_model(module: Module, cut: Cut, input_shapes: Mapping[str, Shape]) -> Mo
     if not cut:
         return module
     module = clone(module)
-    known = inputs_by_name(module)
-    shapes = {name: shape for name, shape in input_shapes.items() if name in known}
+    known, done = inputs_by_name(module), import_record(module).input_shapes
+    shapes = {name: shape for name, shape in input_shapes.items() if name in known.keys() - done}
     if cut.before:
         # New inputs take their shapes from the head, which is about to go.
         bind_shapes(module, shapes)

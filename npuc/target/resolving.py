@@ -45,6 +45,7 @@ def resolve(root: Node, name: str) -> Target:
         pipeline=_pipeline(entries.get("pipeline", absent)),
         cut_after=_tensor_names(entries.get("cut_after", absent)),
         cut_before=_tensor_names(entries.get("cut_before", absent)),
+        channels_last=read_value(entries.get("channels_last", root._replace(value="no")), bool),
         placement=tuple(
             _pin(node, backends, memories) for node in entries.get("placement", absent).sequence()
         ),

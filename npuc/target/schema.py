@@ -35,6 +35,7 @@ def json_schema() -> _Schema:
         "pipeline": _named_list("Optional passes, in order.", passes, definitions),
         "cut_after": _tensor_names("Tensors that become outputs; what follows is dropped."),
         "cut_before": _tensor_names("Tensors that become inputs; what precedes is dropped."),
+        "channels_last": {"description": "Makes an ONNX model's images NHWC.", "type": "boolean"},
         "placement": {"type": "array", "items": _record(PinEntry, definitions)},
     }
     return {

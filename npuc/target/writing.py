@@ -40,6 +40,7 @@ def describe(target: Target) -> dict[str, Any]:
         ],
         **({"cut_after": list(target.cut_after)} if target.cut_after else {}),
         **({"cut_before": list(target.cut_before)} if target.cut_before else {}),
+        **({"channels_last": True} if target.channels_last else {}),
     }
 
 

@@ -27,9 +27,9 @@ _LOOKALIKES = (
     (
         # A protocol buffer that starts with an IR version; a TensorFlow SavedModel's 1 is too low.
         rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",
-        "is an ONNX model: convert it to an int8 .tflite first, for example with onnx2tf",
+        "is an ONNX model, where only a .tflite will do: compile it with `npuc compile` first",
     ),
-    (rb".{4}ORTM", "is an ONNX Runtime model: convert the ONNX model to an int8 .tflite first"),
+    (rb".{4}ORTM", "is an ONNX Runtime model: give the .onnx that it was converted from"),
     (
         rb".{4}ET\d\d",
         "is an ExecuTorch program, which is compiled already: give the .tosa that "

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array, SourceOp
+from npuc.verification.onnx_runtime import Distance
 from npuc.wording import count, operator_number, short_name, some, tally
 
 _MOST_LETTERS = 100
@@ -67,7 +68,8 @@ class Verification:
     compiled model: another interface, a hazard in its commands, or contents altered since it was
     written. `warning` is set unless the pair is a source and a compiled model, and fails nothing.
     `left_out` are the source's operators that the host cannot run: all around them was compared,
-    but the check is not complete, and so has not `passed`.
+    but the check is not complete, and so has not `passed`. `distance` is set for an ONNX source:
+    how far its import is from ONNX Runtime, which fails nothing.
     """
 
     calls: int = 0
@@ -77,6 +79,7 @@ class Verification:
     failure: str | None = None
     warning: str | None = None
     left_out: tuple[SourceOp, ...] = ()
+    distance: Distance | None = None
 
     @property
     def differs(self) -> bool:
@@ -90,14 +93,16 @@ class Verification:
         return self.passed
 
     def __str__(self) -> str:
-        return self._verdict() + (f"\nWarning: {self.warning}." if self.warning else "")
+        lines = self._verdict(), self.distance, self.warning and f"Warning: {self.warning}."
+        return "\n".join(str(line) for line in lines if line)
 
     def _verdict(self) -> str:
         calls = count(self.calls, "input")
         if self.passed:
             inner = f" and {count(self.inner_tensors, 'inner tensor')}"
             compared = f"every output{inner if self.inner_tensors else ''}"
-            return f"Identical on {calls}: {compared} (simulated on the host)."
+            to = " to the imported model" if self.distance else ""
+            return f"Identical{to} on {calls}: {compared} (simulated on the host)."
         if not self.differs:
             kinds = tally(op.kind[:_MOST_LETTERS] for op in self.left_out)
             where = some(

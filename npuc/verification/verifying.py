@@ -13,6 +13,7 @@ from npuc.errors import InputError, NpucError
 from npuc.importers import Model, as_module
 from npuc.ir import Array, Function, Module, Value
 from npuc.ir.analyses import is_compiled
+from npuc.ir.import_record import import_record
 from npuc.ir.operators import has_effect
 from npuc.passes.cutting import cut_model, stored_cut
 from npuc.runtime.arrays import Inputs, arranged_calls, conform, entry_point, naming
@@ -20,6 +21,7 @@ from npuc.runtime.samples import PATTERNS, sample_inputs
 from npuc.runtime.session import Session, report_part
 from npuc.runtime.shapes import reshaped_for
 from npuc.verification.inner import InnerTensors
+from npuc.verification.onnx_runtime import distance
 from npuc.verification.result import Fault, Mismatch, Verification, difference
 from npuc.verification.stand_ins import StandIns
 
@@ -28,6 +30,7 @@ _STATEFUL_CALLS = 4
 # By default there are as many rounds of all patterns as make this many values, within limits.
 _VALUES_WANTED = 2_000_000
 _MOST_ROUNDS = 4
+_MOST_MEASURED_CALLS = 256
 _ALTERED = (
     "its constants or commands are not those that npuc wrote; "
     "these inputs do not show it, but others may"
@@ -69,7 +72,7 @@ def verify(
     if samples is not None and samples < 1:
         raise InputError(f"verify needs at least one sample, not {samples}")
     compiled = as_module(compiled)
-    source = _kept_part(source, compiled)
+    given, source = source, _kept_part(source, compiled)
     entry_point(source, signature)
     keys = [each.key for each in source.signatures]
     if lost := [key for key in keys if key not in {each.key for each in compiled.signatures}]:
@@ -92,6 +95,8 @@ def verify(
     result = comparison.run(calls, skip_invalid, progress)
     if not result.differs and stored and not stored.intact:
         return replace(result, failure=_ALTERED)
+    if result.passed and import_record(source).format == "onnx" and not is_compiled(source):
+        result = replace(result, distance=distance(given, source, comparison.calls))
     return replace(result, warning=_slip(source, compiled))
 
 
@@ -101,7 +106,9 @@ def _kept_part(source: Model, compiled: Module) -> Module:
     shapes = {value.name: value.shape for value in compiled.main.params}
     if stored.cut:
         shapes = stored.input_shapes
-    module = as_module(source, shapes, stored.cut)
+    if (record := import_record(compiled)).format:
+        shapes = record.input_shapes
+    module = as_module(source, shapes, stored.cut, record.channels_last)
     if is_compiled(module) or stored_cut(module).cut:
         return module
     return cut_model(module, stored.cut, stored.input_shapes)
@@ -205,6 +212,9 @@ class _Comparison:
         )
         self._mismatches: list[Mismatch] = []
         self._fault: Fault | None = None
+        self._is_imported = bool(import_record(source).format)
+        # The source's inputs and outputs, for a comparison with its own runtime.
+        self.calls: list[tuple[list[Array], list[Array]]] = []
 
     def run(
         self, calls: list[_Call], skip_invalid: bool, progress: Callable[[float], None] | None
@@ -226,6 +236,8 @@ class _Comparison:
                     continue
                 raise
             done += 1
+            if self._is_imported and done <= _MOST_MEASURED_CALLS:
+                self.calls.append((inputs, [array.copy() for array in expected]))
             failure = self._compare(call, inputs, expected, second)
             if failure or self._mismatches:
                 break
