@@ -7,24 +7,24 @@ import pytest
 import npuc
 from npuc_ethosu.simulator.driver import run_payload
 from support.builder import Net
-from support.compare import assert_same, sampled_calls
+from support.compare import assert_same, run_calls, sampled_calls
 from support.drop_in import U55, npuc_vela, real_vela, summary, write_cnn
 from support.oracles import tflm
 from support.recurrent import lstm
-from support.shared import model_path
+from support.shared import model_path, shared_path
 
 RAW = "--output-format=raw"
 SYSTEMS = [U55, ("--accelerator-config=ethos-u65-256",), ("--accelerator-config=ethos-u85-256",)]
 
 
-def compiled(*flags):
-    status, _, err = npuc_vela("model.tflite", RAW, *flags)
+def compiled(*flags, model="model.tflite"):
+    status, _, err = npuc_vela(model, RAW, *flags)
     assert status == 0, err
     return np.load("output/model_vela.npz", allow_pickle=True)
 
 
-def assert_like_velas(ours, *flags):
-    real_vela("model.tflite", RAW, *flags)
+def assert_like_velas(ours, *flags, model="model.tflite"):
+    real_vela(model, RAW, *flags)
     velas = np.load("vela/model_vela.npz", allow_pickle=True)
     assert list(ours) == list(velas)
     for key in ours:
@@ -34,7 +34,7 @@ def assert_like_velas(ours, *flags):
             assert repr(ours[key]) == repr(velas[key]), key
 
 
-def assert_exact(arrays):
+def assert_exact(arrays, model="model.tflite"):
     """Run it as ExecuTorch's runtime would, with nothing but the arrays."""
     noise = np.random.default_rng(0)
     scratch, fast = (
@@ -51,14 +51,17 @@ def assert_exact(arrays):
 
     for state, entry in zip(tensors("variable"), arrays["variable_quantization"], strict=True):
         state[:] = entry["zero_point"][0] if state.itemsize == 1 else 0
-    calls, results = sampled_calls(npuc.load("model.tflite"), 3), []
+    calls, results = sampled_calls(npuc.load(model), 3), []
     weights = np.frombuffer(arrays["weight_data"].tobytes(), np.uint8)
     for inputs in calls:
         for tensor, given in zip(tensors("input"), inputs, strict=True):
             tensor[:] = given.ravel()
         run_payload(arrays["cmd_data"].tobytes(), [weights, scratch, fast])
         results.append([tensor.copy() for tensor in tensors("output")])
-    assert_same(results, tflm(Path("model.tflite").read_bytes(), calls))
+    if model.endswith(".tosa"):
+        assert_same(results, run_calls(npuc.load(model), calls))
+    else:
+        assert_same(results, tflm(Path(model).read_bytes(), calls))
 
 
 @pytest.mark.parametrize("flags", SYSTEMS, ids=["u55", "u65", "u85"])
@@ -118,3 +121,14 @@ def test_an_operator_on_the_cpu_is_named_and_nothing_is_written():
     assert (status, err.count("\n")) == (1, 1)
     assert "needs the whole model to be one NPU region, but in model MAX_POOL_2D would run" in err
     assert not Path("output").exists()
+
+
+@pytest.mark.parametrize("flags", SYSTEMS[:2], ids=["u55", "u65"])
+def test_a_tosa_file_gives_velas_arrays(flags):
+    source = shared_path("frontends/converted_mlperf_kws.tosa")
+    Path("model.tosa").write_bytes(source.read_bytes())
+    arrays = compiled(*flags, model="model.tosa")
+    assert_like_velas(arrays, *flags, model="model.tosa")
+    assert_exact(arrays, "model.tosa")
+    for column in "nn_macs", "total_original_weights":
+        assert summary()[column] == summary("vela")[column]

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from npuc.compilation import Compilation
 from npuc.ir import Op, SourceOp
 from npuc.ir.attrs import BatchMatMulOptions, Pool2DOptions
+from npuc.ir.tosa import PREFIX, TosaOptions
 from npuc_ethosu.arch.artifact import StreamArtifact
 from npuc_ethosu.arch.jobs import CACHE, CONSTANTS, TABLE_MEMORY, DmaJob, FeatureMap, Job
 from npuc_ethosu.arch.units import BRICK_DEPTH, round_up
@@ -18,6 +19,8 @@ from npuc_ethosu.vela.ini import MEMORIES, Board
 
 # The operands that are weights.
 _WEIGHTS = {
+    "BATCH_MATMUL": (1,),
+    **{f"{PREFIX}{kind}": (1,) for kind in ("CONV", "MATMUL", "TRANSPOSE_CONV")},
     "CONV_2D": (1,),
     "CONV_3D": (1,),
     "DEPTHWISE_CONV_2D": (1,),
@@ -25,7 +28,6 @@ _WEIGHTS = {
     "SVDF": (1, 2),
     "TRANSPOSE_CONV": (1,),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (*range(1, 9), 16),
-    "BATCH_MATMUL": (1,),
 }
 
 
@@ -162,11 +164,17 @@ def _macs(op: Op) -> int:
     if op.kind in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
         pool = op.attrs_as(Pool2DOptions)
         return op.outputs[0].type.elements * pool.filter_height * pool.filter_width
+    if op.kind in (f"{PREFIX}AVERAGE_POOL", f"{PREFIX}MAX_POOL"):
+        window = op.attrs_as(TosaOptions)
+        return op.outputs[0].type.elements * window.rows.size * window.columns.size
+    if op.kind == f"{PREFIX}MATMUL":
+        return op.outputs[0].type.elements * op.input(0).shape[-1]
     if op.kind == "BATCH_MATMUL":
         depth = op.input(0).shape[-2 if op.attrs_as(BatchMatMulOptions).adj_x else -1]
         return op.outputs[0].type.elements * depth
     if op.kind not in _WEIGHTS:
         return 0
     # Each weight is used once for each pixel or step of this tensor.
-    stepped = op.input(2) if op.kind == "TRANSPOSE_CONV" else op.outputs[0]
+    position = {"TRANSPOSE_CONV": 2, f"{PREFIX}TRANSPOSE_CONV": 0}.get(op.kind)
+    stepped = op.outputs[0] if position is None else op.input(position)
     return math.prod(stepped.shape[:-1]) * sum(op.input(i).type.elements for i in _weights(op))
