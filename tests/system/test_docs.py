@@ -13,6 +13,7 @@ from npuc.driver.compiler import compile
 from npuc.target import load_target
 from npuc.tflite import read_model
 from support.commands import ROOT, demo_model, npuc
+from support.drop_in import npuc_vela
 from support.settings import BOARD_INI, BOARD_YAML
 
 DOCS = sorted((ROOT / "docs").glob("*.md"))
@@ -44,6 +45,8 @@ def follow_shell(text):
     for line in text.replace("\\\n", " ").splitlines():
         if line.split()[:1] == ["make"]:
             assert f"\n{line.split()[1]}:" in (ROOT / "Makefile").read_text(), line
+        if line.split()[:1] == ["npuc-vela"]:
+            assert npuc_vela(*shlex.split(line, comments=True)[1:]).status == 0, line
         if line.split()[:1] == ["npuc"]:
             command, _, output = line.partition(" > ")
             status, out, err = npuc(*shlex.split(command, comments=True)[1:])
