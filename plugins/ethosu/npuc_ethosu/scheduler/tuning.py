@@ -29,8 +29,8 @@ class Spacing(NamedTuple):
 SPEED_EXPONENT = 0.025
 # Less SRAM than this share of what whole layers need is too little to give up any cycles for.
 NEGLIGIBLE_SHARE = 1 / 8
-# Past what whole layers need, the exponent grows by this: twice the SRAM must save 8%.
-BEYOND_EXPONENT = 0.1
+# Past what whole layers need, the exponent grows by this: twice the SRAM must save 7%.
+BEYOND_EXPONENT = 0.085
 # Whatever SRAM it saves, speed is never slower than whole layers by more than this factor.
 SLOWER_THAN_WHOLE = 1.02
 # Size minimises bytes * cycles ** this: 1% less SRAM may cost up to 10% more cycles.

@@ -21,6 +21,7 @@ _GROUP = 8  # the input channels of a micro-block
 _SAMPLE_WEIGHTS = 1 << 15  # enough to tell the size of any stream
 _HEADER_BYTES = 20  # of a typical stream, with its palette
 _SECTION_BITS = 100  # the same for a further section
+_SHORTEST_SECTION = 1000  # weights, of those that are not padded
 _WORTH_SPLITTING = 0.98  # as a share of the size, since sections take longer to encode
 _USUAL_BLOCK_DEPTH = 32
 
@@ -89,7 +90,7 @@ def _compressed(runs: _Runs) -> bytes:
 
 
 def _may_split(runs: _Runs) -> bool:
-    return len(runs[0]) > 1
+    return len(runs[0]) > 1 and runs[0][0].shape[1] > _SHORTEST_SECTION
 
 
 def _split_bits(runs: _Runs, blocks: int) -> float:

@@ -27,6 +27,9 @@ def unbudgeted(
     best = _cheapest(grid, sizes**tuning.SPEED_EXPONENT * beyond**tuning.BEYOND_EXPONENT)
     assert best is not None
     column = grid.column(max(peak_bytes, grid.size_bytes(0)))
+    is_whole = all(segment.heights is None for segment in best.allocation.segments)
+    if is_whole and best.capacity >= grid.capacities[column]:
+        return best
     if grid.costs[0, column] * tuning.SLOWER_THAN_WHOLE < best.cost:
         whole = grid.trial(0, int(grid.capacities[column]))
         return whole if whole.cost * tuning.SLOWER_THAN_WHOLE < best.cost else best
