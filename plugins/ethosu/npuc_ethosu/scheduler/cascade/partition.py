@@ -37,3 +37,8 @@ class Partition(NamedTuple):
     def key(self) -> Hashable:
         """Equal for partitions that unroll to the same stripes, whatever their estimates."""
         return tuple((s.first, s.last, s.heights) for s in self.segments)
+
+    @property
+    def allocation_key(self) -> Hashable:
+        """Equal for those that also set the same room aside for weights."""
+        return self.key, *(s.weight_bytes for s in self.segments if s.heights)

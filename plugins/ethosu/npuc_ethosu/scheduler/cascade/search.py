@@ -89,7 +89,7 @@ class Search(Generic[Model]):
         )
 
     def allocate(self, partition: Partition) -> Allocation:
-        key = partition.key, *(segment.weight_bytes for segment in partition.segments)
+        key = partition.allocation_key
         if key not in self._allocations:
             self._allocations[key] = allocate(
                 self.model.problem,

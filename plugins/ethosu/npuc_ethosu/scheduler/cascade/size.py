@@ -29,7 +29,7 @@ def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -
         return max(cost, limit), max(size_bytes, 1) * cost**exponent
 
     def promise(search: Search[Model]) -> tuple[_Score, Partition | None]:
-        untried = [p for p in search.propose() if (search, p.key) not in tried]
+        untried = [p for p in search.propose() if (search, p.allocation_key) not in tried]
         if not untried:
             return (math.inf, math.inf), None
         costs = search.estimate(untried, np.array([[p.budget] for p in untried]))[:, 0]
@@ -46,7 +46,7 @@ def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -
         (cost, product), partition = promises[search]
         if partition is None or (cost, product / tuning.WORTH_A_TRIAL) >= best_score:
             break
-        tried.add((search, partition.key))
+        tried.add((search, partition.allocation_key))
         least = search.allocate(partition).size_bytes
         for capacity in sorted({least, max(least, round_up(partition.budget, ALIGNMENT))}):
             trial = search.trial(partition, capacity)
