@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from npuc.config.target import SRAM
 from npuc.memory.footprints import peak
@@ -25,6 +25,16 @@ def overflows(compilation: Compilation) -> list[str]:
         if (limit := memories[name].size_bytes) is not None and size_bytes > limit
     ]
     return sorted(over, key=lambda name: name != SRAM)
+
+
+def tflm_excess_bytes(report: Mapping[str, Any]) -> int:
+    """A limit holds for the model's own needs, and the interpreter's come on top."""
+    summary, layout = report["summary"], report["memory"]["layout"]
+    limit = report["memory"]["memories"][layout["arena"]]["size_bytes"]
+    if limit is None or summary["tflm_arena_bytes"] is None:
+        return 0
+    beside = summary["flash_bytes"] if layout["constants"] == layout["arena"] else 0
+    return int(max(summary["tflm_arena_bytes"] + beside - limit, 0))
 
 
 def explain(least: Compilation, tried: Sequence[Compilation]) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,9 +13,6 @@ _Data = Mapping[str, Any]
 _CHARACTER_WIDTH, _LINE_HEIGHT = 6.2, 13
 _MOST_SHAPES = 3000  # the largest buffers; the rest could not be seen
 
-# Backends name their own buffers after a tensor: `weights of <tensor>`, or `<tensor>/<number>`.
-_DERIVED_NAME = re.compile(r"(?:(?P<role>\w+) of )?(?P<tensor>.*?)(?:/\d+)?", re.DOTALL)
-
 
 class Label(NamedTuple):
     text: str
@@ -27,13 +23,11 @@ class Label(NamedTuple):
 class Shape(NamedTuple):
     """A buffer's outline as an SVG path. `peak_bytes` is how much of it is in use at the peak.
 
-    `operator` is the one that it serves, if that is known. A `working` buffer holds no tensor of
-    the model's, but something of the backend's own.
+    `operator` is the one that owns it, if any does.
     """
 
     buffer: _Data
     operator: _Data | None
-    working: bool
     path: str
     label: Label | None
     peak_bytes: int
@@ -49,10 +43,10 @@ class ArenaMap(NamedTuple):
     left_out: int
 
 
-def arena_maps(plan: _Data, makers: Mapping[str, _Data]) -> list[ArenaMap]:
+def arena_maps(plan: _Data, operators: Mapping[tuple[int, ...], _Data]) -> list[ArenaMap]:
     """A map for each memory that has buffers, from the `memory` part of the report.
 
-    `makers` has the operator that makes each tensor, by the tensor's name.
+    `operators` are by subgraph and position.
     """
     maps = []
     for name, memory in plan["memories"].items():
@@ -63,10 +57,11 @@ def arena_maps(plan: _Data, makers: Mapping[str, _Data]) -> list[ArenaMap]:
         time = Axis(max(steps, plan["steps"]), origin=70, end=1140)
         address = Axis(_top_bytes(memory), origin=384, end=24)
         buffers.sort(key=lambda buffer: -buffer["size_bytes"])
-        shapes = [_shape(buffer, makers, time, address, memory["peak"]) for buffer in buffers]
+        shapes = [_shape(buffer, operators, time, address, memory["peak"]) for buffer in buffers]
         at_peak = sorted((s for s in shapes if s.peak_bytes), key=lambda s: -s.peak_bytes)
         left_out = len(shapes[_MOST_SHAPES:])
-        maps.append(ArenaMap(name, memory, time, address, shapes[:_MOST_SHAPES], at_peak, left_out))
+        in_order = sorted(shapes[:_MOST_SHAPES], key=lambda s: min(s.buffer["spans"])[0])
+        maps.append(ArenaMap(name, memory, time, address, in_order, at_peak, left_out))
     return maps
 
 
@@ -80,7 +75,11 @@ def _top_bytes(memory: _Data) -> int:
 
 
 def _shape(
-    buffer: _Data, makers: Mapping[str, _Data], time: Axis, address: Axis, peak: _Data
+    buffer: _Data,
+    operators: Mapping[tuple[int, ...], _Data],
+    time: Axis,
+    address: Axis,
+    peak: _Data,
 ) -> Shape:
     offset = buffer["offset"]
     boxes = [
@@ -88,29 +87,20 @@ def _shape(
         for start, end, low, high in sorted(buffer["spans"])
     ]
     in_use = [
-        high - low for start, end, low, high in buffer["spans"] if start <= peak["step"] < end
+        (low, high) for start, end, low, high in buffer["spans"] if start <= peak["step"] < end
     ]
     runs = _runs(boxes)
-    operator, role = _served(buffer["name"], makers)
+    operator = operators.get(tuple(buffer["operator"] or ()))
     return Shape(
         buffer,
         operator,
-        bool(role),
         "".join(map(_outline, runs)),
         _label(
-            _captions(buffer["name"], operator, role),
+            _captions(buffer["name"], operator, buffer["role"]),
             [box for run in runs for box in _inscribed(run)],
         ),
-        peak_bytes=sum(in_use) if buffer["name"] in peak["buffers"] else 0,
+        peak_bytes=max(high for _, high in in_use) - min(in_use)[0] if in_use else 0,
     )
-
-
-def _served(name: str, makers: Mapping[str, _Data]) -> tuple[_Data | None, str]:
-    """The operator that a buffer is named after, and its role if it is not that one's output."""
-    derived = _DERIVED_NAME.fullmatch(name)
-    if name in makers or derived is None or derived["tensor"] not in makers:
-        return makers.get(name), ""
-    return makers[derived["tensor"]], derived["role"] or "work"
 
 
 def _captions(name: str, operator: _Data | None, role: str) -> list[str]:
@@ -118,8 +108,10 @@ def _captions(name: str, operator: _Data | None, role: str) -> list[str]:
     if operator is None:
         return [name, *(f"…{name[-length:]}" for length in (30, 16, 8))]
     number = operator_number(operator)
-    short = f"{number} {role or operator['short_kind']}"
-    return [short, number] if role else [f"{short}: {name}", short, number]
+    if role != "output":
+        return [f"{number} {role}", number]
+    short = f"{number} {operator['short_kind']}"
+    return [f"{short}: {name}", short, number]
 
 
 _Box = tuple[float, float, float, float]  # left, right, top, bottom

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from npuc.ir import Function, Op, Value
 
-NODE_WIDTH, NODE_HEIGHT = 76, 32
+NODE_WIDTH, NODE_HEIGHT = 76, 38
 _GAP, _COLUMNS, _ROW_GAP, _WIRE_HEIGHT = 18, 12, 16, 2
 _PITCH = NODE_WIDTH + _GAP
 WIDTH = _COLUMNS * _PITCH + _GAP

@@ -25,6 +25,7 @@ def render(template: str, **values: Any) -> str:
         exact_size=wording.exact_size,
         frequency=wording.frequency,
         grouped="{:,}".format,
+        signed="{:+,}".format,
         memory_title=wording.memory_title,
         operator_number=wording.operator_number,
         percent="{:.1%}".format,

@@ -57,7 +57,8 @@ def test_an_axis_need_not_start_at_zero_or_be_linear():
 
 def test_only_the_rows_in_use_at_the_peak_count_there():
     def buffer(name, offset, *spans):
-        return {"name": name, "memory": "sram", "offset": offset, "size_bytes": 64, "spans": spans}
+        place = {"memory": "sram", "offset": offset, "size_bytes": 64, "spans": spans}
+        return {"name": name, "role": "input", "operator": None, **place}
 
     peak = {"step": 1, "live_bytes": 96, "buffers": ["draining", "whole"]}
     (found,) = arena_maps(
@@ -73,7 +74,7 @@ def test_only_the_rows_in_use_at_the_peak_count_there():
                 buffer("late", 0, (2, 3, 0, 64)),
             ],
         },
-        makers={},
+        operators={},
     )
     at_peak = [(shape.buffer["name"], shape.peak_bytes) for shape in found.at_peak]
     assert at_peak == [("whole", 64), ("draining", 32)]

@@ -1,10 +1,7 @@
 """The HTML report, in a real browser."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import npuc
 from support.builder import Net
@@ -15,39 +12,6 @@ NAMES = [
     '"><img src=missing.png onerror=alert(1)>',
     "{{ 7 * 7 }} &amp; <!-- \u91cd\u307f",
 ]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs: apt-get install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a compilation's page. Any error, dialog or request then fails the test."""
-    page = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
-    file = tmp_path / "page.html"
-    trouble = []
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", trouble.append)
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda sent: sent.url == file.as_uri() or trouble.append(sent.url))
-
-    def visit(compilation):
-        file.write_bytes(compilation.files(["html"])[f"{compilation.name}.html"])
-        page.goto(file.as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        links = "[...document.querySelectorAll('a')].map(a => a.getAttribute('href').slice(1))"
-        assert page.evaluate(f"{links}.filter(id => !document.getElementById(id))") == []
-        return page
-
-    yield visit
-    page.close()
-    assert trouble == []
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +50,7 @@ def test_the_peak_is_marked_and_its_tensors_named(visit, mixed):
 def test_a_buffer_is_labelled_with_its_operator_and_leads_to_it(visit, mixed):
     page = visit(mixed)
     assert "#2 Conv: heavy" in page.locator(".arena .label").all_text_contents()
-    page.click(".buffer[data-tip^='#2 CONV_2D\\a heavy']")
+    page.click(".buffer[data-tip^='#2 CONV_2D: output']")
     expect(page.locator(":target")).to_have_id("op-0-2")
 
 
@@ -116,10 +80,10 @@ def test_operators_sort_and_filter(visit, mixed):
 
 def test_operators_and_commands_lead_to_each_other(visit, mixed):
     page = visit(mixed)
-    page.click("#op-0-2 >> text=commands")
+    page.click("#op-0-2 .commands")
     expect(page.locator(":target pre")).to_be_in_viewport()
     page.fill("#filter", "nothing has this name")
-    page.click(":target a")
+    page.click(":target a >> nth=0")
     expect(page.locator("#op-0-2")).to_be_in_viewport()
 
 
