@@ -65,6 +65,7 @@ def _bringup(compilation: Compilation) -> Mapping[str, bytes]:
 
 
 def _html(compilation: Compilation) -> Mapping[str, bytes]:
+    from npuc.driver.alternatives import alternatives
     from npuc.report.html.emitter import emit
 
-    return emit(compilation)
+    return emit(compilation, alternatives(compilation))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from npuc.cli.terminal import heading, labelled, table
+from npuc.report.shortfall import tflm_excess_bytes
 from npuc.wording import (
     count,
     duration,
@@ -146,15 +147,10 @@ def _memories(report: _Report) -> Iterator[tuple[str, str]]:
 
 
 def _tflm_excess(report: _Report) -> str:
-    """A limit holds for the model's own needs, and the interpreter's come on top."""
-    summary, layout = report["summary"], report["memory"]["layout"]
-    limit = report["memory"]["memories"][layout["arena"]]["size_bytes"]
-    needed = summary["tflm_arena_bytes"]
-    if layout["constants"] == layout["arena"]:
-        needed += summary["flash_bytes"]
-    if limit is None or needed <= limit:
-        return ""
-    return f"; that is {count(needed - limit, 'byte')} over the limit, so leave room for it"
+    excess = tflm_excess_bytes(report)
+    return (
+        f"; that is {count(excess, 'byte')} over the limit, so leave room for it" if excess else ""
+    )
 
 
 def _usage(memory: _Report) -> str:
