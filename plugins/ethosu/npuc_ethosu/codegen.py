@@ -213,6 +213,7 @@ def _probes(runs: Sequence[Run]) -> Iterator[Probe]:
         tensor = view.tensor
         if (
             tensor.source
+            and not run.kernel.operation.moves  # whose result is observed before it is rearranged
             and view.dtype is tensor.dtype
             and written[tensor] <= math.prod(tensor.shape)
         ):

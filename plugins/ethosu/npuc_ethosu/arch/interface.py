@@ -39,7 +39,7 @@ class Limits(NamedTuple):
     max_chain_inputs: int = 2  # that they take from memory, in all
     int16_zero_points: bool = True  # if not, an int16 input has none and an output that of int8
     operations: frozenset[Operation] = frozenset()  # beyond those that every generation has
-    wraps: bool = False  # whether an output can keep its low bits, in place of a clamp
+    keeps_tables: bool = False  # in a memory of their own, which no operation overwrites
 
 
 class BlockConfig(Hashable, Protocol):

@@ -204,7 +204,7 @@ class Activation(NamedTuple):
     type, or for an int16 index 512 pairs of int16 base and slope, between which it interpolates.
     `clip` is the type of the index, where that is not the output's. `builtin` is TFLite's int16
     "tanh" or "sigmoid", of an input in units of 1/12288. One that `wraps` has no clamp, and keeps
-    the low bits.
+    the low bits; an NPU that has AND can do that.
     """
 
     low: int

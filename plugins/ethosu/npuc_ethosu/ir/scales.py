@@ -31,6 +31,10 @@ def apply_scale(values: Array, scale: Scale, rounding: Rounding) -> Array:
     return scaled
 
 
+def wrapping(dtype: DType) -> Activation:
+    return full_range(dtype)._replace(wraps=True)
+
+
 def full_range(dtype: DType) -> Activation:
     """No clamp. Bounds have 16 bits, and an int32 output without a table ignores them."""
     return Activation(*(DType.INT16 if dtype.size_bytes > 2 else dtype).limits)

@@ -13,7 +13,7 @@ from npuc_ethosu.ir.program import (
     Tensor,
 )
 from npuc_ethosu.lower.emitter import Emitter
-from npuc_ethosu.lower.strided import Strided, dense, size_of
+from npuc_ethosu.lower.strided import Strided, dense, size_of, storage_type
 
 
 class Padded(NamedTuple):
@@ -60,8 +60,8 @@ class Index(NamedTuple):
 class Builder(Emitter):
     """Writes the program of a region. The `exposed` values are seen from outside it.
 
-    `padded`, `lookups` and `indices` give other ways to obtain a value. A reader that uses them may
-    leave the kernels that compute the value itself dead, which simplification then drops.
+    `padded`, `lookups`, `indices` and `masks` give other ways to obtain a value. A reader that uses
+    them may leave the kernels that compute the value itself dead, which simplification then drops.
     """
 
     def __init__(
@@ -71,6 +71,7 @@ class Builder(Emitter):
         self.padded: dict[Value, Padded] = {}
         self.lookups: dict[Value, Lookup] = {}
         self.indices: dict[Value, Index] = {}
+        self.masks: dict[Value, Strided] = {}  # bools as -1 and 0
         self.exposed = exposed
         self._places: dict[Value, Strided] = {}
 
@@ -80,8 +81,13 @@ class Builder(Emitter):
             if value.data is None:
                 self._places[value] = self.boundary(value)
             else:
-                self._places[value] = self.constant(value.data, value.dtype, value.zero_point)
+                dtype = storage_type(value.dtype)
+                self._places[value] = self.constant(value.data, dtype, value.zero_point)
         return self._places[value]
+
+    def is_only_tabulated(self, value: Value) -> bool:
+        """Whether the value is in `lookups`, and has no place."""
+        return value in self.lookups and value not in self._places
 
     def read(self, value: Value) -> Strided:
         """The value with its channels side by side, as kernels need them."""
@@ -94,7 +100,8 @@ class Builder(Emitter):
         if value in self.exposed:
             self._places[value] = self.boundary(value)
         else:
-            tensor = Tensor(value.name, size_of(value.shape), value.dtype, source=value.source)
+            size, dtype = size_of(value.shape), storage_type(value.dtype)
+            tensor = Tensor(value.name, size, dtype, source=value.source)
             self._places[value] = dense(tensor, value.shape, value.zero_point)
         return self._places[value]
 
@@ -112,7 +119,7 @@ class Builder(Emitter):
             order = sorted(range(rank), key=lambda a: (lead.shape[a] > 1, -lead.strides[a]))
             if {each.strides[order[-1]] for each in spread} in ({1}, {0, 1}):
                 shape = tuple(result.shape[axis] for axis in order)
-                target = self.temporary(shape, result.dtype, result.zero_point)
+                target = self.temporary(shape, storage_type(result.dtype), result.zero_point)
                 self.bind(result, target.transposed(map(order.index, range(rank))))
                 places = [p.reshaped(*(1,) * (rank - len(p.shape)), *p.shape) for p in places]
                 return [place.transposed(order) for place in places], target
@@ -134,6 +141,6 @@ class Builder(Emitter):
         """The tensor through which the value enters or leaves the region."""
         tensors = self.program.tensors
         if value not in tensors:
-            size = size_of(value.shape)
-            tensors[value] = Tensor(value.name, size, value.dtype, value, source=value.source)
+            size, dtype = size_of(value.shape), storage_type(value.dtype)
+            tensors[value] = Tensor(value.name, size, dtype, value, source=value.source)
         return dense(tensors[value], value.shape, value.zero_point)

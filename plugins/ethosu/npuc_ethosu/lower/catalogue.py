@@ -11,13 +11,16 @@ from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops import (
     activations,
     argmax,
+    casts,
     concatenation,
     convolution,
     divide,
     elementwise,
     float_islands,
     index_arithmetic,
+    indexing,
     leaky_relu,
+    logic,
     lstm,
     matmul,
     movement,
@@ -29,6 +32,7 @@ from npuc_ethosu.lower.ops import (
     softmax,
     svdf,
     tosa,
+    words,
 )
 from npuc_ethosu.lower.patterns.gather import SCATTERED
 from npuc_ethosu.lower.patterns.zero_points import INT16_INPUT
@@ -49,7 +53,7 @@ from npuc_ethosu.lower.scaling import SCALE_RANGE
 _FAMILIES = (
     *(convolution, matmul, pooling, elementwise, activations, leaky_relu, softmax, reduction),
     *(argmax, index_arithmetic, lstm, svdf, resize, padding, concatenation, movement),
-    *(tosa, divide, select),
+    *(tosa, divide, select, logic, casts, words, indexing),
 )
 LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
 _BY_KIND = MappingProxyType(
@@ -125,7 +129,7 @@ def lower_operator(op: Op, b: Builder) -> None:
     """Adds the operator's kernels, or raises `UnsupportedError`."""
     b.begin(op.outputs[0].name if op.outputs else op.kind, op.sources)
     values = (*op.operands, *op.outputs)
-    lowerings = _BY_KIND.get(op.kind, ())
+    lowerings = _available(op, b)
     floats = [value.dtype for value in values if value.dtype in _FLOATS]
     if not lowerings:
         CUSTOM.require(not op.kind.startswith("CUSTOM:"), op.kind.removeprefix("CUSTOM:"))
@@ -143,8 +147,13 @@ def lower_operator(op: Op, b: Builder) -> None:
         _lower_integers(op, b)
 
 
+def _available(op: Op, b: Builder) -> list[Lowering]:
+    usable = (each for each in _BY_KIND.get(op.kind, ()) if b.can(*each.needs))
+    return sorted(usable, key=lambda each: not each.needs)
+
+
 def _lower_integers(op: Op, b: Builder) -> None:
-    lowering = _for_type(op, _BY_KIND[op.kind])
+    lowering = _for_type(op, _available(op, b))
     for value in *op.outputs, *map(op.input, (lowering.operand, *lowering.other_operands)):
         if value.dtype in INTEGERS:
             _check_quantization(value, needs_scale=lowering.quantized)
@@ -156,7 +165,7 @@ def _for_type(op: Op, lowerings: Sequence[Lowering]) -> Lowering:
     for lowering in lowerings:
         if dtype in lowering.types:
             return lowering
-    *others, last = (str(each) for lowering in lowerings for each in lowering.types)
+    *others, last = dict.fromkeys(str(each) for lowering in lowerings for each in lowering.types)
     choices = f"{', '.join(others)} or {last}" if others else last
     raise UnsupportedError(TYPE._replace(limit=f"{choices} for {op.kind}"), dtype)
 

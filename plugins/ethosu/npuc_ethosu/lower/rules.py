@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from npuc.backend import Refusal
 from npuc.ir import Array, DType, Op, Value
+from npuc_ethosu.ir.program import Operation
 
 if TYPE_CHECKING:
     from npuc_ethosu.lower.builder import Builder
@@ -51,8 +52,8 @@ class Lowering(NamedTuple):
     """How operators of some kinds become kernels; `method` and `rules` are for the manual.
 
     `types` are those that input number `operand` may have; `other_operands` are activations too.
-    Operators that only move elements set
-    `quantized` to False, since they need no scales.
+    Operators that only move elements set `quantized` to False, since they need no scales. It holds
+    only on an NPU that has the operations that it `needs`, and there it goes before any other.
     """
 
     kinds: tuple[str, ...]
@@ -64,6 +65,7 @@ class Lowering(NamedTuple):
     quantized: bool = True
     other_operands: tuple[int, ...] = ()
     stateful: bool = False
+    needs: tuple[Operation, ...] = ()
 
 
 CONVERT_AGAIN = "convert the model again: TFLite's converter does not write such an operator"

@@ -118,6 +118,11 @@ def batch_and_depth(nhwc: Shape) -> tuple[int, int]:
     return batch, depth
 
 
+def storage_type(dtype: DType) -> DType:
+    """A bool is a byte that holds 1 or 0."""
+    return DType.INT8 if dtype is DType.BOOL else dtype
+
+
 def dense(tensor: Tensor, shape: Shape, zero_point: int = 0) -> Strided:
     strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     return Strided(tensor, shape, strides, 0, tensor.dtype, zero_point)

@@ -42,7 +42,7 @@ def _objection(ops: Sequence[Op], b: Builder) -> Refusal | None:
             if op is ops[-1]:
                 for value in op.outputs:
                     FLOAT.require(value.dtype.numpy.kind != "f", value.dtype)
-                    is_mask = value.dtype is DType.BOOL and value in b.lookups
+                    is_mask = value.dtype is DType.BOOL and b.is_only_tabulated(value)
                     THRESHOLD.require(not is_mask, "needed as a tensor")
                     b.check_storable(value)
         except UnsupportedError as error:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from npuc_ethosu.arch import architecture
 from npuc_ethosu.lower.catalogue import GENERAL_RULES, LOWERINGS
 from npuc_ethosu.lower.ops import float_moves
 from npuc_ethosu.lower.ops.float_islands import ELEMENTWISE
-from npuc_ethosu.lower.rules import Rule
+from npuc_ethosu.lower.rules import Lowering, Rule
+
+_GENERATIONS = {"u55": "ethos-u55-128", "u65": "ethos-u65-256", "u85": "ethos-u85-256"}
 
 _PAGE = """\
 # Operators on Ethos-U
@@ -21,7 +24,8 @@ any batch size and rank is taken.
 
 ## Operators
 
-The types are those of the operator's main input. The general rules apply as well as its own.
+The types are those of the operator's main input. The general rules apply as well as its own. Where
+two rows fit, the one that names the generation holds.
 
 {operators}
 
@@ -43,7 +47,7 @@ multipliers and a product, checked for all 65536 pairs of inputs. |
 CAST, and float islands on a result with a range of at most 256 | Elementwise operations, since \
 the range is known. |
 | `threshold` | Comparisons of one tensor with constants, logical operators, then SELECT | As \
-SELECT. No bool is stored. |
+SELECT. No bool is stored. The U85 needs no such pattern. |
 
 The elementwise operators of a float island are {island}.
 
@@ -65,6 +69,7 @@ def manual() -> str:
     operators = (
         (
             kind,
+            _generations(lowering),
             ", ".join(map(str, lowering.types)),
             lowering.method,
             ", ".join(f"`{rule.name}`" for rule in lowering.rules),
@@ -74,12 +79,21 @@ def manual() -> str:
     )
     rows = sorted(operators, key=lambda row: row[0])
     return _PAGE.format(
-        operators=_table(("operator", "types", "on the NPU", "rules"), rows),
+        operators=_table(("operator", "on", "types", "on the NPU", "rules"), rows),
         island=", ".join(sorted(ELEMENTWISE)),
         moves=", ".join(sorted(float_moves.KINDS)),
         general=_rules(GENERAL_RULES),
         specific=_rules(sorted({rule for each in LOWERINGS for rule in each.rules})),
     )
+
+
+def _generations(lowering: Lowering) -> str:
+    has_it = [
+        name.upper()
+        for name, accelerator in _GENERATIONS.items()
+        if architecture(accelerator).limits.operations.issuperset(lowering.needs)
+    ]
+    return "all" if len(has_it) == len(_GENERATIONS) else ", ".join(has_it)
 
 
 def _rules(rules: Iterable[Rule]) -> str:

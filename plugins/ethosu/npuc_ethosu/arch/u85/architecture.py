@@ -59,7 +59,7 @@ class EthosU85(Accelerator):
         max_chain_inputs=3,
         int16_zero_points=False,
         operations=frozenset(Operation),
-        wraps=True,
+        keeps_tables=True,
     )
 
     def with_permits(self, permits: Permits) -> EthosU85:

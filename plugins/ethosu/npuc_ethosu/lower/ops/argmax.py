@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from npuc.ir import Array, DType, Op
-from npuc_ethosu.ir.program import Activation, OperandScales, Operation, Rounding, Scale
+from npuc_ethosu.arch import BRICK_DEPTH, round_up
+from npuc_ethosu.ir.program import Activation, OperandScales, Operation, Rounding, Scale, Window
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops import index_arithmetic
 from npuc_ethosu.lower.ops.reduction import as_rows, is_global_pool, pool_globally, reduced_axes
@@ -15,12 +17,14 @@ from npuc_ethosu.lower.patterns.windows import WINDOW_SIZE, Filter, reduce_rows
 from npuc_ethosu.lower.rules import MATCHING_TYPES, Lowering, Rule, integers, require_one_type
 from npuc_ethosu.lower.strided import Strided
 
-_GREATEST = Filter(Operation.MAX_POOL)
+_GREATEST, _LEAST = Filter(Operation.MAX_POOL), Filter(Operation.MIN_POOL)
 _MAX_POSITIONS = 32767
 _KEYED_POSITIONS = 128  # fit beside 8 bits of value in an int16
 MANY_ROWS = 128  # enough to pay for the weights that interleave them
 _SHORT_ROW = 32
 _BUNDLES_ACROSS = 8
+_WORTH_TRANSPOSING = 8  # rows, and elements in each
+_LONGEST_LONE_SEARCH = 256  # beyond which an arg-max on one channel loses to the pools
 _BAND_ELEMENTS, _MOST_BANDS = 16384, 16
 
 POSITIONS = Rule(
@@ -31,20 +35,24 @@ POSITIONS = Rule(
 )
 
 
-def reduce_max(b: Builder, rows: Strided, target: Strided) -> None:
-    """The maxima of [outer, reduced, inner], as [outer, inner]."""
+def reduce_max(b: Builder, rows: Strided, target: Strided, action: Filter = _GREATEST) -> None:
+    """The maxima of [outer, reduced, inner], as [outer, inner], or the minima with that pool."""
     rows, target = rows.raw, target.raw
     outer, count, inner = rows.shape
     longest = _SHORT_ROW if outer >= MANY_ROWS else 2 * _SHORT_ROW
     if rows.strides[1] == inner and count > (longest if inner == 1 else b.limits.max_extent):
-        rows = _folded(b, rows)
+        rows = _folded(b, rows, action)
     if not _runs_along_depth(rows):
-        reduce_rows(b, _GREATEST, rows, target)
+        reduce_rows(b, action, rows, target)
+        return
+    if _should_transpose(b, rows) and target.strides[0] == 1:
+        for columns, maxima in _transposed_bands(b, rows, target.pick(1, 0)):
+            reduce_rows(b, action, columns, maxima)
         return
     for bundles, maxima in _bundles(rows, target):
         lanes = maxima.shape[1]
         terms = _interleaved(b, bundles, rows.dtype) if lanes > 1 else bundles.transposed((0, 2, 1))
-        reduce_rows(b, _GREATEST, terms, maxima)
+        reduce_rows(b, action, terms, maxima)
 
 
 def _runs_along_depth(rows: Strided) -> bool:
@@ -52,7 +60,30 @@ def _runs_along_depth(rows: Strided) -> bool:
     return rows.shape[2] == 1 and rows.strides[1] == 1
 
 
-def _folded(b: Builder, rows: Strided) -> Strided:
+def _is_small_or_for_speed(b: Builder, rows: Strided) -> bool:
+    """Whether it is no loss that a transposition or an arg-max cannot be part of a cascade."""
+    return not b.for_size or rows.elements <= _BAND_ELEMENTS
+
+
+def _should_transpose(b: Builder, rows: Strided) -> bool:
+    outer, count, _ = rows.shape
+    pays = outer >= _WORTH_TRANSPOSING and (count >= _WORTH_TRANSPOSING or outer < MANY_ROWS)
+    return b.can(Operation.TRANSPOSE) and pays and count > 2 and _is_small_or_for_speed(b, rows)
+
+
+def _transposed_bands(
+    b: Builder, rows: Strided, results: Strided
+) -> Iterator[tuple[Strided, Strided]]:
+    """Some rows at a time as channels, [1, reduced, rows], with their results as [1, rows]."""
+    outer, count, _ = rows.shape
+    band = round_up(max(_BAND_ELEMENTS // count, outer // _MOST_BANDS, 1), BRICK_DEPTH)
+    for first in range(0, outer, band := min(band, b.limits.max_extent)):
+        length = min(band, outer - first)
+        columns = b.packed(rows.cut(0, first, length).transposed((2, 1, 0)))
+        yield columns, results.cut(0, first, length).reshaped(1, length)
+
+
+def _folded(b: Builder, rows: Strided, action: Filter) -> Strided:
     """Shorter rows with the same maxima. The folds overlap, to end exactly where a row does."""
     outer, count, inner = rows.shape
     step = min(range(16, 8, -1), key=lambda step: step + count % step)
@@ -60,9 +91,9 @@ def _folded(b: Builder, rows: Strided) -> Strided:
     folded = rows._replace(
         shape=(outer, folds, length * inner), strides=(rows.strides[0], step * inner, 1)
     )
-    partial = b.temporary((outer, 1, length * inner), rows.dtype)
-    reduce_rows(b, _GREATEST, folded, partial.reshaped(outer, length * inner))
-    return partial.reshaped(outer, length, inner)
+    parts = b.temporary((outer, 1, length * inner), rows.dtype)
+    reduce_rows(b, action, folded, parts.reshaped(outer, length * inner))
+    return parts.reshaped(outer, length, inner)
 
 
 def _bundles(rows: Strided, target: Strided) -> Iterator[tuple[Strided, Strided]]:
@@ -105,23 +136,24 @@ def _interleaved(
 
 
 def _mirror(b: Builder, source: Strided, target: Strided | None = None) -> Strided:
-    """Reverses the order of a type's values, since the hardware pools only the maximum."""
+    """Reverses the order of a type's values, for hardware that finds only the maximum."""
     target = target or b.temporary(source.shape, source.dtype)
     return b.binary(Operation.SUB, sum(source.dtype.limits), source.raw, target.raw)
 
 
-def _extreme(op: Op, b: Builder) -> None:
+def extreme(op: Op, b: Builder) -> None:
     require_one_type(op.input(0), op.output)
     source, target, axes = b.place(op.input(0)), b.write(op.output), reduced_axes(op)
-    maxima = target
-    if op.kind == "REDUCE_MIN":
+    maxima, is_least = target, op.kind in ("REDUCE_MIN", "REDUCE_ALL")
+    action = _LEAST if is_least and b.can(Operation.MIN_POOL) else _GREATEST
+    if mirrors := is_least and action is _GREATEST:
         source, maxima = _mirror(b, source), b.temporary(target.shape, target.dtype)
     if is_global_pool(b, source, axes):
-        pool_globally(b, _GREATEST, source.raw, maxima.raw)
+        pool_globally(b, action, source.raw, maxima.raw)
     else:
         rows = as_rows(b, source, axes)
-        reduce_max(b, rows, maxima.reshaped(rows.shape[0], rows.shape[2]))
-    if op.kind == "REDUCE_MIN":
+        reduce_max(b, rows, maxima.reshaped(rows.shape[0], rows.shape[2]), action)
+    if mirrors:
         _mirror(b, maxima, target)
 
 
@@ -133,10 +165,33 @@ def _position(op: Op, b: Builder) -> None:
     rows = as_rows(b, _mirror(b, source) if op.kind == "ARG_MIN" else source, reduced_axes(op))
     outer, count, _ = rows.shape
     POSITIONS.require(count <= _MAX_POSITIONS, count)
+    if _can_search(b, rows):
+        index_arithmetic.write_found(b, op.output, count, partial(_search, b, rows))
+        return
     fits_keys = rows.dtype.size_bytes == 1 and count <= _KEYED_POSITIONS
     by_keys = fits_keys and _runs_along_depth(rows) and outer >= MANY_ROWS
     origin, distances = _search_keys(b, rows) if by_keys else _search_marks(b, rows)
     index_arithmetic.write_positions(b, op.output, count, origin, distances)
+
+
+def _can_search(b: Builder, rows: Strided) -> bool:
+    """Whether the NPU has an arg-max of its own, and enough channels to keep it busy."""
+    outer, count, inner = rows.shape
+    if not (b.can(Operation.ARG_MAX) and _is_small_or_for_speed(b, rows)):
+        return False
+    if _runs_along_depth(rows):
+        return _should_transpose(b, rows) or outer * count <= _LONGEST_LONE_SEARCH
+    return max(outer, inner) <= b.limits.max_extent
+
+
+def _search(b: Builder, rows: Strided, positions: Strided) -> None:
+    outer, count, inner = rows.shape
+    parts: Iterable[tuple[Strided, Strided]] = [(rows, positions.reshaped(outer, inner))]
+    if _runs_along_depth(rows) and _should_transpose(b, rows):
+        parts = _transposed_bands(b, rows, positions)
+    for source, target in parts:
+        ofm = target.reshaped(target.shape[0], 1, target.shape[1]).view()
+        b.emit(Operation.ARG_MAX, source.view(), ofm, None, window=Window(width=count))
 
 
 def _search_keys(b: Builder, rows: Strided) -> tuple[int, Strided]:
@@ -182,7 +237,7 @@ def _search_marks(b: Builder, rows: Strided) -> tuple[int, Strided]:
 LOWERINGS = (
     Lowering(
         ("REDUCE_MAX", "REDUCE_MIN"),
-        _extreme,
+        extreme,
         "Any axes: a max pool.",
         (WINDOW_SIZE,),
         quantized=False,
@@ -190,7 +245,8 @@ LOWERINGS = (
     Lowering(
         ("ARG_MAX", "ARG_MIN"),
         _position,
-        "Any axis, to int32 or int64: max pools and a few elementwise operations.",
+        "Any axis, to int32 or int64: max pools and a few elementwise operations. The U85 has an"
+        " arg-max of its own.",
         (POSITIONS,),
         quantized=False,
     ),

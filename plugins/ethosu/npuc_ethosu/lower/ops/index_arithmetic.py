@@ -64,6 +64,18 @@ def write_positions(b: Builder, result: Value, count: int, origin: int, back: St
     b.indices[result] = Index(result, np.arange(count), place.reshaped(*result.shape))
 
 
+def write_found(b: Builder, result: Value, count: int, find: Callable[[Strided], None]) -> None:
+    """The same for positions that `find` writes, as int32, to the flat place that it is given."""
+    target = place = b.write(result).reshaped(result.type.elements).raw
+    if target.dtype is DType.INT32:
+        find(target)
+    else:
+        find(words := b.temporary(target.shape, DType.INT32))
+        place = b.binary(ADD, words, 0, b.temporary(target.shape, DType.INT16))
+        _write_int64(b, place, target)
+    b.indices[result] = Index(result, np.arange(count), place.reshaped(*result.shape))
+
+
 def _write_int64(b: Builder, positions: Strided, target: Strided) -> None:
     """A convolution writes each position with a word of zeros after it."""
     lanes = max(n for n in range(1, _LANES + 1) if positions.elements % n == 0)
@@ -98,7 +110,7 @@ def _results(op: Op, left: Index, right: Index) -> tuple[Value | None, Array]:
     return None, _ends(function(_ends(left.entries)[:, None], _ends(right.entries)))
 
 
-def _arithmetic(op: Op, b: Builder) -> None:
+def arithmetic(op: Op, b: Builder) -> None:
     require_one_type(*op.operands, op.output)
     left, right = (_operand(b, value) for value in op.operands)
     KNOWN_RANGE.require(op.activation == "NONE", f"changed by {op.activation}")
@@ -177,7 +189,7 @@ def as_float(op: Op, b: Builder) -> bool:
     return True
 
 
-def _cast(op: Op, b: Builder) -> None:
+def cast(op: Op, b: Builder) -> None:
     value, result = op.input(0), op.output
     SHAPES.require(value.shape == result.shape, list(result.shape))
     MATCHING_TYPES.require(result.dtype in INTEGERS, f"{value.dtype}, {result.dtype}")
@@ -196,7 +208,7 @@ def _cast(op: Op, b: Builder) -> None:
 LOWERINGS = (
     Lowering(
         tuple(_FUNCTIONS),
-        _arithmetic,
+        arithmetic,
         "Where the range is known. A divisor is a positive scalar.",
         (KNOWN_RANGE,),
         (DType.INT32,),
@@ -212,7 +224,7 @@ LOWERINGS = (
     ),
     Lowering(
         ("CAST",),
-        _cast,
+        cast,
         "Between integer types, where every value fits.",
         (KNOWN_RANGE,),
         (*INTEGERS, DType.INT64),

@@ -248,7 +248,7 @@ LOWERINGS = (
         ("BATCH_MATMUL",),
         _batch_matmul,
         "A 1x1 convolution if the right side is constant; otherwise products and their sums, for"
-        " int16 of its digits.",
+        " int16 of its digits. On the U85, one operation for each pair of matrices.",
         _RULES,
     ),
 )

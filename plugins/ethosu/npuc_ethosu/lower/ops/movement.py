@@ -213,6 +213,8 @@ def _moves(
     return Lowering(tuple(kinds.split()), run, method, rules, INTEGERS, operand, quantized=False)
 
 
+gather_constants, gather_nd_constants = _view(_gather), _view(_gather_nd)
+
 _A_VIEW = "A view, which is copied only for a reader that cannot follow its strides."
 _RUNS = "One copy for each run of evenly spaced, rising positions."
 _REVERSAL = "To reverse n positions takes n copies, or for a long axis about 2 * sqrt(n)."
@@ -231,6 +233,6 @@ LOWERINGS = (
     _moves("BATCH_TO_SPACE_ND", _view(_batch_to_space), "Strided copies."),
     _moves("REVERSE_V2", _view(_reverse), _REVERSAL),
     _moves("MIRROR_PAD", _view(_mirror_pad), f"A copy of the inside. {_REVERSAL}"),
-    _moves("GATHER", _view(_gather), _RUNS, FIXED_INDICES),
-    _moves("GATHER_ND", _view(_gather_nd), _RUNS, FIXED_INDICES),
+    _moves("GATHER", gather_constants, _RUNS, FIXED_INDICES),
+    _moves("GATHER_ND", gather_nd_constants, _RUNS, FIXED_INDICES),
 )

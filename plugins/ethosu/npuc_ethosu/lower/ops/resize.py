@@ -14,11 +14,11 @@ from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns.blends import Blend, blend_directly, blend_in_two_passes, blending
 from npuc_ethosu.lower.patterns.gather import gather, runs
+from npuc_ethosu.lower.patterns.sampling import WHOLE, try_resize
 from npuc_ethosu.lower.patterns.windows import EXTENT, Filter, apply_filter
 from npuc_ethosu.lower.rules import SHAPES, Lowering, Rule, require_one_type, require_rank
 from npuc_ethosu.lower.strided import Strided, batch_and_depth, height_and_width
 
-_WHOLE = 1024  # TFLite's integer kernel holds positions in units of 1/1024
 _MAX_DIRECT_KERNELS = 16
 _MAX_COPIES = 64
 _EXACT_IN_FLOAT = 256  # two such denominators and 8 bits of data fill a float32's 24 bits
@@ -57,6 +57,9 @@ def _nearest(op: Op, b: Builder) -> None:
     while upscales and _doubles(down) and _doubles(across):
         source, down, across = _doubled(b, source), _finer(down), _finer(across)
     rows, columns = runs(down), runs(across)
+    is_view = len(rows) == len(columns) == 1
+    if not (is_view or b.for_size) and try_resize(op, b, source):  # which no cascade can include
+        return
     # Runs of rows that are out of step cannot cascade, so the widened rows would be kept whole.
     is_uneven = len({run.length for run in rows}) > 1
     if b.for_size and is_uneven and len(columns) > 1 and len(rows) * len(columns) <= _MAX_COPIES:
@@ -90,15 +93,15 @@ def _doubled(b: Builder, source: Strided) -> Strided:
 def _blend(op: Op, axis: int) -> Blend:
     inputs, outputs = resize_spans(op, axis)
     last = op.input(0).shape[axis] - 1
-    step = (_WHOLE * inputs + outputs // 2) // outputs
+    step = (WHOLE * inputs + outputs // 2) // outputs
     places = bilinear_positions(op, axis)
-    SHAPES.require(places[-1] < (last + 1) * _WHOLE, "so large that TFLite reads past its input")
-    positions, fractions = np.divmod(places.clip(0, last * _WHOLE), _WHOLE)
-    common = math.gcd(_WHOLE, *fractions.tolist())
+    SHAPES.require(places[-1] < (last + 1) * WHOLE, "so large that TFLite reads past its input")
+    positions, fractions = np.divmod(places.clip(0, last * WHOLE), WHOLE)
+    common = math.gcd(WHOLE, *fractions.tolist())
     if op.output.dtype is DType.UINT8 and last:
-        exact = step * outputs == _WHOLE * inputs and _WHOLE // common <= _EXACT_IN_FLOAT
+        exact = step * outputs == WHOLE * inputs and WHOLE // common <= _EXACT_IN_FLOAT
         FRACTIONS.require(exact and step % 2 == 0, f"{inputs}/{outputs}")
-    return Blend(positions.tolist(), (fractions // common).tolist(), _WHOLE // common)
+    return Blend(positions.tolist(), (fractions // common).tolist(), WHOLE // common)
 
 
 def _bilinear(op: Op, b: Builder) -> None:
@@ -108,15 +111,17 @@ def _bilinear(op: Op, b: Builder) -> None:
     if whole == 1:
         b.bind(op.output, gather(b, gather(b, source, 2, across.positions), 1, down.positions))
         return
-    target = b.write(op.output).raw
     rows, columns = (runs(each.positions, each.fractions) for each in (down, across))
+    is_wide, is_few = source.dtype is DType.INT16, len(rows) * len(columns) <= _MAX_DIRECT_KERNELS
+    may_cascade = b.for_size and is_few and not is_wide
+    if not may_cascade and try_resize(op, b, source):
+        return
+    target = b.write(op.output).raw
     if b.for_size and b.limits.max_upscaled_window and (weights := _doubling_filter(op)):
         extends = not op.attrs_as(attrs.ResizeOptions).align_corners
         _blend_upscaled(b, source, target, weights, extends=extends)
         return
-    is_wide = target.dtype is DType.INT16
     WIDE_FRACTIONS.require(not is_wide or whole <= 2**15, whole)
-    is_few = len(rows) * len(columns) <= _MAX_DIRECT_KERNELS
     if whole <= b.limits.max_weight and (is_wide or is_few):
         blend_directly(b, source, target, down, across, whole)
     else:
@@ -152,14 +157,16 @@ LOWERINGS = (
     Lowering(
         ("RESIZE_NEAREST_NEIGHBOR",),
         _nearest,
-        "Any factor: one operation for each doubling, and strided copies for the rest.",
+        "Any factor: one operation for each doubling, and strided copies for the rest. The U85"
+        " enlarges with one operation.",
         (EXTENT,),
         quantized=False,
     ),
     Lowering(
         ("RESIZE_BILINEAR",),
         _bilinear,
-        "Depthwise convolutions if the factor is a power of two, and otherwise 32-bit products.",
+        "Depthwise convolutions if the factor is a power of two, and otherwise 32-bit products."
+        " The U85 enlarges with one operation.",
         (FRACTIONS, WIDE_FRACTIONS, EXTENT),
         quantized=False,
     ),

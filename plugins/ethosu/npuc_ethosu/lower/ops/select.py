@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from npuc.ir import Array, DType, Op, TensorType, Value
+from npuc.ir import Array, DType, Op, Shape, TensorType, Value
 from npuc_ethosu.ir.program import Activation, Operation
 from npuc_ethosu.lower.builder import Builder, Lookup
 from npuc_ethosu.lower.patterns.lookups import collapsed, compose, selects_rows
@@ -47,24 +47,33 @@ def _select(op: Op, b: Builder) -> None:
     condition, *operands = op.operands
     require_one_type(*operands, op.output)
     MATCHING_TYPES.require(condition.dtype is DType.BOOL, f"{condition.dtype} for a mask")
-    known = b.lookups.get(condition)
-    if known and known.root.dtype in BYTES:
-        table = compose(op, b)
-        if table and table.choice is None and try_store(b, table, op.output):
-            return
-    shape = condition.shape + (1,) * (len(op.output.shape) - 1) * selects_rows(op)
+    if selects_by_table(op, b):
+        return
+    known, shape = b.lookups.get(condition), mask_shape(op)
     mask: Array | Strided
     if condition.data is not None:
         mask = collapsed(condition.data.reshape(shape))
     elif known:
-        mask = _flags(b, known, condition).reshaped(*shape)
+        mask = flags_of(b, known, condition).reshaped(*shape)
     else:
         mask = b.read(condition)._replace(dtype=DType.INT8).reshaped(*shape)
     chosen, other = (b.read(v) if v.data is None else collapsed(v.data) for v in operands)
     choose(b, mask, chosen, other, b.write(op.output))
 
 
-def _flags(b: Builder, mask: Lookup, like: Value) -> Strided:
+def selects_by_table(op: Op, b: Builder) -> bool:
+    """Writes a SELECT whose three operands are functions of one 8-bit tensor. Says if it is one."""
+    known = b.lookups.get(op.input(0))
+    table = compose(op, b) if known and known.root.dtype in BYTES else None
+    return table is not None and table.choice is None and try_store(b, table, op.output)
+
+
+def mask_shape(op: Op) -> Shape:
+    """In which a SELECT's condition is broadcast."""
+    return op.input(0).shape + (1,) * (len(op.output.shape) - 1) * selects_rows(op)
+
+
+def flags_of(b: Builder, mask: Lookup, like: Value) -> Strided:
     """The mask as 1 and 0."""
     if mask.root.dtype in BYTES:
         flags = Value(like.name, TensorType(like.shape, DType.INT8))

@@ -25,6 +25,7 @@ ADD, SUB, MUL = Operation.ADD, Operation.SUB, Operation.MUL
 _MAX_CLASSES = 4095  # the sum of 8-bit exponentials has 12 whole bits
 _STRETCH = 1024
 _BAND_ELEMENTS, _MOST_BANDS = 4096, 8
+_WORTH_A_TABLE = 2048  # elements
 
 CLASSES = Rule(
     "softmax-classes",
@@ -152,10 +153,21 @@ def _softmax_8(b: Builder, source: Strided, target: Strided, exponentials: Array
     column = (*source.shape[:2], 1)
     bits = 8 * target.dtype.size_bytes
     each_class = b.calculator(source.shape)
-    lookup = word_table(exponentials[::-1])
-    powers = b.temporary(source.shape, DType.INT32)
-    b.binary(SUB, source, _row_maxima(b, source), powers.centered(127), clamp=lookup)
-    sums = _capped_sums(b, each_class(Operation.SHR, powers, 12))
+    maxima = _row_maxima(b, source)
+
+    def look_up(entries: Array) -> Strided:
+        result = b.temporary(source.shape, DType.INT32)
+        b.binary(SUB, source, maxima, result.centered(127), clamp=word_table(entries[::-1]))
+        return result
+
+    # With a second table for the terms of the sum, only one 32-bit tensor is needed at a time.
+    powers = None
+    if b.limits.keeps_tables and source.elements >= _WORTH_A_TABLE:
+        terms = look_up((exponentials.astype(np.int64) + 2**11) >> 12)
+    else:
+        powers = look_up(exponentials)
+        terms = each_class(Operation.SHR, powers, 12)
+    sums = _capped_sums(b, terms)
 
     # Multiplying by 2^headroom serves both to normalise the sum and to undo that at the end.
     each_row = b.calculator(sums.shape)
@@ -165,7 +177,7 @@ def _softmax_8(b: Builder, source: Strided, target: Strided, exponentials: Array
     if tables.feels_saturation(exponentials, bits):
         below_one = each_row(SUB, reciprocal, _reaches_bit_30(b, reciprocal))
         reciprocal, shift = each_row(ADD, reciprocal, below_one), 31
-    shares = each_class(MUL, powers, reciprocal.reshaped(*column), shift)
+    shares = each_class(MUL, powers or look_up(exponentials), reciprocal.reshaped(*column), shift)
     scale = Scale(1, 12 + 31 - bits)
     operation, operand = MUL, normaliser
     if scale.shift > 31 and not b.npu.permits.trusts(Setting.NATURAL_MUL):

@@ -7,16 +7,22 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from npuc.ir import DType
+from npuc_ethosu.ir.program import Operation
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import shuffles
-from npuc_ethosu.lower.rules import Rule
+from npuc_ethosu.lower.patterns.indexed import gather_indexed
+from npuc_ethosu.lower.rules import SHAPES, Rule
 from npuc_ethosu.lower.strided import Strided
 
 _MAX_PERIOD = 64
 _FEW_COPIES = 256  # cost about as much as to leave the NPU and come back
 _LEAST_COPY = 16  # elements, which the CPU moves in the time that the NPU takes to start
 _LARGE_COPY = 256  # elements, which take longer to move twice than another copy takes to start
-_LONG_REVERSAL = 32
+_LONG_REVERSAL, _LONG_MIRRORING = 32, 4  # positions, for copies and for an NPU that reverses
+_WORTH_INDEXING = 8  # copies, in place of which one gather of whole rows is quicker
 
 SCATTERED = Rule(
     "slower-than-cpu",
@@ -91,32 +97,57 @@ def _copy_runs(
 ) -> None:
     """Strides cannot be negative, so long falling stretches are reversed apart from the rest."""
     is_thin = target.elements < _LARGE_COPY * len(positions)
-    falling = _falling(positions) if is_thin or len(positions) > _FEW_COPIES else []
+    least = _LONG_MIRRORING if b.can(Operation.REVERSE_X) else _LONG_REVERSAL
+    falling = _falling(positions, least) if is_thin or len(positions) > _FEW_COPIES else []
     cover, start = [], 0
     for stretch in (*falling, range(len(positions), len(positions))):
         if between := positions[start : stretch.start]:
             cover += [run._replace(first_output=start + run.first_output) for run in runs(between)]
         start = stretch.stop
     is_worthwhile = len(cover) <= max(_FEW_COPIES, target.elements // _LEAST_COPY)
+    takes_rows = math.prod(source.shape[:axis]) == 1 and source.has_dense_depth
+    is_slow = is_thin and takes_rows and len(cover) > _WORTH_INDEXING
+    if b.can(Operation.GATHER) and (is_slow or not is_worthwhile):
+        is_inside = 0 <= min(positions) <= max(positions) < source.shape[axis]
+        SHAPES.require(is_inside, list(source.shape))
+        gather_indexed(b, source, axis, b.constant(np.array(positions), DType.INT32), target)
+        return
     SCATTERED.require(is_worthwhile, f"{len(cover)} for {target.elements} elements")
     for run in cover:
         b.copy(run.inputs(source, axis), run.outputs(target, axis))
     for stretch in falling:
         step = positions[stretch[0]] - positions[stretch[1]]
         rising = source.cut(axis, positions[stretch[-1]], len(stretch), step)
-        _reverse(b, rising, target.cut(axis, stretch.start, len(stretch)), axis)
+        part = target.cut(axis, stretch.start, len(stretch))
+        if not _mirror(b, rising.raw, part.raw, axis):
+            _reverse(b, rising, part, axis)
 
 
-def _falling(positions: Sequence[int]) -> list[range]:
+def _falling(positions: Sequence[int], least: int) -> list[range]:
     """The long stretches of outputs whose positions fall evenly."""
     found, start, free = [], 0, 0
     for step, group in itertools.groupby(y - x for x, y in itertools.pairwise(positions)):
         end = start + len(list(group))
-        if step < 0 and end - start >= _LONG_REVERSAL:
+        if step < 0 and end - start >= least:
             found.append(range(max(start, free), end + 1))
             free = end + 1
         start = end
     return found
+
+
+def _mirror(b: Builder, source: Strided, target: Strided, axis: int) -> bool:
+    """Reverses with one operation, and says if the NPU has one that can."""
+    shape = source.shape
+    size = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+    operation = Operation.REVERSE_X
+    if size[2] == 1 and source.strides[axis] == target.strides[axis] == 1:
+        operation, size = Operation.REVERSE_C, (1, *size[:2])
+    fits = max(size) <= b.limits.max_extent and source.dtype.size_bytes <= b.limits.max_pool_bytes
+    ifm, ofm = source.try_reshape(size), target.try_reshape(size)
+    if not (b.can(operation) and fits and ifm and ofm and ifm.has_dense_depth):
+        return False
+    b.emit(operation, ifm.view(), ofm.view(), None)
+    return True
 
 
 def _reverse(b: Builder, source: Strided, target: Strided, axis: int) -> None:

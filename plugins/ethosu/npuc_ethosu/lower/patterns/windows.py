@@ -225,7 +225,7 @@ def _slide_in_steps(
         slide(b, action, wider, target, [s._replace(pad=min(0, s.pad)) for s in windows])
     elif not _is_separable(action, source, windows):
         _slide_gathered(b, action, source, target, windows)
-    elif action.operation is Operation.MAX_POOL:
+    elif action.operation in (Operation.MAX_POOL, Operation.MIN_POOL):
         columns = _pool_down(b, Filter(action.operation), source, target.shape[1], windows[0])
         slide(b, action, columns, target, (Window1D(), windows[1]))
     else:
@@ -237,7 +237,7 @@ def _is_separable(action: Filter, source: Strided, windows: Sequence[Window1D]) 
     if action.weights or min(window.size for window in windows) == 1:
         return False
     fits = source.dtype.size_bytes == 1 and windows[1].size <= _LONGEST_16_BIT_SUM
-    return fits or action.operation is Operation.MAX_POOL
+    return fits or action.operation in (Operation.MAX_POOL, Operation.MIN_POOL)
 
 
 def _pool_down(b: Builder, action: Filter, source: Strided, rows: int, window: Window1D) -> Strided:
