@@ -77,6 +77,13 @@ def test_damaged_streams_are_estimated_or_refused(compilation):
     damage(compilation, 200)
 
 
+def test_damaged_streams_of_the_u85_are_estimated_or_refused():
+    net = Net()
+    x = net.conv(net.input((1, 16, 16, 8)), 16)
+    module = net.module(net.softmax(net.add(x, net.depthwise(x))))
+    damage(npuc.compile(module, "ethos-u85-512"), 300)
+
+
 @pytest.mark.long
 def test_thousands_of_damaged_streams_are_estimated_or_refused(compilation):
     damage(compilation, 20000)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from operator import itemgetter
 
 from npuc.target import Memory, Target
 from npuc_ethosu.arch.fields import PART_KERNEL_FIRST_BIT, TO_TABLES_BIT, access_of, window_of
 from npuc_ethosu.arch.interface import Estimate, KernelCost
 from npuc_ethosu.arch.jobs import CONSTANTS
+from npuc_ethosu.arch.reading.pacing import cost_registers, jobs_of
 from npuc_ethosu.arch.timeline import Timeline, region_memories
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.commands import Code
@@ -20,7 +20,7 @@ from npuc_ethosu.arch.u55.stream.fields import (
     SCALAR_BIT,
     Registers,
 )
-from npuc_ethosu.arch.words import FIRST_REGISTER, TWO_WORDS, StreamError
+from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.ir.program import Operation, Size, Window
 from npuc_ethosu.ir.shape import KernelShape, Ports, input_length
 
@@ -28,11 +28,7 @@ _OPERATIONS: dict[tuple[Code, int], Operation] = {
     action: operation for operation, action in ACTIONS.items()
 }
 _UNARY = {Operation.LRELU, Operation.ABS, Operation.CLZ}
-# These have no say in a cost, so commands that differ in nothing else share one.
-_FREE = ("BASE", "ZERO_POINT", "_SCALE", "SCALAR", "HEIGHT0", "HEIGHT1", "DMA0", "BLOCKDEP")
-_COST_REGISTERS = itemgetter(
-    *(code for code in Code if code >= FIRST_REGISTER and not any(w in code.name for w in _FREE))
-)
+_COST_REGISTERS = cost_registers(Code)
 
 
 def estimate_commands(
@@ -40,26 +36,12 @@ def estimate_commands(
 ) -> Estimate:
     """Follow the commands up to STOP, with the memories of `target`."""
     memories = region_memories(target)
-    registers: Registers = dict.fromkeys(Code, 0)
     costs: dict[object, KernelCost] = {}
     timeline = Timeline(npu.kernels_in_flight, npu.dmas_in_flight, memories[CONSTANTS])
-    words = 0
-    for code, value in commands:
-        words += 2 if code & TWO_WORDS else 1
-        if code >= FIRST_REGISTER:
-            registers[code] = value
-            continue
-        timeline.read_commands(words)
-        words = 0
-        if code is Code.STOP:
-            break
-        if code is Code.DMA_WAIT:
-            timeline.wait_for_dmas(value & 0xF)
-        elif code is Code.KERNEL_WAIT:
-            timeline.wait_for_kernels(value & 0x3)
-        elif code is Code.DMA_START:
+    for code, value, registers in jobs_of(commands, Code, timeline):
+        if code is Code.DMA_START:
             timeline.start_dma(*_dma(registers, memories))
-        elif code not in (Code.IRQ, Code.PMU_MASK):
+        else:
             key = code, value, _COST_REGISTERS(registers)
             if key not in costs:
                 costs[key] = _cost(_operation(code, value), registers, memories, npu)
