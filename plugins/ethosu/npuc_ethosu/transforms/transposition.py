@@ -33,6 +33,8 @@ def transposed(program: Program, limits: Limits) -> Program | None:
     kernels = []
     for kernel in program.kernels:
         if any(view.tensor in turned for view in (*kernel.reads, kernel.ofm)):
+            if kernel.operation.is_whole:
+                return None
             new = _kernel(kernel, turned)
             most_rows = limits.max_window_height if kernel.weights else limits.max_pool_height
             has_new_setting = not set(kernel_settings(new)) <= set(kernel_settings(kernel))
