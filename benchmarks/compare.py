@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from runs import Runner
 
 GROUPS = tuple(dict.fromkeys(row.group for row in ROWS))
-SECTIONS = ("time", *GROUPS, "budgets", "published", "agreement", "fallbacks")
-PAGES = ROOT / "docs" / "performance.md", ROOT / "docs" / "estimator.md"
+SECTIONS = ("time", *GROUPS, "budgets", "weights", "published", "agreement", "fallbacks")
+PAGES = [ROOT / "docs" / f"{name}.md" for name in ("performance", "estimator", "streaming", "weight-memories")]
 TIMED_EXTRAS = ("cost-cases/vit12",)
 AGREEMENT = (USUAL, "size"), (USUAL, "speed"), ("ethos-u65-256", "speed"), ("u85-flash", "speed")
 
@@ -90,11 +90,14 @@ def checked(runner: Runner, options: argparse.Namespace) -> Iterator[tuple[str, 
     from budgets import monotonicity
     from estimator import agreement, published
     from fallbacks import fallbacks
+    from weight_memories import spare_sram
 
     corpus = options.models or CORPUS
     if "budgets" in options.section:
         systems = options.target or [row.system for row in ROWS if row.group == "generated"]
         yield "budgets", monotonicity(runner, options.models or GENERATED, systems)
+    if "weights" in options.section:
+        yield "weights", spare_sram(options.output)
     if "published" in options.section:
         yield "published", published(runner)
     if "agreement" in options.section:

@@ -71,6 +71,14 @@ ROWS = (
     _bounded("u85-flash", 0.60, 0.90, "targets"),
     Row("targets", USUAL, options={"conservative": True}),
     *(Row("generated", name, GENERATED) for name in ("alif-he", "alif-hp", "himax", "ra8p1")),
+    Row(
+        "streamed",
+        USUAL,
+        CNNS,
+        bounds={("size", "sram_bytes"): 0.38, ("size", "cycles"): 1.25},
+        options={"stream_input": True},
+        goals=("size",),
+    ),
     Row("costs", USUAL, COST_CASES),
 )
 

@@ -96,13 +96,14 @@ def _run(work: tuple[Job, Path, str, Path]) -> Figures | str:
     path = folder / "npuc" / job.system / "-".join(words) / f"{source.stem}_npuc.tflite"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        path.write_bytes(
-            npuc.compile(source, target, optimize=job.goal, **dict(job.options)).tflite
-        )
+        compilation = npuc.compile(source, target, optimize=job.goal, **dict(job.options))
+        path.write_bytes((compilation.for_c or compilation).tflite)
         if job.verify and not (verification := npuc.verify(source, path, samples=1)):
             return str(verification)
     except NpucError as error:
         return str(error)
+    if c := compilation.report.get("c"):  # a file cannot show its driver calls or its memories
+        return _measure(path, target)._replace(sram_bytes=c["sram_bytes"], cycles=c["cycles"])
     return _measure(path, target)
 
 

@@ -5,6 +5,7 @@ A record may gain fields, with defaults, at its end: read fields by name rather 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -50,6 +51,7 @@ __all__ = [
     "Subcommand",
     "TargetImporter",
     "Unconfirmed",
+    "WeightHomes",
 ]
 
 # A plugin written for any version from 1 to this one loads. New hooks and fields are optional.
@@ -57,6 +59,8 @@ API_VERSION = 1
 
 Goal = Literal["speed", "size"]
 Operand = Literal["payload", "constants", "arena", "cache"]
+# Operators whose weights lie in one of the target's `weight_memories`, each with that one's name.
+WeightHomes = tuple[tuple[SourceOp, str], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +145,7 @@ class Request:
     floor_bytes: int = 0
     constants: frozenset[Value] = frozenset()
     streamed: Streamed | None = None
+    weight_homes: WeightHomes = ()
 
 
 @dataclass(frozen=True)
@@ -163,11 +168,15 @@ class Candidate:
 
 
 class ConstantPool:
-    """The read-only bytes that all regions of one backend share. Equal blobs are stored once."""
+    """The read-only bytes that all regions of one backend share. Equal blobs are stored once.
+
+    `elsewhere` has a pool for each memory that `Request.weight_homes` names.
+    """
 
     def __init__(self) -> None:
         self._offsets: dict[bytes, int] = {}
         self.size_bytes = 0
+        self.elsewhere: dict[str, ConstantPool] = defaultdict(ConstantPool)
 
     def add(self, blob: bytes) -> int:
         """The offset of `blob`, a multiple of 16."""
@@ -383,7 +392,9 @@ class Backend:
     `driver_settings(target)` gives the macros with which its driver must be built for the target's
     memories. The generated headers repeat them.
 
-    Only a backend that `streams` is asked for schedules with a `Streamed` parameter.
+    Only a backend that `streams` is asked for schedules with a `Streamed` parameter, and only one
+    that `places_weights` gets `Request.weight_homes`. Its region's first inputs are then the pools
+    of all the target's `weight_memories`, in order, of which there are at most `state_inputs`.
     """
 
     name: str
@@ -399,6 +410,7 @@ class Backend:
     evaluates: tuple[str, ...] = ()
     driver_settings: Callable[[Target], Mapping[str, int]] | None = None
     streams: bool = False
+    places_weights: bool = False
 
 
 @dataclass(frozen=True, eq=False)

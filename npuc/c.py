@@ -37,8 +37,11 @@ class Code(Protocol):
     def offset(self, value: Value) -> int | None:
         """Where a value lies in the arena, if it lies there."""
 
-    def shared(self, data: Array) -> str:
-        """The address of a read-only array that is aligned and placed for an accelerator."""
+    def shared(self, data: Array, memory: str | None = None) -> str:
+        """The address of a read-only array that is aligned and placed for an accelerator.
+
+        `memory` is one of the target's `weight_memories`, if it does not lie with the constants.
+        """
 
     def record(self, struct: str, **fields: Argument) -> str:
         """The address of a read-only `struct` with these fields."""

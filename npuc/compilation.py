@@ -30,8 +30,9 @@ class Compilation:
     `arena_bytes` the arena alone. Where the .tflite leaves an accelerator's state to the
     interpreter, `with_planned_state` is the same schedule with that state in the plan.
 
-    Where the C has a schedule of its own, as with `stream_input`, that is `for_c`. Its `tflite` is
-    only for running on the host, and `feed` says how it gets its input.
+    Where the C has a schedule of its own, as with `stream_input` or a target's `weight_memories`,
+    that is `for_c`. Its `tflite` is only for running on the host, and `feed` says how it gets its
+    input.
     """
 
     name: str
@@ -60,6 +61,12 @@ class Compilation:
     def cycles(self) -> int:
         """Estimated, for the accelerators alone."""
         return sum(region.artifact.cycles for region in self.regions)
+
+    @property
+    def weight_bytes(self) -> dict[str, int]:
+        """What lies in each of the target's `weight_memories`; empty unless some are used."""
+        pools = {region.backend: region.weight_bytes for region in self.regions}.values()
+        return {name: sum(each.get(name, 0) for each in pools) for pool in pools for name in pool}
 
     @property
     def in_one_arena(self) -> Compilation:

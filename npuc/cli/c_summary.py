@@ -34,8 +34,11 @@ def _rows(c: _Report) -> Iterator[tuple[str, str]]:
         shape = f"{count(rows['rows'], 'row')} of {count(rows['row_bytes'], 'byte')}"
         how = "streamed" if rows["streamed"] else f"asked for at once, as {rows['reason']}"
         yield "Input", f"{shape}, {how}"
-    yield "SRAM", exact_size(c["sram_bytes"])
-    yield "Flash", exact_size(c["flash_bytes"])
+    weights = c.get("weights", {})
+    for name, used in c["memories"].items():
+        if used or name in weights:
+            moved = f", of which weights are {weights[name]:,}" if name in weights else ""
+            yield memory_title(name), exact_size(used) + moved
     if calls := c["driver_calls"]:
         time = duration(c["milliseconds"])
         yield "Cycles", f"{c['cycles']:,} estimated, {time}, in {count(calls, 'driver call')}"

@@ -36,6 +36,7 @@ KEYS = (
     "memories",
     "memory_mode",
     "default_cache_size",
+    "weight_memories",
     "backends",
     "pipeline",
     "cut_after",
@@ -73,6 +74,14 @@ class LayoutEntry(Struct):
     arena: str
     constants: str
     cache: str | None = None
+
+
+class WeightMemoryEntry(Struct):
+    """A further memory for weights in the generated C: how much of it, and if start-up fills it."""
+
+    memory: str
+    size: Size | None = None
+    copied: bool | None = None
 
 
 class PinEntry(Struct):
@@ -150,7 +159,7 @@ def read_record(
 def read_value(node: Node, hint: Any) -> Any:
     if node.value is None and NoneType not in get_args(hint):
         raise node.error(f"{node.key!r} has no value")
-    if hint is bool:
+    if hint is bool or (hint == bool | None and node.value is not None):
         return _BOOLEANS[node.choice(f"value of {node.key}", _BOOLEANS)]
     if get_origin(hint) is Literal:
         choices = {str(choice): choice for choice in get_args(hint)}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 SRAM = "sram"  # the memory that every target has, and that `--sram` limits
@@ -32,6 +32,17 @@ class Layout(NamedTuple):
     arena: str
     constants: str
     cache: str | None = None
+
+
+class WeightMemory(NamedTuple):
+    """A further memory, of which weights in the generated C may take `size_bytes`.
+
+    It `is_copied` if it must be filled at start-up, from the constants' memory.
+    """
+
+    memory: str
+    size_bytes: int | None
+    is_copied: bool
 
 
 class BackendUse(NamedTuple):
@@ -75,3 +86,10 @@ class Target:
     cut_after: tuple[str, ...] = ()
     cut_before: tuple[str, ...] = ()
     channels_last: bool = False
+    weight_memories: tuple[WeightMemory, ...] = ()
+
+
+def without_limits(target: Target, names: Collection[str]) -> Target:
+    """The target with no size for those memories."""
+    unlimited = {name: replace(target.memories[name], size_bytes=None) for name in names}
+    return replace(target, memories={**target.memories, **unlimited})

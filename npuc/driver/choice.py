@@ -156,7 +156,9 @@ class Chooser:
         }
         constants = frozenset(param for param, value in passed if value.is_constant)
         kept = frozenset(preserved)
-        return Request(goal, free_bytes, kept, spare_bytes, constants, region.streamed)
+        return Request(
+            goal, free_bytes, kept, spare_bytes, constants, region.streamed, region.weight_homes
+        )
 
     def _plan(self) -> Choice:
         schedules = {each.region.call: each.current for each in self._candidates}

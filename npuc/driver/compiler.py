@@ -155,7 +155,8 @@ def _build(
     choice: Choice,
 ) -> Compilation:
     planned = _linked(source, target, goal, partition, Separation(choice, {}), streaming)
-    if not streaming and (separation := separate_state(partition, choice, target.layout.arena)):
+    is_for_c = streaming or any(region.weight_homes for region in partition.regions)
+    if not is_for_c and (separation := separate_state(partition, choice, target.layout.arena)):
         separated = _linked(source, target, goal, partition, separation)
         return replace(separated, with_planned_state=planned)
     return planned
@@ -179,7 +180,7 @@ def _linked(
     sizes = dict.fromkeys(target.memories, 0) | choice.plan.sizes
     sizes[target.layout.arena] += unplanned_state_bytes(module)
     sizes[target.layout.constants] += len(tflite)
-    return Compilation(
+    compilation = Compilation(
         source.name,
         target,
         goal,
@@ -193,3 +194,8 @@ def _linked(
         tflite,
         feed=feed,
     )
+    for home in target.weight_memories:
+        moved_bytes = compilation.weight_bytes.get(home.memory, 0)
+        sizes[home.memory] += moved_bytes
+        sizes[target.layout.constants] -= 0 if home.is_copied else moved_bytes
+    return compilation

@@ -38,9 +38,17 @@ def link(
     }
     offsets = {value: choice.plan.offsets[slot] for value, slot in choice.timeline.tensors.items()}
     offsets |= {v: 0 for operands in shared.values() for v in operands.values() if v.data is None}
+    placed = {region.backend.name: region for region in partition.regions if region.weight_homes}
+    moved = {name: _moved(region, pools[name]) for name, region in placed.items()}
     outlined = {region.call: region for region in partition.regions}
     calls = {
-        call: _custom(region, artifacts[call], shared[region.backend.name], holders)
+        call: _custom(
+            region,
+            artifacts[call],
+            shared[region.backend.name],
+            holders,
+            moved.get(region.backend.name, ()),
+        )
         for call, region in outlined.items()
     }
     module = replace(partition.module, functions=[], regions=[], offsets={})
@@ -52,7 +60,9 @@ def link(
         module.functions.append(linked)
         module.offsets.update({new: offsets[old] for old, new in twins.items() if old in offsets})
         regions += [
-            _region(outlined[old], new, artifacts[old], module.offsets, choice)
+            _region(outlined[old], new, artifacts[old], module.offsets, choice)._replace(
+                weight_bytes=_moved_bytes(outlined[old], pools)
+            )
             for old, new in zip(kept, linked.ops, strict=True)
             if old in outlined
         ]
@@ -93,11 +103,28 @@ def _shared(
             f"{backend.name}_{name}", TensorType((max([_LEAST_BYTES, *ends]),), DType.UINT8)
         )
 
-    constants = _blob(f"{backend.name}_constants", bytes(pool).ljust(_LEAST_BYTES, b"\0"))
+    constants = _pooled(f"{backend.name}_constants", pool)
     arena = cache = scratch("scratch", layout.arena)
     if layout.cache is not None and layout.cache in backend.reaches:
         cache = scratch("scratch_fast", layout.cache)
     return {"constants": constants, "arena": arena, "cache": cache}
+
+
+def _moved_bytes(region: Outlined, pools: Mapping[str, ConstantPool]) -> dict[str, int]:
+    listed = region.backend.context.target.weight_memories if region.weight_homes else ()
+    return {
+        each.memory: pools[region.backend.name].elsewhere[each.memory].size_bytes for each in listed
+    }
+
+
+def _moved(region: Outlined, pool: ConstantPool) -> list[Value]:
+    """The weights in each further memory. An unused one keeps its place, and so its port."""
+    names = (each.memory for each in region.backend.context.target.weight_memories)
+    return [_pooled(f"{region.backend.name}_{name}", pool.elsewhere[name]) for name in names]
+
+
+def _pooled(name: str, pool: ConstantPool) -> Value:
+    return _blob(name, bytes(pool).ljust(_LEAST_BYTES, b"\0"))
 
 
 def _blob(name: str, data: bytes) -> Value:
@@ -109,6 +136,7 @@ def _custom(
     artifact: Artifact,
     shared: Mapping[Operand, Value],
     holders: Mapping[Value, Value],
+    moved: Sequence[Value],
 ) -> Op:
     backend = region.backend.backend
     operands = {**shared, "payload": _blob(region.function.name, artifact.payload)}
@@ -116,7 +144,7 @@ def _custom(
     return replace(
         region.call,
         kind=f"{CUSTOM_PREFIX}{backend.custom_code}",
-        inputs=(*(operands[name] for name in backend.convention.operands), *inputs),
+        inputs=(*(operands[name] for name in backend.convention.operands), *moved, *inputs),
         attrs=CustomOptions(artifact.custom_options),
     )
 

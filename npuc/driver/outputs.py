@@ -8,9 +8,10 @@ from functools import partial
 
 from npuc.backend import Goal
 from npuc.compilation import Compilation
-from npuc.config.target import SRAM, Target
+from npuc.config.target import SRAM, Target, without_limits
 from npuc.driver.budget import within_budget
 from npuc.driver.choice import Choice
+from npuc.driver.weight_homes import Outcome, with_weights_placed
 from npuc.errors import InputError, JobError
 from npuc.partition import Partition
 from npuc.partition.streaming import Feed, Streaming, streaming
@@ -21,32 +22,42 @@ Build = Callable[[Target, Partition, Streaming | None, Choice], Compilation]
 def for_each_output(
     partition: Partition, target: Target, goal: Goal, build: Build, *, streams: bool
 ) -> Compilation:
-    """The .tflite's compilation, with the C's as `for_c` if that differs.
+    """The .tflite's compilation, with the C's as `for_c` if that may differ.
 
     Then only the C must fit the target. A .tflite that cannot is the smallest that there is.
     """
-    if not streams:
-        return _compiled(partition, target, goal, build)
-    if not partition.module.main.params:
+    if streams and not partition.module.main.params:
         raise InputError(f"cannot stream the input of {partition.module.name}: it has none")
+    compile = partial(_fitted, goal=goal, build=build)
+    tflite = compile(partition, target)
+    c = with_weights_placed(partition, target, compile, tflite)
+    if streams:
+        c = _streamed(partition, target, goal, build, c)
+    if isinstance(c, JobError):
+        raise c
+    if not (streams or target.weight_memories):
+        return c
+    if isinstance(tflite, JobError):
+        tflite = _fitted(partition, without_limits(target, target.memories), "size", build)
+        assert isinstance(tflite, Compilation)
+    return replace(tflite, target=target, for_c=c.in_one_arena)
+
+
+def _streamed(
+    partition: Partition, target: Target, goal: Goal, build: Build, whole: Outcome
+) -> Outcome:
+    """With its input streamed or, where that cannot be or gains nothing, as it is `whole`."""
     found = streaming(partition, target.layout)
-    if isinstance(found, str):
-        return _unstreamed(_compiled(partition, target, goal, build), found)
-    whole = _fitted(partition, target, goal, build)
-    streamed = _fitted(found.partition, target, goal, build, found)
-    if isinstance(whole, Compilation):
-        if isinstance(streamed, Compilation) and _gains(streamed, whole.in_one_arena, target, goal):
-            return replace(whole, for_c=streamed)
-        return _unstreamed(whole, "the model needs that much SRAM anyway")
-    if isinstance(streamed, JobError):
-        raise streamed
-    unlimited = {name: replace(memory, size_bytes=None) for name, memory in target.memories.items()}
-    smallest = _compiled(partition, replace(target, memories=unlimited), "size", build)
-    return replace(smallest, target=target, for_c=streamed)
-
-
-def _compiled(partition: Partition, target: Target, goal: Goal, build: Build) -> Compilation:
-    return within_budget(partition, target, goal, partial(build, target, partition, None))
+    if isinstance(found, Streaming):
+        compile = partial(_fitted, goal=goal, build=build, streamed=found)
+        unmoved = compile(found.partition, target)
+        streamed = with_weights_placed(found.partition, target, compile, unmoved)
+        if isinstance(whole, JobError):
+            return streamed
+        if isinstance(streamed, Compilation) and _gains(streamed, whole.in_one_arena, goal):
+            return streamed
+        found = "streaming it would gain nothing"
+    return whole if isinstance(whole, JobError) else replace(whole.in_one_arena, feed=Feed(found))
 
 
 def _fitted(
@@ -55,20 +66,16 @@ def _fitted(
     goal: Goal,
     build: Build,
     streamed: Streaming | None = None,
-) -> Compilation | JobError:
+) -> Outcome:
     try:
         return within_budget(partition, target, goal, partial(build, target, partition, streamed))
     except JobError as error:
         return error
 
 
-def _gains(streamed: Compilation, whole: Compilation, target: Target, goal: Goal) -> bool:
-    """Within a budget, the room that the input leaves may buy cycles instead."""
+def _gains(streamed: Compilation, whole: Compilation, goal: Goal) -> bool:
+    """Within a budget, the room that the input leaves must buy cycles."""
     if goal == "speed" and streamed.cycles < whole.cycles:
         return True
-    is_budgeted = goal == "speed" and target.memories[SRAM].size_bytes is not None
-    return streamed.sizes[SRAM] < whole.sizes[SRAM] and not is_budgeted
-
-
-def _unstreamed(compilation: Compilation, obstacle: str) -> Compilation:
-    return replace(compilation, for_c=replace(compilation.in_one_arena, feed=Feed(obstacle)))
+    is_budgeted = goal == "speed" and whole.target.memories[SRAM].size_bytes is not None
+    return streamed.arena_bytes < whole.arena_bytes and not is_budgeted

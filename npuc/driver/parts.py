@@ -38,7 +38,7 @@ def in_parts(
             offsets[ops[-1].output] = part.offset
             fresh.append(ops[-1].output)
             continue
-        inputs = (*fresh, *(value for value in whole.inputs if value is not staging))
+        inputs = (*(value for value in whole.inputs if value is not staging), *fresh)
         outputs = whole.outputs if part is streams[-1] else ()
         parts.append(_part(whole, f"{whole.name}_{len(parts)}", part, inputs, outputs))
         ops.append(parts[-1].call)

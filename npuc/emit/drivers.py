@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from npuc import registry
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
 def driver_settings(compilation: Compilation) -> dict[str, int]:
     """The macros of each backend that runs part of the model."""
     settings: dict[str, int] = {}
+    target = compilation.target
+    target = target if compilation.weight_bytes else replace(target, weight_memories=())
     for name in dict.fromkeys(region.backend for region in compilation.regions):
         if give := registry.backends()[name].driver_settings:
-            settings.update(give(compilation.target))
+            settings.update(give(target))
     return settings

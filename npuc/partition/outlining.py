@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from npuc.backend import Refusal, Streamed
+from npuc.backend import Refusal, Streamed, WeightHomes
 from npuc.config.target import Layout
 from npuc.ir import Device, Function, Op, Value
 from npuc.ir.analyses import free_values
@@ -29,6 +29,7 @@ class Outlined(NamedTuple):
     originals: dict[Op, Op]
     origin: Function
     streamed: Streamed | None = None
+    weight_homes: WeightHomes = ()
 
     def original_refusals(self, refusals: Iterable[Refusal]) -> list[Refusal]:
         """The refusals in terms of `origin`'s operators. One that names none refuses them all."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from npuc.backend import Artifact, Refusal
@@ -26,6 +27,9 @@ class Region(NamedTuple):
     `call` is its custom operator. `inputs` and `outputs` are that operator's, less those of the
     backend's `CallingConvention`. `packs` is the one input buffer and the one output buffer, or
     None where the region is not packed. It runs during `steps` of the plan.
+
+    Its first inputs are the weights in each memory of `weight_bytes`, which it shares with the
+    backend's other regions.
     """
 
     name: str
@@ -37,6 +41,7 @@ class Region(NamedTuple):
     packs: tuple[Pack, Pack] | None
     artifact: Artifact
     steps: tuple[int, int]
+    weight_bytes: Mapping[str, int] = {}
 
 
 class Placement(NamedTuple):

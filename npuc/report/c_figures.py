@@ -21,9 +21,12 @@ def c_figures(compilation: Compilation) -> dict[str, Any]:
         "flash_bytes": len(c.tflite),
         "cycles": c.cycles,
         "milliseconds": c.cycles * 1000 / c.target.clock_hz,
+        "memories": dict(c.sizes),
         "driver_calls": len(c.regions),
         "tflite_overflows": list(overflows(compilation)),
     }
+    if listed := c.target.weight_memories:
+        figures["weights"] = {each.memory: c.weight_bytes.get(each.memory, 0) for each in listed}
     if c.feed:
         first = c.module.main.params[0]
         figures["input"] = {

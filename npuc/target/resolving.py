@@ -18,6 +18,7 @@ from npuc.config.records import (
     read_value,
 )
 from npuc.config.target import BackendUse, Layout, Memory, PassUse, Pin, Target
+from npuc.target.weight_memories import weight_memories
 
 MEMORY_MODES = ("shared-sram", "sram-only", "dedicated-sram")
 
@@ -46,6 +47,9 @@ def resolve(root: Node, name: str) -> Target:
         cut_after=_tensor_names(entries.get("cut_after", absent)),
         cut_before=_tensor_names(entries.get("cut_before", absent)),
         channels_last=read_value(entries.get("channels_last", root._replace(value="no")), bool),
+        weight_memories=weight_memories(
+            entries.get("weight_memories", absent), memories, layout, backends
+        ),
         placement=tuple(
             _pin(node, backends, memories) for node in entries.get("placement", absent).sequence()
         ),

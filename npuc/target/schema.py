@@ -8,7 +8,15 @@ from typing import Any
 import msgspec
 
 from npuc import registry
-from npuc.config.records import FORMAT_VERSION, Frequency, LayoutEntry, MemoryEntry, PinEntry, Size
+from npuc.config.records import (
+    FORMAT_VERSION,
+    Frequency,
+    LayoutEntry,
+    MemoryEntry,
+    PinEntry,
+    Size,
+    WeightMemoryEntry,
+)
 from npuc.target.loading import bundled_targets
 from npuc.target.resolving import MEMORY_MODES
 
@@ -31,6 +39,11 @@ def json_schema() -> _Schema:
         "memories": {"type": "object", "additionalProperties": _record(MemoryEntry, definitions)},
         "memory_mode": {"anyOf": [{"enum": list(MEMORY_MODES)}, _record(LayoutEntry, definitions)]},
         "default_cache_size": _quantity(Size),
+        "weight_memories": {
+            "description": "Further memories for weights in the generated C.",
+            "type": ["array", "string"],
+            "items": {"anyOf": [{"type": "string"}, _record(WeightMemoryEntry, definitions)]},
+        },
         "backends": _named_list("Backends, in order of preference.", backends, definitions),
         "pipeline": _named_list("Optional passes, in order.", passes, definitions),
         "cut_after": _tensor_names("Tensors that become outputs; what follows is dropped."),

@@ -13,6 +13,7 @@ from npuc.config.target import SRAM, Target
 def used_memories(target: Target) -> set[str]:
     """Every key of a target that names a memory belongs here."""
     used = {*target.layout, *(pin.memory for pin in target.placement)}
+    used.update(each.memory for each in target.weight_memories)
     backends = registry.backends()
     for use in target.backends:
         if reaches := backends[use.name].reaches:

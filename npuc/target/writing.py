@@ -15,6 +15,10 @@ from npuc.config.units import format_frequency
 
 def describe(target: Target) -> dict[str, Any]:
     """The target as JSON values, with sizes in bytes and the clock in hertz."""
+    homes = [
+        {"memory": each.memory, "size": each.size_bytes, "copied": each.is_copied}
+        for each in target.weight_memories
+    ]
     return {
         "version": FORMAT_VERSION,
         "name": target.name,
@@ -32,6 +36,7 @@ def describe(target: Target) -> dict[str, Any]:
             for name, memory in target.memories.items()
         },
         "memory_mode": target.layout._asdict(),
+        **({"weight_memories": homes} if homes else {}),
         "backends": [_entry(use) for use in target.backends],
         "pipeline": [_entry(use) for use in target.pipeline],
         "placement": [

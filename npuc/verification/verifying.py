@@ -8,6 +8,7 @@ from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
+from npuc.compilation import Compilation
 from npuc.emit import provenance
 from npuc.errors import InputError, NpucError
 from npuc.importers import Model, as_module
@@ -67,10 +68,15 @@ def verify(
     Every signature, or the one named, is called on `samples` seeded inputs: by default 4 to 16,
     the more the smaller the model. `inputs`, as for `run` or as several files, are used instead if
     given. Raises InputError only if a file cannot be read or the source cannot be run. If
-    `compiled` was cut, the part of `source` that was kept is compared.
+    `compiled` was cut, the part of `source` that was kept is compared. Of a `Compilation` whose C
+    has a schedule of its own, both are checked.
     """
     if samples is not None and samples < 1:
         raise InputError(f"verify needs at least one sample, not {samples}")
+    if isinstance(compiled, Compilation) and (c := compiled.for_c) and c.tflite != compiled.tflite:
+        again = partial(verify, signature=signature, quantize=quantize, samples=samples, seed=seed)
+        if (found := again(source, c, inputs)).differs or found.failure:
+            return found
     compiled = as_module(compiled)
     given, source = source, _kept_part(source, compiled)
     entry_point(source, signature)

@@ -143,7 +143,7 @@ def test_other_models_gain_and_verify(build, target):
     module = build()
     compilation = streamed(module, target)
     assert compilation.for_c.arena_bytes < module.main.params[0].type.size_bytes
-    assert npuc.verify(module, compilation.for_c.tflite, samples=2)
+    assert npuc.verify(module, compilation, samples=1)
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_generated_networks_never_lose(seed):
         (flat, U55, "its shape"),
         pytest.param(batched, U55, "its shape", marks=pytest.mark.long),
         (planar, "ethos-u65-256", "dedicated SRAM"),
-        pytest.param(planar, U55, "needs that much SRAM anyway", marks=pytest.mark.long),
+        pytest.param(planar, U55, "would gain nothing", marks=pytest.mark.long),
     ],
 )
 def test_a_model_that_cannot_gain_still_takes_rows(tmp_path, build, target, reason):

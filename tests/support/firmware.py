@@ -134,6 +134,7 @@ class Board:
         need(platform.compiler[0], *platform.runner[:1])
         self._entries = {}
         self.npu = run_payload
+        self._bases = 3 + max(len(each.in_one_arena.weight_bytes) for each in compilations)
         self._emit = "bringup" if "_bringup" in program else "c"
         self._program = "program" if program else "NULL"
         folders = [
@@ -252,7 +253,7 @@ class Board:
         for _ in range(*self._receive_words(1)):
             bases.append(self._receive_words(2))
             regions.append(self._receive(bases[-1][1]))
-        self.npu(payload, regions[:3])
+        self.npu(payload, regions[: self._bases])
         self._send(regions[1].tobytes() + regions[2].tobytes())
         self._send_words(status)
         return bases

@@ -12,6 +12,7 @@ from npuc.emit.c.rows import is_streamed, row_input
 from npuc.emit.c.self_test import self_test
 from npuc.emit.c.tables import Tables
 from npuc.emit.c.unit import Unit
+from npuc.emit.c.weights import homes
 from npuc.emit.drivers import driver_settings
 from npuc.emit.spelling import distinct_words, model_name, render
 from npuc.errors import JobError
@@ -73,6 +74,7 @@ def _standalone(compilation: Compilation) -> dict[str, bytes]:
         alignment=ALIGNMENT,
         cache_bytes=max(body.cache_bytes for body in bodies.values()),
         entries=entries,
+        weight_homes=list(homes(compilation).values()),
         row_input=row_input(compilation, translation.conversion),
         unit=unit,
         states=list(unit.states.values()),

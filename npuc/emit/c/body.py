@@ -12,6 +12,7 @@ import numpy as np
 from npuc.c import Argument, Failure, NoKernelError
 from npuc.emit.c.arena import first_gap
 from npuc.emit.c.unit import Unit
+from npuc.emit.c.weights import homes
 from npuc.emit.spelling import number
 from npuc.ir import Array, Value
 
@@ -46,8 +47,12 @@ class Body:
     def offset(self, value: Value) -> int | None:
         return self._compilation.module.offsets.get(value)
 
-    def shared(self, data: Array) -> str:
-        return self._unit.constant(data, "ALIGNED IN_MODEL_SECTION")
+    def shared(self, data: Array, memory: str | None = None) -> str:
+        if memory is None:
+            return self._unit.constant(data, "ALIGNED IN_MODEL_SECTION")
+        home = homes(self._compilation)[memory]
+        attributes = f"ALIGNED IN_WEIGHTS_{home.word}_SECTION"
+        return (self._unit.copy if home.is_copied else self._unit.constant)(data, attributes)
 
     def record(self, struct: str, **fields: Argument) -> str:
         return self._unit.record(struct, {name: self.text(item) for name, item in fields.items()})

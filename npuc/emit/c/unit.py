@@ -33,6 +33,7 @@ class Unit:
         self.headers: dict[str, Path] = {}
         self.definitions: list[str] = []
         self.states: dict[object, State] = {}
+        self.copies: dict[str, str] = {}  # for each array that start-up fills, its constant
         self._names: dict[object, str] = {}
 
     def include(self, header: Path) -> None:
@@ -54,6 +55,18 @@ class Unit:
             declaration = f"static const {element_type(data.dtype)} {name}[] {attributes}"
             self.definitions.append(f"{declaration} = {initializer(data)};")
         return self._names[key]
+
+    def copy(self, data: Array, attributes: str) -> str:
+        """An array in RAM, of whole cache lines, which gets these contents at start-up."""
+        image = self.constant(data)
+        if (image, attributes) not in self._names:
+            name = self._names[image, attributes] = f"copy_{len(self.definitions)}"
+            lines = f"(sizeof {image} + NPUC_ALIGNMENT - 1) / NPUC_ALIGNMENT"
+            self.definitions.append(
+                f"static uint8_t {name}[{lines} * NPUC_ALIGNMENT] {attributes};"
+            )
+            self.copies[name] = image
+        return self._names[image, attributes]
 
     def record(self, struct: str, fields: dict[str, str]) -> str:
         lines = "".join(f"    .{field} = {text},\n" for field, text in fields.items())

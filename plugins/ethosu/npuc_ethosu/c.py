@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from npuc.c import Code
 from npuc.compilation import Region
 from npuc.ir import Value
-from npuc.target import Target
+from npuc.target import Target, WeightMemory
+from npuc_ethosu.scheduler.homes import FIRST_WEIGHT_BASE
 
 _HEADER = Path(__file__).with_name("ethosu_call.h")
 _MOST_BASES = 8
@@ -33,6 +35,7 @@ def call_driver(region: Region, code: Code) -> None:
         # Without dedicated SRAM the stream never uses this base. Its size is then 0, because a
         # driver that has fast memory refuses a size above that memory's.
         _Base(cache_address, False, 0, cache.type.size_bytes) if cache_address else _in_arena(0, 0),
+        *_weights(region, code),
         *_operands(region, code),
     ][:_MOST_BASES]
     code.include(_HEADER)
@@ -61,7 +64,24 @@ def port_settings(target: Target) -> dict[str, int]:
         "NPU_REGIONCFG_2": 1,
         # A stream uses these only for state that TFLite Micro keeps, which is beside the arena.
         **{f"NPU_REGIONCFG_{base}": 2 for base in range(3, _MOST_BASES) if arena != fast},
+        # The C has no such state, and reaches its further memories for weights there.
+        **{
+            f"NPU_REGIONCFG_{base}": 1 if _is_sram(home, target) else 3
+            for base, home in enumerate(target.weight_memories, FIRST_WEIGHT_BASE)
+        },
     }
+
+
+def _is_sram(home: WeightMemory, target: Target) -> bool:
+    """RAM that is slower than the SRAM is taken to be external."""
+    rate, sram_rate = (target.memories[name].bytes_per_cycle for name in (home.memory, "sram"))
+    return home.is_copied and rate >= sram_rate and home.memory != "dram"
+
+
+def _weights(region: Region, code: Code) -> Iterator[_Base]:
+    for (memory, size_bytes), pool in zip(region.weight_bytes.items(), region.inputs, strict=False):
+        assert pool.data is not None
+        yield _Base(code.shared(pool.data, memory if size_bytes else None), False, 0, size_bytes)
 
 
 def _operands(region: Region, code: Code) -> list[_Base]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from npuc.backend import Artifact, Candidate, ConstantPool, Context, Cost, Probe
@@ -49,7 +50,9 @@ def generate(
         each = partial(generate, offsets=offsets, constants=constants, context=context, state=state)
         return in_parts(schedule, offsets, npu, each, _probes(schedule.runs))
     jobs = list(_Linker(schedule, offsets, constants, context, state).jobs())
-    stream, estimate = restrained(npu.assemble(jobs), npu, context.target)
+    # State takes the bases that further memories for weights would have.
+    target = replace(context.target, weight_memories=()) if state else context.target
+    stream, estimate = restrained(npu.assemble(jobs), npu, target)
     return StreamArtifact(
         jobs=tuple(jobs),
         estimate=estimate,
@@ -101,9 +104,18 @@ class _Linker:
             data, region, address = run.weights.data, self._fast_region, self._offsets[run.buffer]
         assert data is not None
         size_bytes = load.end - load.start
-        source = Extent(CONSTANTS, self._constants.add(data) + load.start, size_bytes)
+        base, at = (CONSTANTS, self._constants.add(data)) if load.is_table else self._stored(run)
+        source = Extent(base, at + load.start, size_bytes)
         destination = Extent(region, address + load.start, size_bytes)
         return DmaJob(source, destination, run.kernel.sources, load.yields)
+
+    def _stored(self, run: Run) -> tuple[int, int]:
+        """The base address and the offset of a run's weights, before any load."""
+        assert run.weights is not None
+        homes, pool = self._schedule.homes, self._constants
+        if (base := homes.base(run.kernel)) != CONSTANTS:
+            pool = pool.elsewhere[homes.of(run.kernel).name]
+        return base, pool.add(run.weights.data)
 
     def _kernel_job(self, run: Run) -> KernelJob:
         kernel, row, channel = run.kernel, run.rows.start, run.channels.start
@@ -130,7 +142,7 @@ class _Linker:
         if run.weights is None or run.operand:
             return job
         if run.buffer is None:
-            region, base = CONSTANTS, self._constants.add(run.weights.data)
+            region, base = self._stored(run)
         else:
             region, base = self._fast_region, self._offsets[run.buffer]
         return job._replace(

@@ -31,7 +31,8 @@ typedef struct {
     uint32_t in_arena, offset, bytes;
 } npuc_ethosu_base;
 
-/* The bases are the constants, the arena, the dedicated SRAM, then inputs and outputs. */
+/* The bases are the constants, the arena, the dedicated SRAM, any further memories for weights,
+ * then inputs and outputs. */
 typedef struct {
     const void *payload;
     int payload_bytes, count;

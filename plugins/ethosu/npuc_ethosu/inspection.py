@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from npuc.backend import Inspection
 from npuc.ir import Op
@@ -32,7 +33,7 @@ def inspect(op: Op, target: Target | None) -> Inspection:
 
     if target is None:
         return Inspection(npu.name, None, listing, unconfirmed=unconfirmed(stream, npu))
-    cycles = stream.estimate(target).cycles
+    cycles = stream.estimate(replace(target, weight_memories=())).cycles  # Only C uses those.
     return Inspection(
         npu.name, cycles, listing, _mismatches(npu.name, target), unconfirmed(stream, npu)
     )

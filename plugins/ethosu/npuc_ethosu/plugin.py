@@ -66,6 +66,7 @@ def npuc_backend() -> Backend:
         evaluates=(*_TABULATED.split(), *map(tosa.kind, tosa.ELEMENTWISE)),
         driver_settings=_port_settings,
         streams=True,
+        places_weights=True,
     )
 
 

@@ -35,7 +35,7 @@ def in_parts(
         if is_source(own[0].kernel):
             parts += _rows(own, schedule, offsets)
             continue
-        stream = generate(Schedule(own, _with_tables(own, loads, npu), schedule.places))
+        stream = generate(schedule._replace(runs=own, loads=_with_tables(own, loads, npu)))
         kept = tuple(probe for probe in stream.probes if probe.tensor in probed)
         cycles = stream.cycles + DRIVER_CALL_CYCLES * bool(streams)
         streams.append(replace(stream, cycles=cycles, probes=kept))

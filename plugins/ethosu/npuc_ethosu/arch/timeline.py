@@ -17,6 +17,8 @@ def region_memories(target: Target) -> list[Memory]:
     layout = target.layout
     names = [layout.arena] * 8
     names[CONSTANTS], names[CACHE] = layout.constants, layout.cache or layout.arena
+    for base, home in enumerate(target.weight_memories, CACHE + 1):
+        names[base] = home.memory
     return [target.memories[name] for name in names]
 
 

@@ -58,7 +58,7 @@ def finish(trial: Trial[NpuCosts]) -> Candidate:
         steps=starts[-1],
         cycles=round(trial.cycles),
         flash_bytes=sum(streams.values()) + constants + trial.model.command_bytes * len(runs),
-        schedule=Schedule(runs, loads, places),
+        schedule=Schedule(runs, loads, places, kernels.homes),
     )
 
 

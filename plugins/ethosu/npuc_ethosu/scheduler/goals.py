@@ -31,9 +31,11 @@ def candidates(
 
     `measure` gives the cycles of a candidate's command stream, by which rivals are judged.
     """
-    key = region, request.preserved, request.streamed
+    key = region, request.preserved, request.streamed, request.weight_homes
     if key not in context.cache:
-        variants = Variants(region, request.preserved, context, request.streamed)
+        variants = Variants(
+            region, request.preserved, context, request.streamed, request.weight_homes
+        )
         context.cache[key] = _Goals(variants, context, measure)
     goals: _Goals = context.cache[key]
     asked = goals.variants.costs(Variant.FOR_SIZE if request.goal == "size" else Variant.FOR_SPEED)

@@ -11,6 +11,7 @@ from npuc_ethosu.arch import BRICK_DEPTH, Architecture, BlockConfig, EncodedWeig
 from npuc_ethosu.ir.program import Size
 from npuc_ethosu.ir.shape import Ports, kernel_shape
 from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.homes import Homes
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.source import NO_BLOCKS, is_source, source_cost
 from npuc_ethosu.scheduler.storage import Storage
@@ -37,7 +38,9 @@ class KernelCosts:
         target: Target,
         npu: Architecture,
         encodings: dict[Hashable, EncodedWeights],
+        homes: Homes | None = None,
     ) -> None:
+        self.homes = homes or Homes(target)
         self._kernels, self._encodings = problem.kernels, encodings
         self.npu, self.memories = npu, target.memories
         self.fast = target.memories[problem.fast]
@@ -52,7 +55,7 @@ class KernelCosts:
         self._operands = [
             [access.tensor for access in (*stage.reads, stage.write)] for stage in problem.stages
         ]
-        self._estimates = [npu.estimate_weights(kernel, self._home) for kernel in problem.kernels]
+        self._estimates = [npu.estimate_weights(k, self.homes.of(k)) for k in problem.kernels]
         self.loaded_operands = [
             loadable_operand(kernel) if self.can_prefetch else None for kernel in problem.kernels
         ]
@@ -67,6 +70,8 @@ class KernelCosts:
     def _load_bytes(self, index: int) -> int:
         if operand := self.loaded_operands[index]:
             return operand_load_bytes(operand)
+        if self.homes.is_resident(self._kernels[index]):
+            return 0
         size_bytes = self._estimates[index].size_bytes
         return size_bytes and size_bytes + self.npu.scale_bytes(
             self._kernels[index].ofm.shape.depth
@@ -154,6 +159,8 @@ class KernelCosts:
         ports = Ports(memories[ifm.memory], memories[ofm.memory], self.fast, memories[ifm2.memory])
         if chained:
             ports = ports._replace(chain=tuple(memories[each.memory] for each in chained))
+        if self.homes.is_resident(kernel):
+            ports = ports._replace(weights=self.homes.of(kernel))
         if prefetched or not kernel.weights:
             return Configured(*npu.best_block_config(shape, ports, estimate.format, like))
         contended, in_place = (ports._replace(weights=m) for m in (self._contended, self._home))

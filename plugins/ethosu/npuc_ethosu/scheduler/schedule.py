@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from npuc_ethosu.arch import BlockConfig, EncodedWeights
 from npuc_ethosu.ir.program import Kernel, Tensor
+from npuc_ethosu.scheduler.homes import Homes
 from npuc_ethosu.scheduler.storage import Storage
 
 
@@ -46,3 +47,4 @@ class Schedule(NamedTuple):
     runs: Sequence[Run]
     loads: Mapping[int, Sequence[Load]]
     places: Mapping[Tensor, tuple[Storage, int | None]]
+    homes: Homes

@@ -6,12 +6,13 @@ from collections.abc import Collection
 from enum import Enum
 from functools import cached_property
 
-from npuc.backend import Context, Streamed
+from npuc.backend import Context, Streamed, WeightHomes
 from npuc.ir import Function, Value
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.pipeline import has_large_rows, simplified, tuned
 from npuc_ethosu.scheduler.cascade.baseline import Baseline, measure_baseline
 from npuc_ethosu.scheduler.cascade.search import Search
+from npuc_ethosu.scheduler.homes import Homes
 from npuc_ethosu.scheduler.kernel_costs import KernelCosts
 from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
@@ -37,8 +38,10 @@ class Variants:
         preserved: Collection[Value],
         context: Context,
         streamed: Streamed | None = None,
+        homes: WeightHomes = (),
     ) -> None:
         self._region, self._context, self._streamed = region, context, streamed
+        self._homes = Homes(context.target, homes)
         self._staying = {*region.results, *preserved}
         self._npu = context.options.npu
         self._encodings = context.cache.setdefault("encoded weights", {})
@@ -92,7 +95,7 @@ class Variants:
             program = self._program(variant)
             program = with_source(program, self._streamed) if self._streamed else program
             problem = Problem(program, self._region.params, self._staying, target, npu)
-            kernels = KernelCosts(problem, target, npu, self._encodings)
+            kernels = KernelCosts(problem, target, npu, self._encodings, self._homes)
             self._costs[variant] = NpuCosts(problem, kernels)
         return self._costs[variant]
 
