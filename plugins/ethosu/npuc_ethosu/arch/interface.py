@@ -40,6 +40,7 @@ class Limits(NamedTuple):
     int16_zero_points: bool = True  # if not, an int16 input has none and an output that of int8
     operations: frozenset[Operation] = frozenset()  # beyond those that every generation has
     keeps_tables: bool = False  # in a memory of their own, which no operation overwrites
+    holds_resources: bool = False  # in variable tensors: its firmware is used to that from Vela
 
 
 class BlockConfig(Hashable, Protocol):

@@ -30,6 +30,7 @@ from npuc_ethosu.lower.ops import (
     resize,
     select,
     softmax,
+    state,
     svdf,
     tosa,
     words,
@@ -53,7 +54,7 @@ from npuc_ethosu.lower.scaling import SCALE_RANGE
 _FAMILIES = (
     *(convolution, matmul, pooling, elementwise, activations, leaky_relu, softmax, reduction),
     *(argmax, index_arithmetic, lstm, svdf, resize, padding, concatenation, movement),
-    *(tosa, divide, select, logic, casts, words, indexing),
+    *(tosa, divide, select, logic, casts, words, indexing, state),
 )
 LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
 _BY_KIND = MappingProxyType(
@@ -148,7 +149,7 @@ def lower_operator(op: Op, b: Builder) -> None:
 
 
 def _available(op: Op, b: Builder) -> list[Lowering]:
-    usable = (each for each in _BY_KIND.get(op.kind, ()) if b.can(*each.needs))
+    usable = (each for each in _BY_KIND.get(op.kind, ()) if each.holds_with(b.limits))
     return sorted(usable, key=lambda each: not each.needs)
 
 

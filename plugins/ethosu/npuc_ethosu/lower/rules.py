@@ -14,6 +14,7 @@ from npuc.ir import Array, DType, Op, Value
 from npuc_ethosu.ir.program import Operation
 
 if TYPE_CHECKING:
+    from npuc_ethosu.arch import Limits
     from npuc_ethosu.lower.builder import Builder
 
 BYTES = (DType.INT8, DType.UINT8)
@@ -66,6 +67,11 @@ class Lowering(NamedTuple):
     other_operands: tuple[int, ...] = ()
     stateful: bool = False
     needs: tuple[Operation, ...] = ()
+    needs_resources: bool = False
+
+    def holds_with(self, limits: Limits) -> bool:
+        has_state = limits.holds_resources or not self.needs_resources
+        return has_state and limits.operations.issuperset(self.needs)
 
 
 CONVERT_AGAIN = "convert the model again: TFLite's converter does not write such an operator"

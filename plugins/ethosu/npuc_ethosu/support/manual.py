@@ -91,7 +91,7 @@ def _generations(lowering: Lowering) -> str:
     has_it = [
         name.upper()
         for name, accelerator in _GENERATIONS.items()
-        if architecture(accelerator).limits.operations.issuperset(lowering.needs)
+        if lowering.holds_with(architecture(accelerator).limits)
     ]
     return "all" if len(has_it) == len(_GENERATIONS) else ", ".join(has_it)
 

@@ -60,6 +60,7 @@ class EthosU85(Accelerator):
         int16_zero_points=False,
         operations=frozenset(Operation),
         keeps_tables=True,
+        holds_resources=True,
     )
 
     def with_permits(self, permits: Permits) -> EthosU85:
