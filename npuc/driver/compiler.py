@@ -31,6 +31,7 @@ from npuc.partition import Partition, Partitioner
 from npuc.partition.outlining import RegionsRefusedError
 from npuc.partition.packing import with_packs
 from npuc.partition.pins import apply_pins, settle_pins
+from npuc.partition.resources import strands_state, with_state_tensors
 from npuc.partition.state import unplanned_state_bytes
 from npuc.partition.streaming import Streaming
 from npuc.passes.cutting import cut_model, with_cut
@@ -93,10 +94,14 @@ def compile(
     run_pipeline(module, target, show)
 
     settle_pins(module)
-    partitioner = Partitioner(module, target, pins, dumper.for_backend)
+    stateful = None if target.placement else with_state_tensors(module)
+    partitioner = Partitioner(stateful or module, target, pins, dumper.for_backend)
     while True:
         announce("partitioning")
         partition = partitioner.partition()
+        if stateful and strands_state(partition.placements):
+            stateful, partitioner = None, Partitioner(module, target, pins, dumper.for_backend)
+            continue
         check(partition.module, "partitioning, or a backend's region pass,")
         show("partition", partition.module)
         announce("scheduling")
