@@ -10,6 +10,10 @@ from npuc.ir.graph import Module
 _KEY = "npuc.import"
 
 
+class OpenDimensionsError(InputError):
+    """The importer cannot go on without the shape of an input."""
+
+
 class ImportRecord(msgspec.Struct, frozen=True):
     """The `format` of the source; empty if its importer leaves no record.
 

@@ -9,6 +9,7 @@ from npuc.errors import InputError
 from npuc.importers.onnx import protos
 from npuc.ir import DType, Shape, TensorType
 from npuc.ir.checks import check_size
+from npuc.ir.import_record import OpenDimensionsError
 from npuc.ir.shapes import MalformedError
 from npuc.tflite.faults import UnsupportedError
 
@@ -80,7 +81,7 @@ def _bound(
         shape[0] = shape[0] or 1
     if 0 in shape or not tensor.HasField("shape"):
         example = ",".join(str(size or "N") for size in shape) or "N,..."
-        raise InputError(
+        raise OpenDimensionsError(
             f"the input {name!r} has open dimensions, [{declared}]: "
             f"compile with --input-shape {name}={example}"
         )

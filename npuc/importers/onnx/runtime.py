@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from npuc.backend import ModelFile
 from npuc.importers.onnx import protos
@@ -15,6 +15,29 @@ from npuc.ir import Array, Function
 
 VERSION: str = onnxruntime.__version__
 _ONLY_FATAL = 4
+_INT8, _UINT8 = onnx.TensorProto.INT8, onnx.TensorProto.UINT8
+
+
+def avoid_saturation(graph: onnx.GraphProto) -> None:
+    """Gives the QOperator layers that have uint8 inputs the same weights as uint8.
+
+    On x86 without VNNI, ONNX Runtime clips sums of uint8 times int8 to 16 bits, which can move a
+    result by dozens of steps. Its remedy for that is one of its optimizations.
+    """
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type not in ("QGemm", "QLinearConv", "QLinearMatMul"):
+            continue
+        types = [tensors[name].data_type if name in tensors else 0 for name in node.input[:6]]
+        if [types[2], types[3], types[5]] != [_UINT8, _INT8, _INT8]:
+            continue
+        for index in (3, 5):
+            name = f"{node.input[index]} (unsigned)"
+            if name not in tensors:
+                shifted = numpy_helper.to_array(tensors[node.input[index]]).view(np.uint8) ^ 128
+                tensors[name] = numpy_helper.from_array(np.asarray(shifted, np.uint8), name)
+                graph.initializer.append(tensors[name])
+            node.input[index] = name
 
 
 class OnnxRuntime:
@@ -42,6 +65,7 @@ class OnnxRuntime:
             opset_imports=model.opset_import,
             ir_version=max(model.ir_version, 4),
         )
+        avoid_saturation(part.graph)
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads, options.log_severity_level = 1, _ONLY_FATAL

@@ -53,9 +53,13 @@ class _Translation:
         self._readers = Counter(name for at in needed for name in model.graph.node[at].input)
         for name, type in inputs.items():
             self.graph.function.params.append(self._entering(name, type))
+            if type.dtype is DType.FLOAT16:
+                self.graph.begin(SourceOp(0, 0, "input", name))
+                self._values[name] = self.graph.add("CAST", (self._values[name],), like=FLOAT)
+                self.graph.shared.add(self._values[name])
         for position in needed:
             self._translate(position, model.graph.node[position])
-        self.graph.function.results = [self._find(name) for name in outputs]
+        self.graph.function.results = [self._leaving(each) for each in model.graph.output]
         if not outputs:
             raise UnsupportedError("it has no outputs")
         if not self.reasons and all(v.data is not None for v in self.graph.function.results):
@@ -71,6 +75,15 @@ class _Translation:
                 self.graph.unsigned.add(value)
         self._values[name] = value
         self.graph.shared.add(value)
+        return value
+
+    def _leaving(self, output: onnx.ValueInfoProto) -> Value:
+        value = self._find(output.name)
+        declared = protos.dtype_of(output.type.tensor_type.elem_type)
+        if declared is DType.FLOAT16 and value.dtype is DType.FLOAT32:
+            value.name += "/q/single"
+            value = self.graph.add("CAST", (value,), like=TensorType((), declared))
+            value.name = output.name
         return value
 
     def _find(self, name: str) -> Value:

@@ -15,6 +15,7 @@ _FIXED = {
     ("SOFTMAX", DType.INT8): quantized(DType.INT8, 1 / 256, -128),
     **{(k, DType.INT16): quantized(DType.INT16, 2**-15) for k in ("LOGISTIC", "TANH", "SOFTMAX")},
 }
+_ACTIVATIONS = ("ABS", "EXP", "GELU", "LEAKY_RELU", "LOGISTIC", "SQRT", "TANH")
 _WIDE_SOFTMAX = quantized(DType.INT16, 2**-16, -32768)
 # How far TFLite's 16-bit tables are from the real functions, in steps.
 _TABLE_STEPS = 8
@@ -71,7 +72,20 @@ def _binary(c: Conversion, op: Op) -> Held | None:
     error = a.error + b.error
     if not is_sum:
         error = terms * (a.error * max(bounds[1], kind == "PRELU") + b.error * bounds[0])
+    if kind == "MUL" and _is_swish(op):
+        is_gate_first = operands[0].producer and operands[0].producer.inputs == (operands[1],)
+        error = min(error, _swish_error(b if is_gate_first else a))
     return c.inexact(op, c.add(kind, (a.value, b.value), options, type), error)
+
+
+def _is_swish(op: Op) -> bool:
+    gates = ((a.producer, b) for a, b in (op.operands, op.operands[::-1]))
+    return any(gate and gate.kind == "LOGISTIC" and gate.input(0) is x for gate, x in gates)
+
+
+def _swish_error(x: Held) -> float:
+    """x * sigmoid(x) is no steeper than 1.1, and beyond 12 the sigmoid is within one step."""
+    return 1.1 * x.error + max(12 * _TABLE_STEPS, x.bound) * 2**-15
 
 
 def _in_16_bits(c: Conversion, value: Value, keep_zero_point: bool) -> Held:
@@ -127,6 +141,8 @@ def _activation(c: Conversion, op: Op) -> Held | None:
     """In 8 bits, whatever this leaves is a table."""
     x, wanted = c.operand(op.input(0)), c.wanted.get(op.output)
     fixed: TensorType | None = _FIXED.get((op.kind, x.value.dtype))
+    if x.value.dtype is DType.INT8 and op.kind == "SQRT":
+        return None
     if x.value.dtype is DType.INT8:
         if (
             wanted is None
@@ -139,11 +155,25 @@ def _activation(c: Conversion, op: Op) -> Held | None:
     if fixed:
         y = c.add(op.kind, (x.value,), op.attrs, fixed)
         return Held(y, x.error / (4 if op.kind == "LOGISTIC" else 1) + _TABLE_STEPS * y.scale)
-    if op.kind == "GELU":
-        return None
+    if op.kind in ("EXP", "GELU", "SQRT"):
+        return _interpolated(c, op, x)
     slope = max(abs(op.attrs_as(attrs.LeakyReluOptions).alpha), 1) if op.attrs else 1
     y = c.add(op.kind, (x.value,), op.attrs, wide(slope * x.bound))
     return c.inexact(op, y, slope * x.error)
+
+
+def _interpolated(c: Conversion, op: Op, x: Held) -> Held | None:
+    """The 16-bit EXP and GELU draw lines between 513 samples, and SQRT rounds down."""
+    wanted, sag = c.wanted.get(op.output), (128 * x.value.scale) ** 2 / 8
+    if op.kind == "GELU":
+        bound, error = x.bound, 1.13 * x.error + sag
+    elif wanted is None:
+        return None
+    else:
+        bound = Held(Value("", wanted)).bound
+        error = bound * (x.error + sag) if op.kind == "EXP" else x.error**0.5
+    y = c.add(op.kind, (x.value,), op.attrs, wide(bound))
+    return Held(y, error + 2 * y.scale)
 
 
 def _hard_swish(c: Conversion, op: Op) -> Held | None:
@@ -163,7 +193,7 @@ def _hard_swish(c: Conversion, op: Op) -> Held | None:
 
 RULES = {
     **dict.fromkeys(("ADD", "SUB", "MUL", "DIV", "PRELU", "BATCH_MATMUL"), _binary),
-    **dict.fromkeys(("ABS", "GELU", "LEAKY_RELU", "LOGISTIC", "TANH"), _activation),
+    **dict.fromkeys(_ACTIVATIONS, _activation),
     "HARD_SWISH": _hard_swish,
     "MEAN": _reduction,
     "RESIZE_BILINEAR": blend,

@@ -16,6 +16,7 @@ from npuc.ir import Array, DType, Op, SourceOp, TensorType, Value, attrs, consta
 # most. Nothing is wider than 16 bits, so there the allowance is a quarter of an 8-bit step.
 _ALLOWED_STEPS = {DType.INT8: 0.9, DType.INT16: 64}
 WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
+_ROUNDING_STEPS = 0.75  # as TFLite rounds twice
 _SCALES = 1e-30, 1e30
 
 
@@ -168,8 +169,7 @@ class Conversion(GraphBuilder):
     def inexact(self, op: Op, value: Value, error: float) -> Held:
         """A result with `error` before its rounding. Only the file's own rounding is no error."""
         is_final = op.output in self.wanted and same_type(value.type, self.wanted[op.output])
-        # A 16-bit layer has a multiplier of 15 bits, which may cost another step.
-        return Held(value, error if is_final else error + 1.5 * value.scale)
+        return Held(value, error if is_final else error + _ROUNDING_STEPS * value.scale)
 
     def quantize_if_wanted(self, value: Value) -> None:
         if value in self.wanted:

@@ -14,8 +14,8 @@ from npuc.importers.onnx.integers.conversion import WEIGHTED, Conversion, Held, 
 from npuc.ir import Array, DType, Op, Quantization, TensorType, Value, attrs, constant, windows
 
 _MOST_PARTS = 4
-# What is left of the accumulator for the bias, by the type of the activations.
-_MOST_BIAS = {DType.INT8: 2**30, DType.INT16: 2**38}
+# What is left of the accumulator for the bias, by its type.
+_MOST_BIAS = {DType.INT32: 2**30, DType.INT64: 2**38}
 
 
 class _Filter(NamedTuple):
@@ -69,14 +69,20 @@ def _apply(c: Conversion, op: Op, kind: str, options: Any, filter: _Filter) -> H
     held = c.operand(op.input(2 if kind == "TRANSPOSE_CONV" else 0))
     gains = np.abs(filter.rows).sum(axis=1) * filter.scales.astype(np.float64)
     type = c.result_type(op, [held], float((gains * held.bound + np.abs(filter.offsets)).max()))
-    if held.value.dtype is not type.dtype or (
-        kind == "TRANSPOSE_CONV" and type.dtype is DType.INT16
-    ):
+    # The sums of 8-bit values fit 32 bits, whatever type holds them. Those of wider ones need 64.
+    sums = DType.INT32 if held.value.dtype is DType.INT8 else DType.INT64
+    if held.value.dtype is not type.dtype:
+        held = held._replace(
+            value=c.converted(held.value, quantized(DType.INT16, held.value.scale))
+        )
+    elif kind == "TRANSPOSE_CONV" and type.dtype is DType.INT16:
         held = c.widened(held)
+    if kind == "TRANSPOSE_CONV" and type.dtype is DType.INT16:
+        sums = DType.INT64  # its kernel has no others
     x, result = held.value, Value("", type)
     # TFLite's 16-bit kernels have no zero points, so the bias takes them in.
     shift = result.zero_point * result.scale if type.dtype is DType.INT16 else 0.0
-    filter, bias, bias_error = _with_bias(filter, x, shift)
+    filter, bias, bias_error = _with_bias(filter, x, shift, _MOST_BIAS[sums])
     inner = type
     if type.dtype is DType.INT16:
         bias -= x.zero_point * filter.rows.sum(axis=1, dtype=np.int64)
@@ -92,20 +98,22 @@ def _apply(c: Conversion, op: Op, kind: str, options: Any, filter: _Filter) -> H
         else:
             kind, options, x, counts = _in_parts(c, kind, options, x, counts)
     weights = _weights(c, kind, counts + zero_point, filter.scales, zero_point, x.dtype)
-    offsets = _bias(c, bias, x, filter.scales)
+    offsets = _bias(bias, sums, x, filter.scales)
     operands = [x, weights, offsets]
     if kind == "TRANSPOSE_CONV":
         operands = [c.plain(op.input(0)), weights, x, offsets]
     y = c.add(kind, operands, options, inner)
     y = c.relabelled(y, type) if y.dtype is type.dtype else c.converted(y, type)
-    return c.inexact(op, y, float(gains.max()) * held.error + bias_error)
+    # With 64-bit sums the multiplier has 15 bits, which may cost another step.
+    error = float(gains.max()) * held.error + bias_error + result.scale * (sums is DType.INT64)
+    return c.inexact(op, y, error)
 
 
 def _unsigned(value: Value) -> TensorType:
     return quantized(DType.UINT8, value.scale, value.zero_point + 128)
 
 
-def _with_bias(filter: _Filter, x: Value, shift: float) -> tuple[_Filter, Array, float]:
+def _with_bias(filter: _Filter, x: Value, shift: float, most: int) -> tuple[_Filter, Array, float]:
     """The bias in units of the sums, and its error.
 
     Where it would overflow, the channel's weights are too small to matter, and are made coarser.
@@ -114,13 +122,13 @@ def _with_bias(filter: _Filter, x: Value, shift: float) -> tuple[_Filter, Array,
     if filter.bias and not shift and np.allclose(filter.bias.steps, units, rtol=1e-6, atol=0):
         return filter, filter.bias.counts.astype(np.int64), 0.0
     offsets = filter.offsets + shift
-    coarser = np.maximum(np.abs(offsets) / units / _MOST_BIAS[x.dtype], 1)
+    coarser = np.maximum(np.abs(offsets) / units / most, 1)
     if (coarser > 1).any():
         counts = np.rint(filter.rows / coarser[:, None]).astype(np.int32)
         scales = np.minimum(filter.scales * coarser, 1e30).astype(np.float32)
         filter = filter._replace(counts=counts.reshape(filter.counts.shape), scales=scales)
         units = x.scale * scales.astype(np.float64)
-    bias = np.rint(offsets / units).clip(-2 * _MOST_BIAS[x.dtype] + 1, 2 * _MOST_BIAS[x.dtype] - 1)
+    bias = np.rint(offsets / units).clip(1 - 2 * most, 2 * most - 1)
     return filter, bias.astype(np.int64), float(np.abs(bias * units - offsets).max())
 
 
@@ -177,8 +185,7 @@ def _weights(
     return value
 
 
-def _bias(c: Conversion, bias: Array, x: Value, scales: Array) -> Value:
-    dtype = DType.INT64 if x.dtype is DType.INT16 else DType.INT32
+def _bias(bias: Array, dtype: DType, x: Value, scales: Array) -> Value:
     units = np.minimum(x.scale * scales.astype(np.float64), 1e38).astype(np.float32)
     return constant(f"{x.name}/bias", bias, dtype, _by_channel(units, 0, 0))
 

@@ -44,12 +44,12 @@ def _position(graph: Graph, node: Node) -> Value:
     importable(not node.int("select_last_index", 0), "with select_last_index")
     x, axis = node.input(0), node.axis(0)
     # With its axis last, the operator needs no transpose after a convolution.
-    operands = graph.move_axis(x, axis, -1), graph.constant([len(x.shape) - 1])
-    kind = "ARG_MAX" if node.type == "ArgMax" else "ARG_MIN"
-    y = graph.add(kind, operands, attrs.ArgMaxOptions("INT64"), TensorType((), DType.INT64))
-    if node.int("keepdims", 1):
-        return graph.reshape(y, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
-    return y
+    kept = (*x.shape[:axis], *(1,) * bool(node.int("keepdims", 1)), *x.shape[axis + 1 :])
+    rows = graph.reshape(graph.move_axis(x, axis, -1), (*kept, x.shape[axis]))
+    kind, options = "ARG_MAX" if node.type == "ArgMax" else "ARG_MIN", attrs.ArgMaxOptions("INT64")
+    return graph.add(
+        kind, (rows, graph.constant([len(kept)])), options, TensorType((), DType.INT64)
+    )
 
 
 @rule("TopK")
