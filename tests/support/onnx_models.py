@@ -1,4 +1,4 @@
-"""Small ONNX models from text, quantized as users' tools do it, and ONNX Runtime as their oracle."""
+"""Small ONNX models from text, quantized as users' tools do it, with ONNX Runtime as oracle."""
 
 import logging
 import tempfile

@@ -32,7 +32,7 @@ def declared_type(info: onnx.ValueInfoProto) -> TensorType | None:
 def bound_types(
     graph: onnx.GraphProto, file: ModelFile
 ) -> tuple[dict[str, TensorType], dict[str, Shape]]:
-    """The type of each input, and those of the user's shapes that served. Others may be for a cut."""
+    """The type of each input, and those of the user's shapes that name one."""
     constants = {tensor.name for tensor in graph.initializer}
     inputs = {
         each.name: each.type.tensor_type for each in graph.input if each.name not in constants

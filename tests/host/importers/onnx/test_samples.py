@@ -6,7 +6,7 @@ import pytest
 
 import npuc
 from npuc.runtime.samples import sample_inputs
-from support import firmware
+from support.firmware import Board
 from support.onnx_models import on_the_cpu, steps_apart
 from support.shared import each, model_path, shared_path
 
@@ -61,8 +61,10 @@ def test_it_compiles_for_the_npu_and_verifies(path, target):
 @pytest.mark.corpus
 @pytest.mark.filterwarnings("ignore:.*self-test")
 @pytest.mark.parametrize("path", FILES)
-def test_it_builds_as_c(path, tmp_path):
-    folder = firmware.write_c(tmp_path, npuc.compile(path, TARGET))
-    sources = sorted(folder.glob("*.c"))
-    assert sources
-    firmware.run("gcc", *firmware.STRICT, "-c", *sources, cwd=folder)
+def test_its_c_builds_and_gives_the_same(path, tmp_path):
+    compilation = npuc.compile(path, TARGET)
+    inputs = sample_inputs(compilation.source.main)
+    with Board(tmp_path, [compilation]) as board:
+        call = board.invoke(path.stem, inputs)
+    assert call.status == 0
+    np.testing.assert_equal(call.outputs, npuc.run(compilation.source, inputs))
