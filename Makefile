@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 2
 FIRMWARE_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 
 .PHONY: help demo docs test lint test-corpus test-differential test-fuzz test-install test-firmware \
-	bench bench-firmware bench-scaling
+	test-quantizing bench bench-onnx bench-firmware bench-scaling
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
@@ -40,6 +40,9 @@ test-fuzz: $(VENV)/test.stamp ## Feed tens of thousands of damaged files to the 
 test-install: $(VENV)/test.stamp ## Install from a wheel and from git into clean environments
 	$(PYTEST) -m install
 
+test-quantizing: $(VENV)/test.stamp ## Run the recipes for float models, each in a new environment
+	$(BIN)/pytest -m "" tests/system/test_quantizing.py
+
 test-firmware: $(VENV)/test.stamp $(VENV)/tosa.stamp firmware-tools ## Run the generated C on an emulated Cortex-M55
 	$(PYTEST) -m firmware
 
@@ -49,6 +52,9 @@ bench: $(VENV)/test.stamp ## Measure npuc beside Vela on the models in ../shared
 
 bench-firmware: $(VENV)/test.stamp firmware-tools ## Measure the generated C
 	$(BIN)/python benchmarks/firmware.py
+
+bench-onnx: $(VENV)/test.stamp ## Time the ONNX twins in ../shared beside their TFLite originals
+	$(BIN)/python benchmarks/onnx_twins.py
 
 bench-scaling: $(VENV)/npuc.stamp ## Measure compiles of 1,000 and 10,000 operators
 	$(BIN)/python benchmarks/scaling.py

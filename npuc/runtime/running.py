@@ -7,9 +7,10 @@ from functools import partial
 from typing import TypeAlias
 
 from npuc.errors import InputError
-from npuc.importers import Model, as_module
+from npuc.importers import Model
 from npuc.ir import Array, Module, Shape, Value
 from npuc.runtime.arrays import Inputs, arranged_calls, conform, entry_point, naming
+from npuc.runtime.opening import module_for
 from npuc.runtime.samples import sample_inputs
 from npuc.runtime.session import Session, report_part
 from npuc.runtime.shapes import reshaped_for
@@ -33,7 +34,7 @@ def run(
     names, or the path of an .npy or .npz file. Without it the input is noise, chosen by `seed`.
     `quantize` converts float arrays for quantized inputs. `progress` is told the fraction done.
     """
-    module = as_module(model)
+    module = module_for(model, inputs)
     calls = _calls(module, inputs, signature, seed)
     if len(calls) > 1:
         raise InputError(f"these files are the inputs of {len(calls)} calls, and run makes one")
@@ -49,7 +50,7 @@ def run_each(
     progress: Callable[[float], None] | None,
 ) -> _Calls:
     """As `run`, for files that may hold several calls. State lasts from one to the next."""
-    module = as_module(model)
+    module = module_for(model, inputs)
     calls = _calls(module, inputs, signature, seed)
     return _results(module, calls, signature, quantize, seed, progress)
 
