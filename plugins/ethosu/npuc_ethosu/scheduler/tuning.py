@@ -46,6 +46,8 @@ FILE_OVERHEAD_BYTES = 4096
 
 # Stages. The cost table grows in proportion, and a longer cascade can still be run as two.
 LONGEST_CASCADE = 40
+# One height for all stages suits only a few: across strides, their stripes fall out of step.
+LONGEST_UNIFORM = 2
 # Families of stripe heights. Heights that divide one another keep a producer in step with its
 # consumer, so that the rolling buffer between them holds no spare rows.
 POWERS_OF_TWO = Family((1, 2, 4, 8, 16, 32, 64))
@@ -98,7 +100,7 @@ NEARBY_GROWTH, SHARED_ERROR = 1.1, 0.5
 # the stages times the rounds would pass the second number.
 SIZE_ROUNDS, SIZE_STAGE_ROUNDS = 20, 2000
 # Size also tries partitions whose estimates are above `max_slowdown` by up to this factor.
-NEAR_LIMIT = 1.08
+NEAR_LIMIT = 1.12
 # An estimate must be below this share of the best trial so far: it cannot tell smaller gains.
 WORTH_A_TRIAL = 0.99
 # An allocation may exceed the live bytes by this factor before its cascades count as packing badly.
@@ -111,13 +113,15 @@ class Effort(NamedTuple):
     A price of SRAM is in cycles for a byte, as a multiple of the region's cycles over its peak
     bytes. A byte of brick padding costs `padding_price`. Stages during which less than
     `striped_share` of the peak is live are only ever run whole. Stripe heights are chosen from each
-    of `height_families`, at so many `prices`. A Pareto front has so many `budgets`, and the memory
-    planner may take `planner_effort` steps.
+    of `height_families`, at so many `prices`, or are one of `uniform_heights` for all stages. A
+    cost table proposes partitions for so many `budgets`, and the memory planner may take
+    `planner_effort` steps.
     """
 
     padding_price: float
     striped_share: float
     height_families: Sequence[Family]
+    uniform_heights: Sequence[int]
     prices: int
     budgets: int
     planner_effort: int
@@ -128,6 +132,7 @@ FOR_SPEED = Effort(
     padding_price=0.01,
     striped_share=0.3,
     height_families=(POWERS_OF_TWO,),
+    uniform_heights=(),
     prices=8,
     budgets=10,
     planner_effort=30_000,
@@ -138,6 +143,7 @@ FOR_SIZE = Effort(
     padding_price=0.3,
     striped_share=0.0,
     height_families=(POWERS_OF_TWO, TRIPLES, IN_PLACE),
+    uniform_heights=(1, 2, 3, 4, 6, 8),
     prices=11,
     budgets=48,
     planner_effort=100_000,

@@ -100,7 +100,9 @@ class CostTable:
         )
         self.weight_bytes[:, :, striped] = self._over_runs(plans.weight_bytes.T)
         cycles = self._over_runs(plans.cycles.T) + self._spills
-        self.cycles[:, :, striped] = np.where(self._can_cascade()[:, :, None], cycles, np.inf)
+        is_short = np.arange(self._span)[:, None] < plans.longest
+        is_valid = self._can_cascade()[:, :, None] & is_short
+        self.cycles[:, :, striped] = np.where(is_valid, cycles, np.inf)
 
     def _live_bytes(self) -> Array:
         """The whole size of the tensors that are live at some point of each run."""

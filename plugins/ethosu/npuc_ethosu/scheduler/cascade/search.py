@@ -44,9 +44,8 @@ class Search(Generic[Model]):
         striped = baseline.live_bytes > effort.striped_share * baseline.peak_bytes
         lowest_price = baseline.cycles_per_byte * tuning.LOWEST_PRICE
         prices = lowest_price * tuning.PRICE_STEP ** np.arange(effort.prices)
-        plans = plan_stripes(
-            model, effort.height_families, striped, prices, baseline.cycles_per_stripe
-        )
+        families, uniform = effort.height_families, effort.uniform_heights
+        plans = plan_stripes(model, families, striped, prices, baseline.cycles_per_stripe, uniform)
         self._table = CostTable(model, plans, model.problem.storages)
         self._allocations: dict[Hashable, Allocation] = {}
 

@@ -24,6 +24,7 @@ class StripePlans(NamedTuple):
     heights: Array
     cycles: Array
     weight_bytes: Array
+    longest: Array  # [plan]: the most stages in a cascade
     rolling_bytes: Array
     is_transient: Array  # a rolling buffer that is empty between one stripe and the next
 
@@ -40,19 +41,23 @@ def plan_stripes(
     striped: Array,
     prices: Array,
     cycles_per_stripe: float,
+    uniform_heights: Sequence[int] = (),
 ) -> StripePlans:
     """A plan for each family, at each price in cycles for a byte, less those that repeat.
 
-    Only the stages in the mask `striped` get stripes.
+    Only the stages in the mask `striped` get stripes. Prices skip some heights, so each of
+    `uniform_heights` is also given to all stages, with weights held and in place.
     """
     prices = prices[:, None]
-    parts = [_for_family(model, family, striped, prices, cycles_per_stripe) for family in families]
+    parts = [_uniform(model, uniform_heights, cycles_per_stripe)] if uniform_heights else []
+    uniform_plans = sum(len(heights) for heights, _, _ in parts)
+    parts += [_for_family(model, family, striped, prices, cycles_per_stripe) for family in families]
     heights, cycles, weight_bytes = map(np.vstack, zip(*parts, strict=True))
-    distinct = list(
-        {row.tobytes(): n for n, row in enumerate(np.hstack([heights, weight_bytes]))}.values()
-    )
-    heights, cycles, weight_bytes = heights[distinct], cycles[distinct], weight_bytes[distinct]
-    return StripePlans(heights, cycles, weight_bytes, *_rolling_buffers(model.problem, heights))
+    last_like = {row.tobytes(): n for n, row in enumerate(np.hstack([heights, weight_bytes]))}
+    kept = np.array(sorted(last_like.values()))
+    longest = np.where(kept < uniform_plans, tuning.LONGEST_UNIFORM, tuning.LONGEST_CASCADE)
+    rolling = _rolling_buffers(model.problem, heights[kept])
+    return StripePlans(heights[kept], cycles[kept], weight_bytes[kept], longest, *rolling)
 
 
 def _for_family(
@@ -70,6 +75,20 @@ def _for_family(
     cycles = np.stack([choice.cycles[rows, pick] for choice, pick in pairs], axis=1)
     weight_bytes = np.stack([choice.weight_bytes[rows, pick] for choice, pick in pairs], axis=1)
     return heights, cycles, weight_bytes
+
+
+def _uniform(
+    model: CostModel, heights: Sequence[int], cycles_per_stripe: float
+) -> tuple[Array, Array, Array]:
+    prices = np.array([[0], [np.finfo(np.float32).max]])  # weights are free, or never worth it
+    columns = []
+    for index in range(len(model.problem.stages)):
+        choice = _choices(model, index, tuning.Family(heights), prices, cycles_per_stripe)
+        picks = np.minimum(np.searchsorted(choice.heights, heights), len(choice.heights) - 1)
+        by_plan = np.tile(choice.heights, (len(prices), 1)), choice.cycles, choice.weight_bytes
+        columns.append([each[:, picks].ravel() for each in by_plan])
+    all_heights, cycles, weight_bytes = (np.stack(c, axis=1) for c in zip(*columns, strict=True))
+    return all_heights, cycles, weight_bytes
 
 
 def _choices(
