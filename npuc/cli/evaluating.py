@@ -25,7 +25,9 @@ def _read_numbers(_: click.Context, __: click.Parameter, text: str | None) -> li
     try:
         return None if text is None else [float(n) for n in text.strip("[]() ").split(",")]
     except ValueError:
-        raise click.BadParameter(f"{text!r} is not a number, or one for each channel.") from None
+        raise click.BadParameter(
+            f"{text!r} is not a number, or numbers with commas between."
+        ) from None
 
 
 def _read_classes(_: click.Context, __: click.Parameter, text: str | None) -> Any:
@@ -77,6 +79,12 @@ def _read_classes(_: click.Context, __: click.Parameter, text: str | None) -> An
     help="The filter for --resize.",
 )
 @click.option("--bgr", is_flag=True, help="Give an image's channels as blue, green, red.")
+@click.option(
+    "--quantization",
+    metavar="SCALE,ZERO_POINT",
+    callback=_read_numbers,
+    help="Of the first input, if the model's file does not say, as with TOSA.",
+)
 @click.option("--signature", metavar="KEY", help="The entry point, in a model that has several.")
 @options.input_shape_option
 @click.option(

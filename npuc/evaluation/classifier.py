@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ import numpy as np
 from npuc import registry
 from npuc.errors import InputError
 from npuc.importers import Model, as_module
-from npuc.ir import Array, Module, Shape, Value, clone
-from npuc.ir.operators import CUSTOM_PREFIX
+from npuc.ir import Array, DType, Module, Quantization, Shape, Value, clone
+from npuc.ir.operators import CUSTOM_PREFIX, OPERATORS
 from npuc.passes.binding import bind_shapes, inputs_by_name
 from npuc.runtime.arrays import entry_point
 from npuc.runtime.session import Session
@@ -26,6 +27,7 @@ class Reading(NamedTuple):
     output: int | None
     threshold: float
     keep_state: bool
+    quantization: Quantization | None
 
 
 class Answer(NamedTuple):
@@ -44,13 +46,20 @@ class Classifier:
         self.function = entry_point(module, reading.signature)
         self.module, self.name, self._reading = module, module.name, reading
         entry = module.functions[self.function]
-        self.params = entry.params
+        self.params = list(entry.params)
         if not self.params:
             raise InputError(f"{self.name} takes no input")
+        first = self.params[0]
+        if reading.quantization and first.dtype.numpy.kind in "iu" and not first.scale:
+            self.params[0] = Value(
+                first.name, replace(first.type, quantization=reading.quantization)
+            )
         self._output = _choose_output(self.name, entry.results, reading.output)
         self._result = result = entry.results[self._output]
         is_number = (
-            result.type.elements == 1 and result.dtype.numpy.kind in "iu" and not result.scale
+            result.type.elements == 1
+            and result.dtype in (DType.INT32, DType.INT64)
+            and not result.scale
         )
         self.classes = None if is_number else max(result.type.elements, 2)
         self.has_state = _has_state(module)
@@ -108,11 +117,11 @@ def _choose_output(name: str, results: Sequence[Value], wanted: int | None) -> i
 
 
 def _has_state(module: Module) -> bool:
-    """A custom operator that is no compiled region may keep state of its own."""
-    regions = registry.region_owners()
+    """A custom operator that npuc does not know may keep state of its own."""
+    known = {*OPERATORS, *registry.region_owners()}
     return any(
         op.kind == "ASSIGN_VARIABLE"
-        or (op.kind.startswith(CUSTOM_PREFIX) and op.kind not in regions)
+        or (op.kind.startswith(CUSTOM_PREFIX) and op.kind not in known)
         or any(value.is_variable for value in op.operands)
         for function in module.functions
         for op in function.ops

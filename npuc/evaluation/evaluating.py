@@ -21,7 +21,7 @@ from npuc.evaluation.feeding import Feeder, Preparation
 from npuc.evaluation.images import Interpolation, Resize, SetupError
 from npuc.evaluation.result import Evaluation
 from npuc.importers import Model
-from npuc.ir import Module, Shape
+from npuc.ir import Module, Quantization, Shape
 from npuc.passes.binding import inputs_by_name
 from npuc.wording import count
 
@@ -38,6 +38,7 @@ def evaluate(
     resize: Resize | None = None,
     interpolation: Interpolation = "bilinear",
     bgr: bool = False,
+    quantization: Sequence[float] | None = None,
     signature: str | None = None,
     input_shapes: Mapping[str, Shape] | None = None,
     output_index: int | None = None,
@@ -60,7 +61,14 @@ def evaluate(
         [each if isinstance(each, Module | str | os.PathLike) else bytes(each) for each in models],
         Path(data),
         None if classes is None else read_names(classes),
-        Reading(signature, input_shapes or {}, output_index, threshold, keep_state),
+        Reading(
+            signature,
+            input_shapes or {},
+            output_index,
+            threshold,
+            keep_state,
+            _scaling(quantization),
+        ),
         _preparation(mean, std, resize, interpolation, bgr),
     )
     is_stream = keep_state and any(each.has_state for each in scorer.models)
@@ -134,6 +142,14 @@ class _Scorer:
         except InputError as error:
             return error
         return scored
+
+
+def _scaling(given: Sequence[float] | None) -> Quantization | None:
+    if given is None:
+        return None
+    if len(given) != 2 or not 0 < given[0] < math.inf or not float(given[1]).is_integer():
+        raise InputError("--quantization takes a scale above 0 and a whole zero point: 0.02,-128")
+    return Quantization((given[0],), (int(given[1]),))
 
 
 def _preparation(

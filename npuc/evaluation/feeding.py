@@ -107,7 +107,8 @@ class Feeder:
         elif array.dtype.kind in "iu" and native.scale:
             if array.dtype == np.uint8 and native.dtype.numpy != np.uint8:
                 raise SetupError(f"if these uint8 are pixels, normalize them{_suggestion(native)}")
-            if _encoding(native) != _encoding(value):
+            is_alike = native.dtype is value.dtype and not value.scale
+            if not is_alike and _encoding(native) != _encoding(value):
                 stored = [conform([native], [row.reshape(native.shape)])[0] for row in array]
                 real = (np.array(stored, np.float32) - native.zero_point) * np.float32(native.scale)
                 array = real.reshape(array.shape)
@@ -152,6 +153,11 @@ class Feeder:
         low, high = float(array.min()), float(array.max())
         if math.isnan(low):
             raise InputError("it holds NaN")
+        if not value.scale and value.dtype.numpy.kind != "f":
+            raise SetupError(
+                f"{self._model.name} takes {value.dtype} and gives no scale for real values: "
+                "state it with --quantization SCALE,ZERO_POINT"
+            )
         if value.scale:
             steps.append(
                 f"quantized with scale {value.scale:.6g} and zero point {value.zero_point}"

@@ -30,7 +30,8 @@ def ledger(compilation: Compilation, name: str, listed_bytes: int) -> list[Entry
         Entry(
             "Free at the peak",
             memory["planned_bytes"] - min(live_bytes, listed_bytes),
-            "Alignment and gaps. A buffer keeps one address for life, so some must stay open.",
+            "Alignment, and gaps between buffers, which keep one address for life. "
+            "A schedule for speed also spreads out over the room that it is given.",
         ),
         Entry(
             "State",

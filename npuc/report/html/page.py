@@ -27,6 +27,7 @@ _SHORT_KINDS = {
     "BATCH_MATMUL": "MatMul",
     "CONCATENATION": "Concat",
     "CONV_2D": "Conv",
+    "CUSTOM:TOSA_AVERAGE_POOL": "AvgPool",
     "DEPTHWISE_CONV_2D": "Depthwise",
     "FULLY_CONNECTED": "Dense",
     "L2_NORMALIZATION": "L2Norm",
@@ -171,7 +172,7 @@ def _flash_parts(flash: _Data) -> list[tuple[str, int]]:
 
 
 def _short_kind(kind: str) -> str:
-    short = _SHORT_KINDS.get(kind) or kind.rpartition(":")[2]
+    short = _SHORT_KINDS.get(kind) or kind.rpartition(":")[2].removeprefix("TOSA_")
     if short.isupper() and kind not in _SHORT_KINDS:
         short = short.title().replace("_", "")
     return short if len(short) <= 10 else f"{short[:9]}…"

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -201,6 +202,17 @@ def test_a_float_model_gets_what_stored_integers_mean(tmp_path):
     quantized, real = echo((1, 1), scale=0.01, zero_point=-100), echo((1, 1), "float32")
     result = evaluate(real, archive(tmp_path, np.int8([[-60], [-40]]), [0, 1]), second=quantized)
     assert result.predictions == result.second.predictions == (0, 1)
+
+
+def test_an_input_with_no_scale_needs_one_for_real_values(tmp_path):
+    bare = echo()
+    for value in (*bare.main.params, *bare.main.results):
+        value.type = replace(value.type, quantization=None)
+    assert evaluate(echo(), archive(tmp_path, ONE_HOT, [0, 1, 2]), second=bare).agreement == 1
+    data = archive(tmp_path, np.float32([[0.1, 0.2, 0]]), [1])
+    with pytest.raises(npuc.InputError, match="--quantization"):
+        evaluate(bare, data)
+    assert [evaluate(bare, data, quantization=(s, 3)).accuracy for s in (0.01, 1)] == [1, 0]
 
 
 def test_values_far_out_of_range_get_a_warning(tmp_path):
