@@ -18,6 +18,7 @@ from npuc.driver.dumps import Dumper
 from npuc.driver.linking import link
 from npuc.driver.outputs import for_each_output
 from npuc.driver.parts import in_parts
+from npuc.driver.resources import strands_state, with_state_tensors
 from npuc.driver.state import Separation, separate_state
 from npuc.emit import provenance
 from npuc.errors import InputError
@@ -31,7 +32,6 @@ from npuc.partition import Partition, Partitioner
 from npuc.partition.outlining import RegionsRefusedError
 from npuc.partition.packing import with_packs
 from npuc.partition.pins import apply_pins, settle_pins
-from npuc.partition.resources import strands_state, with_state_tensors
 from npuc.partition.state import unplanned_state_bytes
 from npuc.partition.streaming import Streaming
 from npuc.passes.cutting import cut_model, with_cut
