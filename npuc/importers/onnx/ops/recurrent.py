@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from npuc import limits
 from npuc.importers.onnx.graph import Graph
 from npuc.importers.onnx.nodes import Node, importable
 from npuc.importers.onnx.ops.rules import rule
 from npuc.ir import DType, Value
+from npuc.ir.checks import LimitError
 from npuc.ir.shapes import ranked, require
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
+_OPERATORS_A_STEP = 20
 _USUAL = {"LSTM": ["Sigmoid", "Tanh", "Tanh"], "GRU": ["Sigmoid", "Tanh"], "RNN": ["Tanh"]}
 
 
@@ -89,6 +92,8 @@ def _recurrent(graph: Graph, node: Node) -> list[Value]:
     backwards = [False, True] if direction == "bidirectional" else [direction == "reverse"]
     _check_plain(node, steps, len(backwards))
     require(steps and batch and size and rows == _GATES[node.type] * size, "has misshapen weights")
+    if steps * len(backwards) * _OPERATORS_A_STEP > limits.OPERATORS:
+        raise LimitError(f"unrolls to over the limit of {limits.OPERATORS:,} operators")
 
     def part(index: int, at: int, *shape: int) -> Value:
         """One direction's share of an input; zeros if that is left out."""

@@ -13,6 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from npuc import limits
 from npuc.importers.onnx.graph import Graph
 from npuc.importers.onnx.nodes import Node, NotImportableError, importable
 from npuc.importers.onnx.ops.layers import matrix_product
@@ -150,6 +151,7 @@ def _native(graph: Graph, image: Value, mode: str, places: list[Array]) -> Value
 def _blend(graph: Graph, x: Value, axis: int, places: Array) -> Value:
     """Linear interpolation as a dense layer along one axis, with weights that are fractions."""
     importable(x.dtype is DType.FLOAT32, f"by such factors on {x.dtype}")
+    importable(len(places) <= limits.WINDOW, f"by such factors to over {limits.WINDOW:,} elements")
     graph.reserve((x.shape[axis], len(places)), DType.FLOAT64)
     fractions = (Fraction(float(each)).limit_denominator(_MOST_DENOMINATOR) for each in places)
     parts = min(math.lcm(*(each.denominator for each in fractions)), _MOST_DENOMINATOR)

@@ -65,6 +65,6 @@ def test_its_c_builds_and_gives_the_same(path, tmp_path):
     compilation = npuc.compile(path, TARGET)
     inputs = sample_inputs(compilation.source.main)
     with Board(tmp_path, [compilation]) as board:
-        call = board.invoke(path.stem, inputs)
+        call = board.call(inputs)
     assert call.status == 0
     np.testing.assert_equal(call.outputs, npuc.run(compilation.source, inputs))
