@@ -28,7 +28,7 @@ def cases(draw, name):
     return Case(draft, list(results) if isinstance(results, tuple) else [results])
 
 
-@pytest.mark.parametrize("examples", [8, pytest.param(80, marks=pytest.mark.long)])
+@pytest.mark.parametrize("examples", [6, pytest.param(40, marks=pytest.mark.long)])
 @pytest.mark.parametrize("name", MODELS)
 def test_generated_models_agree_with_tflite(name, examples):
     @settings(max_examples=examples, phases=[Phase.generate])

@@ -56,7 +56,7 @@ def _select(op: Op, b: Builder) -> None:
     elif known:
         mask = flags_of(b, known, condition).reshaped(*shape)
     else:
-        mask = b.read(condition)._replace(dtype=DType.INT8).reshaped(*shape)
+        mask = b.read(condition).reshaped(*shape)
     chosen, other = (b.read(v) if v.data is None else collapsed(v.data) for v in operands)
     choose(b, mask, chosen, other, b.write(op.output))
 

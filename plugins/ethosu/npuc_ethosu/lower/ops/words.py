@@ -79,27 +79,27 @@ def _halves(b: Builder, value: Value) -> tuple[Strided, Strided]:
         low, high = (b.constant(each.astype("int16"), DType.INT16) for each in halves)
         return low, high
     source = b.read(value).raw
-    low, high = (b.temporary(source.shape, DType.INT16) for _ in range(2))
-    b.binary(ADD, source, 0, low, clamp=wrapping(DType.INT16))
-    return low, b.binary(ADD, source, 0, high, _HIGH_HALF, wrapping(DType.INT16))
+    return _half(b, source), _half(b, source, _HIGH_HALF)
+
+
+def _half(b: Builder, words: Strided, scale: Scale = UNIT) -> Strided:
+    """The low 16 bits, after the scale."""
+    result = b.temporary(words.shape, DType.INT16)
+    return b.binary(ADD, words, 0, result, scale, wrapping(DType.INT16))
 
 
 def _wrap_round(b: Builder, operation: Operation, op: Op, target: Strided) -> None:
     (left_low, left_high), (right_low, right_high) = (_halves(b, value) for value in op.operands)
     calculate = b.calculator(target.shape)
-
-    def half(operation: Operation, left: Strided, right: Strided, scale: Scale = UNIT) -> Strided:
-        result = b.temporary(target.shape, DType.INT16)
-        return b.binary(operation, left, right, result, scale, wrapping(DType.INT16))
-
     low = calculate(operation, left_low, right_low)
     if operation is MUL:
-        high = half(ADD, half(MUL, left_low, right_high), half(MUL, left_high, right_low))
+        pairs = (left_low, right_high), (left_high, right_low)
+        high = calculate(ADD, *(_half(b, calculate(MUL, *pair)) for pair in pairs))
     else:
-        high = half(operation, left_high, right_high)
+        high = calculate(operation, left_high, right_high)
     low_bits = calculate(Operation.AND, low, 0xFFFF)
-    high = half(ADD, high, half(SUB, low, low_bits, _HIGH_HALF))
-    b.binary(ADD, calculate(MUL, calculate(ADD, high, 0), 2**16), low_bits, target)
+    half = _half(b, calculate(ADD, high, calculate(SUB, low, low_bits, 16)))
+    b.binary(ADD, calculate(MUL, calculate(ADD, half, 0), 2**16), low_bits, target)
 
 
 def _lowering(kinds: str, method: str) -> Lowering:
