@@ -139,11 +139,17 @@ def _add(line: Timeline, value: Value, arena: str, times: Iterable[Steps]) -> No
 
 
 def _owner(value: Value) -> Owner:
+    if value.is_variable:
+        user = next(iter(value.users), None)
+        if user and user.kind == REGION:
+            inner = user.attrs_as(RegionOptions).function.params[user.operands.index(value)]
+            user = next(iter(inner.users), None)
+        return Owner(user.sources if user else (), value.source, is_state=True)
     maker = value.producer
     if maker and maker.kind == REGION:
         region = maker.attrs_as(RegionOptions).function
         maker = region.results[maker.outputs.index(value)].producer
-    return Owner(maker.sources if maker else (), value.source, is_state=value.is_variable)
+    return Owner(maker.sources if maker else (), value.source)
 
 
 def _splice(call: Op, schedule: Candidate, line: Timeline, spans: list[list[Span]]) -> None:
