@@ -57,13 +57,18 @@ def check_owners(compilation):
         if role == "input":
             assert name in inputs, buffer
         elif role == "state":
-            assert any(value.is_variable for value in ops[owner].operands), buffer
+            assert any(map(is_state, ops[owner].operands)), buffer
         elif role == "output":
             outputs = ops[owner].outputs
             assert any(value.name in (name, "") for value in outputs), buffer
         elif report_of(report, owner)["on"] == "npu":
             span = range(buffer["offset"], buffer["offset"] + buffer["size_bytes"])
             assert any(who == owner and at in span for who, at in places[role]), buffer
+
+
+def is_state(value):
+    maker = value.producer and value.producer.kind
+    return value.is_variable or maker in ("VAR_HANDLE", "READ_VARIABLE")
 
 
 def report_of(report, owner):
