@@ -193,8 +193,8 @@ def _reorder(group: Sequence[Op], order: Order, rw: Rewriter) -> None:
     moved: dict[Value, Value] = {}
     for op in group:
         roles = _roles(op)
-        for value in op.operands:
-            if value not in moved and value in _tensors(op, roles):
+        for value in _tensors(op, roles):
+            if value not in moved:
                 moved[value] = _transposed_before(op, value, order, rw)
         inputs = [
             value and (moved.get(value) or _reordered_constant(value, role, order))

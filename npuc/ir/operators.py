@@ -226,6 +226,7 @@ _TOSA_ROWS = {
     "MATMUL": ("a b", tosa_shapes.matmul),
     "SUM": ("x axes:index!", tosa_shapes.reduction),
     "TABLE": ("x table", tosa_shapes.table),
+    "GATHER": ("x indices", tosa_shapes.gather),
     "SCATTER": ("x indices updates", tosa_shapes.scatter),
 }
 

@@ -15,7 +15,8 @@ from npuc.ir.types import Array
 
 PREFIX = "CUSTOM:TOSA_"
 # MUL gives the whole product, and WRAPPING_MUL its low 32 bits. CAST and LEFT_SHIFT keep the low
-# bits too. Comparisons give 0 or 1.
+# bits too. Comparisons give 0 or 1. A shift is by 0 to one less than the width, or else the nearest
+# of those.
 UNARY = ("ABS", "CAST", "CLZ")
 BINARY = (
     *("ADD", "SUB", "MUL", "WRAPPING_MUL", "DIV", "MAXIMUM", "MINIMUM", "AND", "OR", "XOR"),
@@ -25,7 +26,7 @@ BINARY = (
 ELEMENTWISE = ("RESCALE", *UNARY, *BINARY)
 OTHERS = (
     *("CONV", "TRANSPOSE_CONV", "AVERAGE_POOL", "MAX_POOL", "MATMUL", "SUM", "RESIZE"),
-    *("TABLE", "SCATTER"),
+    *("TABLE", "GATHER", "SCATTER"),
 )
 
 

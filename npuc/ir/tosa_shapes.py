@@ -121,11 +121,24 @@ def table(op: Op) -> Shape:
     return op.input(0).shape
 
 
+def _chosen(op: Op) -> Shape:
+    """The shape of the rows that the indices choose, in each batch."""
+    (batches, _, depth), indices = ranked(op.input(0), 3), ranked(op.input(1), 2)
+    require(indices[0] == batches, f"has indices of {list(indices)} for {batches} batches")
+    require(
+        op.input(0).dtype is op.output.dtype and op.input(1).dtype is DType.INT32, "mixes types"
+    )
+    return *indices, depth
+
+
+@_checked
+def gather(op: Op) -> Shape:
+    return _chosen(op)
+
+
 @_checked
 def scatter(op: Op) -> Shape:
-    values, indices, updates = ranked(op.input(0), 3), ranked(op.input(1), 2), op.input(2)
-    fits = indices[0] == values[0] and updates.shape == (*indices, values[2])
-    require(fits, f"cannot put {list(updates.shape)} at {list(indices)} into {list(values)}")
-    is_alike = op.input(0).dtype is updates.dtype is op.output.dtype
-    require(is_alike and op.input(1).dtype is DType.INT32, "mixes types")
-    return values
+    updates = op.input(2)
+    fits = updates.shape == _chosen(op) and updates.dtype is op.output.dtype
+    require(fits, f"has updates of {updates.dtype}{list(updates.shape)}")
+    return op.input(0).shape

@@ -128,7 +128,7 @@ def clamp(n, kind, x=None):
     low, high = (
         np.array([n.number(*sorted((0, end)))], x.type).tobytes() for end in limits(x.type)
     )
-    return n.op(kind, [x], min_val=low, max_val=high, nan_mode=1)
+    return n.op(kind, [x], min_val=low, max_val=high)
 
 
 @case("CAST")
@@ -233,7 +233,7 @@ def pool(n, kind):
     x = n.input([n.pick(1, 2), *sizes, n.number(1, 20)], n.pick("int8", "int8", "int16"))
     shape = [x.shape[0], *outputs, x.shape[3]]
     if kind == "MAX_POOL2D":
-        return n.op(kind, [x], shape, nan_mode=1, **options)
+        return n.op(kind, [x], shape, **options)
     inputs = [x, n.zero_point(x.type), n.zero_point(x.type)]
     return n.op(kind, inputs, shape, acc_type=schema.TYPES.index("int32"), **options)
 
@@ -258,8 +258,7 @@ def reduction(n, kind):
     x = n.input(_shape(n), type, (-(2**26), 2**26) if kind == "REDUCE_SUM" else None)
     axis = n.number(0, len(x.shape) - 1)
     shape = [*x.shape[:axis], *[1] * (kind != "ARGMAX"), *x.shape[axis + 1 :]]
-    options = {"nan_mode": 1} if "MAX" in kind or "MIN" in kind else {}
-    return n.op(kind, [x], shape, "int32" if kind == "ARGMAX" else type, axis=axis, **options)
+    return n.op(kind, [x], shape, "int32" if kind == "ARGMAX" else type, axis=axis)
 
 
 @case("REDUCE_SUM")
@@ -278,6 +277,8 @@ def resize(n, mode):
     )
     scales = [n.pick((4, 2), (4, 2), (2, 1), (16, 2), (3, 2), (2, 3), (53, 17)) for _ in "yx"]
     offsets = [n.pick(0, (step - whole) // 2) for whole, step in scales]
+    if not n.number(0, 2):  # as PyTorch doubles an image
+        scales, offsets = [(4, 2)] * 2, [-1, -1]
     axes = list(zip(x.shape[1:3], scales, offsets, strict=True))
     outputs = [size * whole // step for size, (whole, step), _ in axes]
     borders = [
@@ -317,7 +318,7 @@ def movement(n, kind):
 
 
 def _indexed(n, kind, computed):
-    x = n.input(_shape(n, 3), n.pick(*NUMBERS))
+    x = (n.pick(n.input, n.random) if computed else n.input)(_shape(n, 3), n.pick(*NUMBERS))
     batches, rows, depth = x.shape
     count = 1 if computed and kind == "SCATTER" else n.number(1, rows)
     picks = [n.rng.permutation(rows)[:count] for _ in range(batches)]

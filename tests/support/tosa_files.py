@@ -169,10 +169,6 @@ class _Writer:
     def node(self, kind, inputs, outputs, attributes):
         code = schema.OPERATORS.index(kind)
         sides = {"inputs": self.names(inputs), "outputs": self.names(outputs)}
-        if kind in ("MAXIMUM", "MINIMUM"):  # whose one attribute npuc does not read
-            self.builder.StartObject(1)
-            self.builder.PrependUint32Slot(0, 1, 0)
-            options = self.builder.EndObject()
-        else:
-            options = self.table(kind, **attributes)
+        nan_mode = {"nan_mode": 1} if "nan_mode" in schema.LAYOUTS.get(kind, ()) else {}
+        options = self.table(kind, **attributes | nan_mode)
         return self.table("Operator", op=code, attribute_type=code, attribute=options, **sides)

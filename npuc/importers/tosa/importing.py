@@ -25,7 +25,7 @@ TRANSLATIONS = {
 }
 _FLOAT_PROFILE = (
     "it is in TOSA's floating-point profile, and npuc reads the integer profile: "
-    "quantize the model before it is exported, as docs/tosa.md shows"
+    "quantize the model before it is exported, as docs/quantizing.md shows"
 )
 
 

@@ -108,8 +108,10 @@ def _pool(c: Call) -> Value:
 
 
 def _matmul(c: Call) -> Value:
+    if any(len(value.shape) != 3 for value in c.inputs[:2]):
+        raise NotImportedError("of a rank other than 3")
     right = c.g.transpose(c.inputs[1], (0, 2, 1)) if c.node.kind == "MATMUL_T" else c.inputs[1]
-    if ranked(right, 3)[0] == 1 < ranked(c.x, 3)[0]:  # as TOSA 1.1 allows
+    if right.shape[0] == 1 < c.x.shape[0]:  # as TOSA 1.1 allows
         right = c.g.add("TILE", (right, c.g.constant([c.x.shape[0], 1, 1])))
     a, b = Input(c.number(2)), Input(c.number(3))
     return c.add("MATMUL", c.x, right, dtype=c.result.dtype, a=a, b=b)

@@ -38,7 +38,7 @@ def _gather(c: Call) -> Value:
     """With constant indices the batches are one, which is what backends take best."""
     indices = _indices(c)
     if indices.data is None:
-        return c.g.add("GATHER", (c.x, indices), attrs.GatherOptions(axis=1, batch_dims=1))
+        return c.add("GATHER", c.x, indices)
     batches, rows, depth = c.x.shape
     picks = c.g.constant(np.ravel(indices.data + rows * np.arange(batches)[:, None]))
     inputs = c.g.reshape(c.x, (batches * rows, depth)), picks

@@ -42,6 +42,7 @@ _TABLES = {
     "CLAMP": "min_val max_val nan_mode:Uint32",
     "CONV2D CONV3D DEPTHWISE_CONV2D": "pad stride dilation local_bound:Bool acc_type:Uint32",
     "MAX_POOL2D": "kernel stride pad nan_mode:Uint32",
+    "MAX_POOL2D_ADAPTIVE MAXIMUM MINIMUM": "nan_mode:Uint32",
     "RESCALE": "scale32:Bool rounding_mode:Uint32 per_channel:Bool input_unsigned:Bool"
     " output_unsigned:Bool",
     "RESIZE": "mode:Uint32",

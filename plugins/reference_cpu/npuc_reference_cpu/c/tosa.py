@@ -104,21 +104,24 @@ def table(op: Op, code: Code) -> None:
     code.call("npuc_tosa_table", record, *op.operands, op.output)
 
 
-def scatter(op: Op, code: Code) -> None:
-    batches, rows, depth = op.output.shape
+def indexed(op: Op, code: Code) -> None:
+    batches, rows, depth = op.input(0).shape
     sizes = batches, rows, op.input(1).shape[1], depth * op.output.dtype.size_bytes
     use(code, "tosa_layers")
-    code.call("npuc_tosa_scatter", *sizes, *op.operands, op.output, failure="DATA")
+    code.call(
+        "npuc_tosa_index", *sizes, *op.operands[:2], op.optional(2), op.output, failure="DATA"
+    )
 
 
 BINDINGS: Bindings = {
     **dict.fromkeys(map(tosa.kind, tosa.ELEMENTWISE), elementwise),
     tosa.kind("AVERAGE_POOL"): pool,
     tosa.kind("CONV"): convolution,
+    tosa.kind("GATHER"): indexed,
     tosa.kind("MATMUL"): matmul,
     tosa.kind("MAX_POOL"): pool,
     tosa.kind("RESIZE"): resize,
-    tosa.kind("SCATTER"): scatter,
+    tosa.kind("SCATTER"): indexed,
     tosa.kind("SUM"): total,
     tosa.kind("TABLE"): table,
     tosa.kind("TRANSPOSE_CONV"): convolution,

@@ -25,7 +25,7 @@ def _bits(op: Op) -> int:
 
 def _amounts(op: Op, amounts: Array) -> Array:
     """TOSA defines no shift by the type's width or more."""
-    return amounts & _bits(op) - 1
+    return np.asarray(np.clip(amounts, 0, _bits(op) - 1))
 
 
 def _quotient(op: Op, a: Array, b: Array) -> Array:

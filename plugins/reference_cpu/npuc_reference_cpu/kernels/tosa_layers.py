@@ -1,4 +1,4 @@
-"""TOSA's convolutions, pools, products, sums, bilinear resize, table and scatter.
+"""TOSA's convolutions, pools, products, sums, bilinear resize, table, gather and scatter.
 
 Products are summed in float64, which is quick, and exact for the 48 bits that TOSA allows.
 """
@@ -87,6 +87,10 @@ def table(op: Op, x: Array, entries: Array) -> Array:
     return tosa.finished(op, entries[index] * (128 - parts) + entries[index + 1] * parts)
 
 
+def gather(op: Op, x: Array, indices: Array) -> Array:
+    return np.asarray(x[np.arange(len(x))[:, None], checked_indices(op, indices, x.shape[1])])
+
+
 def scatter(op: Op, x: Array, indices: Array, updates: Array) -> Array:
     result = x.copy()
     result[np.arange(len(x))[:, None], checked_indices(op, indices, x.shape[1])] = updates
@@ -96,6 +100,7 @@ def scatter(op: Op, x: Array, indices: Array, updates: Array) -> Array:
 KERNELS: Kernels = {
     tosa.kind("AVERAGE_POOL"): average_pool,
     tosa.kind("CONV"): convolution,
+    tosa.kind("GATHER"): gather,
     tosa.kind("MATMUL"): matmul,
     tosa.kind("MAX_POOL"): max_pool,
     tosa.kind("RESIZE"): resize,

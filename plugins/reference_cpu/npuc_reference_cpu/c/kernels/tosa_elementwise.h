@@ -28,7 +28,7 @@ NPUC_INLINE int64_t npuc_tosa_wrap(uint64_t x, int32_t bits) {
 
 NPUC_INLINE int64_t npuc_tosa_apply(npuc_tosa_function function, int32_t bits, int64_t a,
                                     int64_t b) {
-    const int32_t amount = (int32_t)(b & (bits - 1));
+    const int32_t amount = (int32_t)npuc_clamp64(b, 0, bits - 1);
     switch (function) {
     case NPUC_TOSA_ABS: return a < 0 ? -a : a;
     case NPUC_TOSA_CAST: return npuc_tosa_wrap((uint64_t)a, bits);

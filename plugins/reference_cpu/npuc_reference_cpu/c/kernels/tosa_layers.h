@@ -1,4 +1,4 @@
-/* TOSA's convolutions, pools, products, sums, bilinear resize, table and scatter. */
+/* TOSA's convolutions, pools, products, sums, bilinear resize, table, gather and scatter. */
 #ifndef NPUC_TOSA_LAYERS_H
 #define NPUC_TOSA_LAYERS_H
 
@@ -151,16 +151,18 @@ NPUC_KERNEL void npuc_tosa_table(const npuc_tosa_table_params *p, const void *in
     }
 }
 
-/* Gives 1 for an index that is out of range. */
-NPUC_KERNEL int npuc_tosa_scatter(int32_t batches, int32_t rows, int32_t count, int32_t row_bytes,
-                                  const void *input, const void *indices, const void *updates,
-                                  void *output) {
-    npuc_memmove(output, input, (size_t)(batches * rows * row_bytes));
+/* Gathers, or with `updates` scatters. Gives 1 for an index that is out of range. */
+NPUC_KERNEL int npuc_tosa_index(int32_t batches, int32_t rows, int32_t count, int32_t row_bytes,
+                                const void *input, const void *indices, const void *updates,
+                                void *output) {
+    if (updates) npuc_memmove(output, input, (size_t)(batches * rows * row_bytes));
     for (int32_t i = 0; i < batches * count; i++) {
         const int32_t row = ((const int32_t *)indices)[i];
         if (row < 0 || row >= rows) return 1;
-        npuc_memmove((uint8_t *)output + (i / count * rows + row) * row_bytes,
-                     (const uint8_t *)updates + i * row_bytes, (size_t)row_bytes);
+        const int32_t chosen = (i / count * rows + row) * row_bytes, listed = i * row_bytes;
+        const uint8_t *source = updates ? updates : input;
+        npuc_memmove((uint8_t *)output + (updates ? chosen : listed),
+                     source + (updates ? listed : chosen), (size_t)row_bytes);
     }
     return 0;
 }

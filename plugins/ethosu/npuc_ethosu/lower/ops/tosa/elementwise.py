@@ -8,7 +8,7 @@ import numpy as np
 
 from npuc.ir import DType, Op, tosa
 from npuc_ethosu.arch.settings import Setting
-from npuc_ethosu.ir.program import Operation, Rounding
+from npuc_ethosu.ir.program import Activation, Operation, Rounding
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops.tosa import stages, words
 from npuc_ethosu.lower.ops.tosa.stages import Stage, lowering
@@ -54,8 +54,22 @@ def _are_plain(op: Op, sources: list[Strided]) -> bool:
 
 
 def _widened(op: Op, b: Builder, sources: list[Strided]) -> list[Strided]:
+    if tosa.name_of(op).endswith("SHIFT"):
+        return [stages.widened(b, sources[0]), _amounts(b, sources[1])]
     inputs = tosa.options(op).a, tosa.options(op).b
     return [stages.widened(b, *pair) for pair in zip(sources, inputs, strict=False)]
+
+
+def _amounts(b: Builder, amounts: Strided) -> Strided:
+    """Brought within the range for which both TOSA and the hardware define a shift."""
+    most, data = 8 * amounts.dtype.size_bytes - 1, amounts.tensor.data
+    if data is not None and 0 <= data.min() <= data.max() <= most:
+        words = b.constant(data, DType.INT32).tensor
+        return amounts._replace(tensor=words, dtype=DType.INT32)
+    clamped = b.temporary(amounts.shape, DType.INT8)
+    return stages.widened(
+        b, b.binary(Operation.ADD, amounts, 0, clamped, clamp=Activation(0, most))
+    )
 
 
 def _combine(

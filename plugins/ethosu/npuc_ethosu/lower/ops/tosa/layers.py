@@ -1,8 +1,6 @@
-"""TOSA's convolutions, pools, matrix products, sums and bilinear resize, each with its RESCALE."""
+"""TOSA's convolutions, pools, matrix products and sums, each with its RESCALE."""
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 
@@ -13,16 +11,13 @@ from npuc_ethosu.lower.ops import convolution, matmul, pooling
 from npuc_ethosu.lower.ops.reduction import as_rows, is_global_pool, pool_globally, reduced_axes
 from npuc_ethosu.lower.ops.tosa import stages
 from npuc_ethosu.lower.ops.tosa.stages import STORED, Stage, lowering
-from npuc_ethosu.lower.patterns import blends, products, sums
-from npuc_ethosu.lower.patterns.gather import gather
+from npuc_ethosu.lower.patterns import products, sums
 from npuc_ethosu.lower.patterns.rows import multiply_rows
 from npuc_ethosu.lower.patterns.weights import BIAS, WEIGHT_SUM
 from npuc_ethosu.lower.patterns.window_1d import Window1D
 from npuc_ethosu.lower.patterns.windows import EXTENT, WINDOW_SIZE, Filter, reduce_rows
 from npuc_ethosu.lower.rules import constant
 from npuc_ethosu.lower.strided import Strided
-
-_MOST_DIRECT_KERNELS = 256
 
 
 def weighted(
@@ -130,46 +125,6 @@ def _sum(op: Op, b: Builder) -> None:
     stages.finishing(b, target, stage, add_up, largest)
 
 
-def _blend(slide: tosa.Slide, inputs: int) -> blends.Blend:
-    near, far, parts = slide.neighbours(inputs)
-    return blends.Blend(near.tolist(), (parts * (near != far)).tolist(), slide.size)
-
-
-def _resize(op: Op, b: Builder) -> None:
-    """Depthwise convolutions if the weights fit, and otherwise products in int32."""
-    options, source, target = tosa.options(op), b.read(op.input(0)), stages.output_of(op, b)
-    down, across = _blend(options.rows, source.shape[1]), _blend(options.columns, source.shape[2])
-    whole, stage = down.whole * across.whole, stages.output_stage(op)
-    common = math.gcd(down.whole, *down.fractions) * math.gcd(across.whole, *across.fractions)
-    common = 1 if options.output.rounds_twice else min(common & -common, 1 << options.output.shift)
-    kernels = len(blends.window_runs(down)) * len(blends.window_runs(across))
-    if whole <= common * b.limits.max_weight and kernels <= _MOST_DIRECT_KERNELS:
-
-        def action(shares: Array) -> Filter:
-            values = np.broadcast_to(
-                shares[..., None] // common, (source.shape[3], *shares.shape, 1)
-            )
-            each = weighted(op, b, values, 0, Operation.DEPTHWISE)
-            assert each.weights
-            each.weights.shifts[:] -= common.bit_length() - 1
-            return each
-
-        blends.blend_by(b, source, target, down, across, action)
-        return
-    largest = whole * stages.magnitude(source)
-    STORED.require(largest <= 2**31, "int48")
-    values = stages.widened(b, source)
-    for axis, blend in (1, down), (2, across):
-        fractions = np.reshape(blend.fractions, (-1, *[1] * (3 - axis)))
-        further = np.add(blend.positions, fractions.ravel() > 0).tolist()
-        near, far = (gather(b, values, axis, picks) for picks in (blend.positions, further))
-        calculate = b.calculator(near.shape)
-        near = calculate(Operation.MUL, near, b.constant(blend.whole - fractions, DType.INT32))
-        far = calculate(Operation.MUL, far, b.constant(fractions, DType.INT32))
-        values = calculate(Operation.ADD, near, far)
-    stages.rescale(b, values, target, stage, largest)
-
-
 _NARROW = stages.SIGNED[:2]
 _WEIGHTED = (WEIGHT_SUM, BIAS, WINDOW_SIZE, STORED)
 
@@ -184,7 +139,6 @@ LOWERINGS = (
                 "AVERAGE_POOL MAX_POOL", _pool, "As TFLite's.", WINDOW_SIZE, pooling.AVERAGE_SIZE
             ),
             lowering("MATMUL", _matmul, "As BATCH_MATMUL.", *_WEIGHTED, matmul.COMPUTED_WEIGHTS),
-            lowering("RESIZE", _resize, "Depthwise convolutions, or else 32-bit products.", STORED),
         )
     ),
     lowering("SUM", _sum, "With its RESCALEs, one or two operations.", EXTENT),

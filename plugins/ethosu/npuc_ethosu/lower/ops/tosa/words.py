@@ -90,7 +90,7 @@ class Words:
     def right_shift(self, x: Strided, amounts: Strided) -> Strided:
         """The rounded shift, less 1 where it went up. It is scaled back in two halves."""
         do, data = self._do, amounts.tensor.data
-        if data is not None and data.min() == data.max() and 0 <= data.min() < 32:
+        if data is not None and data.min() == data.max():
             return self.floor(x, int(data.min()))
         rounded, half = do(SHR, x, amounts), do(SHR, 2**30, do(SUB, 31, amounts))
         other_half = do(SUB, half, self.flag("EQUAL", amounts, 0))
