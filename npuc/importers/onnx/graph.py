@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import TensorProto
 
 from npuc import limits
 from npuc.errors import InputError
 from npuc.importers.building import GraphBuilder
 from npuc.importers.onnx import protos
 from npuc.importers.onnx.nodes import NotImportableError
+from npuc.importers.onnx.schema import messages
 from npuc.ir import Array, DType, Op, Quantization, TensorType, Value, attrs
 from npuc.ir.checks import LimitError, check_size
 from npuc.ir.operators import operator
@@ -92,11 +92,11 @@ class Graph(GraphBuilder):
         self.exact[value] = Exact(counts, steps)
         return value
 
-    def from_file(self, tensor: TensorProto) -> Value | None:
+    def from_file(self, tensor: messages.TensorProto) -> Value | None:
         """None for an element type that npuc lacks."""
         data = protos.array_of(tensor)
         value = None if data is None else self.array(data)
-        if value and tensor.data_type in (TensorProto.INT4, TensorProto.UINT4):
+        if value and tensor.data_type in (messages.TensorProto.INT4, messages.TensorProto.UINT4):
             self.nibbles.add(value)
         return value
 

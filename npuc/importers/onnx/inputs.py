@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import onnx
-
 from npuc.backend import ModelFile
 from npuc.errors import InputError
 from npuc.importers.onnx import protos
+from npuc.importers.onnx.schema import messages
 from npuc.ir import DType, Shape, TensorType
 from npuc.ir.checks import check_size
 from npuc.ir.import_record import OpenDimensionsError
@@ -16,7 +15,7 @@ from npuc.tflite.faults import UnsupportedError
 _LACKING = (None, DType.UINT16, DType.UINT32, DType.UINT64, DType.FLOAT64)
 
 
-def declared_type(info: onnx.ValueInfoProto) -> TensorType | None:
+def declared_type(info: messages.ValueInfoProto) -> TensorType | None:
     """None unless all of it is known, and within the limits."""
     tensor = info.type.tensor_type
     dtype, shape = protos.dtype_of(tensor.elem_type), tuple(d.dim_value for d in tensor.shape.dim)
@@ -30,7 +29,7 @@ def declared_type(info: onnx.ValueInfoProto) -> TensorType | None:
 
 
 def bound_types(
-    graph: onnx.GraphProto, file: ModelFile
+    graph: messages.GraphProto, file: ModelFile
 ) -> tuple[dict[str, TensorType], dict[str, Shape]]:
     """The type of each input, and those of the user's shapes that name one."""
     constants = {tensor.name for tensor in graph.initializer}
@@ -62,7 +61,7 @@ def bound_types(
 
 
 def _bound(
-    name: str, tensor: onnx.TypeProto.Tensor, given: Shape | None, sizes: dict[str, int]
+    name: str, tensor: messages.TypeProto.Tensor, given: Shape | None, sizes: dict[str, int]
 ) -> Shape:
     dims = tensor.shape.dim
     declared = ",".join(str(d.dim_value) if d.dim_value > 0 else "?" for d in dims)

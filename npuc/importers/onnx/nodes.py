@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, TensorProto
 
+from npuc.importers.onnx.schema import messages
 from npuc.ir import Array, Value
 from npuc.ir.shapes import MalformedError, axis_of, require
 
@@ -27,7 +27,7 @@ def importable(condition: object, reason: str) -> None:
 class Node:
     type: str
     inputs: Sequence[Value | None]
-    attributes: Mapping[str, AttributeProto]
+    attributes: Mapping[str, messages.AttributeProto]
     outputs: Sequence[str]
     opset: builtins.int
 
@@ -78,29 +78,31 @@ class Node:
         return getattr(self.attributes[name], field)
 
     def int(self, name: str, default: builtins.int | None = None) -> builtins.int:
-        return builtins.int(self._attribute(name, AttributeProto.INT, "i", default))
+        return builtins.int(self._attribute(name, messages.AttributeProto.INT, "i", default))
 
     def ints(self, name: str, default: Sequence[builtins.int] | None = None) -> list[builtins.int]:
-        return list(self._attribute(name, AttributeProto.INTS, "ints", default))
+        return list(self._attribute(name, messages.AttributeProto.INTS, "ints", default))
 
     def float(self, name: str, default: builtins.float | None = None) -> builtins.float:
-        value = builtins.float(self._attribute(name, AttributeProto.FLOAT, "f", default))
+        value = builtins.float(self._attribute(name, messages.AttributeProto.FLOAT, "f", default))
         require(not np.isnan(value), f"has the {name} {value}")
         return value
 
     def floats(self, name: str) -> list[builtins.float]:
-        return list(self._attribute(name, AttributeProto.FLOATS, "floats", None))
+        return list(self._attribute(name, messages.AttributeProto.FLOATS, "floats", None))
 
     def text(self, name: str, default: str) -> str:
-        stored = self._attribute(name, AttributeProto.STRING, "s", default.encode())
+        stored = self._attribute(name, messages.AttributeProto.STRING, "s", default.encode())
         return str(stored[:40], errors="replace")
 
     def texts(self, name: str) -> list[str]:
-        stored = self._attribute(name, AttributeProto.STRINGS, "strings", ())
+        stored = self._attribute(name, messages.AttributeProto.STRINGS, "strings", ())
         return [str(each, errors="replace") for each in stored]
 
-    def tensor(self, name: str) -> TensorProto:
-        tensor: TensorProto = self._attribute(name, AttributeProto.TENSOR, "t", None)
+    def tensor(self, name: str) -> messages.TensorProto:
+        tensor: messages.TensorProto = self._attribute(
+            name, messages.AttributeProto.TENSOR, "t", None
+        )
         return tensor
 
     def axis(self, default: builtins.int | None = None) -> builtins.int:

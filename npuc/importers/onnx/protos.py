@@ -7,13 +7,12 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError
-from onnx import numpy_helper
 
 from npuc import limits
 from npuc.backend import ModelFile
 from npuc.errors import InputError
+from npuc.importers.onnx.schema import messages
 from npuc.ir import Array, DType
 from npuc.ir.checks import check_size
 from npuc.ir.shapes import MalformedError
@@ -22,7 +21,7 @@ from npuc.tflite.faults import DamagedError, TruncatedError, UnsupportedError
 IR_VERSIONS = range(3, 15)
 OPSETS = range(7, 30)
 
-_T = onnx.TensorProto
+_T = messages.TensorProto
 _DTYPES: dict[int, DType] = {
     **{getattr(_T, f"{u}INT{n}"): DType[f"{u}INT{n}"] for u in ("", "U") for n in (8, 16, 32, 64)},
     _T.BOOL: DType.BOOL,
@@ -38,12 +37,18 @@ _WIDENED: dict[int, DType] = {
     _T.FLOAT16: DType.FLOAT32,
     _T.DOUBLE: DType.FLOAT32,
 }
+# Where a tensor of each common type lists its values, unless it has them as bytes.
+_FIELDS: dict[int, str] = {
+    **dict.fromkeys((_T.INT8, _T.UINT8, _T.INT16, _T.UINT16, _T.INT32), "int32_data"),
+    _T.FLOAT: "float_data",
+    _T.INT64: "int64_data",
+}
 
 
-def parse(file: ModelFile) -> onnx.ModelProto:
+def parse(file: ModelFile) -> messages.ModelProto:
     """The model, with its external data read in."""
     try:
-        model: onnx.ModelProto = onnx.ModelProto.FromString(file.data)
+        model: messages.ModelProto = messages.ModelProto.FromString(file.data)
     except (DecodeError, UnicodeError):
         raise TruncatedError("it is not a whole ONNX model") from None
     if not model.HasField("graph") or not model.opset_import:
@@ -74,22 +79,22 @@ def parse(file: ModelFile) -> onnx.ModelProto:
     return model
 
 
-def opset(model: onnx.ModelProto) -> int:
+def opset(model: messages.ModelProto) -> int:
     return max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0)
 
 
-def _names(graph: onnx.GraphProto) -> Iterator[object]:
+def _names(graph: messages.GraphProto) -> Iterator[object]:
     yield from (each.name for each in (*graph.input, *graph.output, *graph.initializer))
     for node in graph.node:
         yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
 
 
-def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+def _tensors(graph: messages.GraphProto) -> Iterator[messages.TensorProto]:
     yield from graph.initializer
     yield from (a.t for node in graph.node for a in node.attribute if a.HasField("t"))
 
 
-def _read_external(tensor: onnx.TensorProto, file: ModelFile, room_bytes: int) -> int:
+def _read_external(tensor: messages.TensorProto, file: ModelFile, room_bytes: int) -> int:
     """Moves the data into `tensor`, and gives its size."""
     entries = {entry.key: str(entry.value) for entry in tensor.external_data}
     location = entries.get("location", "")
@@ -131,7 +136,7 @@ def type_name(code: int) -> str:
     return str(_T.DataType.Name(code)).lower() if code in _T.DataType.values() else f"type {code}"
 
 
-def array_of(tensor: onnx.TensorProto) -> Array | None:
+def array_of(tensor: messages.TensorProto) -> Array | None:
     """None for an element type that npuc lacks."""
     dtype = _WIDENED.get(tensor.data_type) or _DTYPES.get(tensor.data_type)
     if dtype is None:
@@ -141,14 +146,27 @@ def array_of(tensor: onnx.TensorProto) -> Array | None:
     except MalformedError as error:
         raise UnsupportedError(f"its tensor {tensor.name!r} {error}") from None
     try:
-        return np.asarray(numpy_helper.to_array(tensor), dtype.numpy)
+        return np.asarray(_values(tensor), dtype.numpy)
     except (ValueError, TypeError):
         count = math.prod(tensor.dims)
         raise DamagedError(f"its tensor {tensor.name!r} lacks its {count:,} values") from None
 
 
+def _values(tensor: messages.TensorProto) -> Array:
+    if tensor.data_type not in _FIELDS:
+        from onnx import numpy_helper  # slow to import, and needed only for rare types
+
+        return np.asarray(numpy_helper.to_array(tensor))
+    dtype = _DTYPES[tensor.data_type].numpy
+    if tensor.HasField("raw_data"):
+        flat = np.frombuffer(tensor.raw_data, dtype.newbyteorder("<"))
+    else:
+        flat = np.array(getattr(tensor, _FIELDS[tensor.data_type])).astype(dtype)
+    return flat.reshape(tuple(tensor.dims))
+
+
 def needed_nodes(
-    graph: onnx.GraphProto, outputs: Iterable[str], given: Collection[str] = ()
+    graph: messages.GraphProto, outputs: Iterable[str], given: Collection[str] = ()
 ) -> list[int]:
     """The positions of the nodes that compute `outputs`, each after those that it reads.
 

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-import onnx
-
 from npuc.backend import ModelFile
 from npuc.importers.onnx import protos
 from npuc.importers.onnx.graph import FLOAT, Graph, quantized
 from npuc.importers.onnx.inputs import bound_types, declared_type
 from npuc.importers.onnx.nodes import Node, NotImportableError, importable
 from npuc.importers.onnx.ops import rule_for
+from npuc.importers.onnx.schema import messages
 from npuc.ir import DType, Op, Shape, SourceOp, TensorType, Value
 from npuc.ir.checks import LimitError, OperandTypeError
 from npuc.ir.shapes import MalformedError, require
@@ -29,7 +28,7 @@ _SIGNED = {
 
 
 def translate(
-    model: onnx.ModelProto, file: ModelFile
+    model: messages.ModelProto, file: ModelFile
 ) -> tuple[Graph, dict[Op, str], dict[str, Shape]]:
     """The graph, why each stand-in in it is there, and the input shapes that were bound."""
     types, shapes = bound_types(model.graph, file)
@@ -39,7 +38,7 @@ def translate(
 
 class _Translation:
     def __init__(
-        self, model: onnx.ModelProto, file: ModelFile, inputs: dict[str, TensorType]
+        self, model: messages.ModelProto, file: ModelFile, inputs: dict[str, TensorType]
     ) -> None:
         self.graph = Graph()
         self.reasons: dict[Op, str] = {}
@@ -77,7 +76,7 @@ class _Translation:
         self.graph.shared.add(value)
         return value
 
-    def _leaving(self, output: onnx.ValueInfoProto) -> Value:
+    def _leaving(self, output: messages.ValueInfoProto) -> Value:
         value = self._find(output.name)
         declared = protos.dtype_of(output.type.tensor_type.elem_type)
         if declared is DType.FLOAT16 and value.dtype is DType.FLOAT32:
@@ -99,7 +98,7 @@ class _Translation:
             self.graph.shared.add(value)
         return self._values[name]
 
-    def _translate(self, position: int, proto: onnx.NodeProto) -> None:
+    def _translate(self, position: int, proto: messages.NodeProto) -> None:
         name = proto.name or next(filter(None, proto.output))
         self.graph.begin(SourceOp(0, position, proto.op_type, name))
         inputs = [self._find(each) if each else None for each in proto.input]
@@ -163,7 +162,9 @@ class _Translation:
     @cached_property
     def _inferred(self) -> dict[str, TensorType]:
         """The types that ONNX's own inference finds, so that the nodes that follow are checked."""
-        model = onnx.ModelProto()
+        import onnx
+
+        model = messages.ModelProto()
         model.CopyFrom(self._model)
         for each in model.graph.input:
             if each.name in self._inputs:
@@ -174,5 +175,8 @@ class _Translation:
             onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError
         ):
             model = onnx.shape_inference.infer_shapes(model, data_prop=True)
-        described: Sequence[onnx.ValueInfoProto] = (*model.graph.value_info, *model.graph.output)
+        described: Sequence[messages.ValueInfoProto] = (
+            *model.graph.value_info,
+            *model.graph.output,
+        )
         return {each.name: type for each in described if (type := declared_type(each))}

@@ -189,6 +189,17 @@ def test_a_float_model_is_pointed_to_the_page_on_quantizing():
     assert "docs/quantizing.md" in report["fallbacks"][0]["remedy"]
 
 
+def test_compiling_needs_only_the_schema_and_the_package_still_loads_afterwards(tmp_path):
+    onnx.save(layer(), tmp_path / "m.onnx")
+    code = f"""
+import npuc, sys
+compilation = npuc.compile("m.onnx", "{TARGET}")
+assert "ml_dtypes" not in sys.modules
+assert npuc.verify("m.onnx", compilation, samples=1).distance.outputs
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
 def test_a_tflite_file_loads_nothing_of_onnx(tmp_path):
     (tmp_path / "m.tflite").write_bytes(demo_model())
     code = "import npuc, sys; npuc.verify('m.tflite', 'm.tflite', samples=1); print(*sys.modules)"

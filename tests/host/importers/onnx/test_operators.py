@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import npuc
 from npuc.importers import as_module
@@ -84,6 +85,13 @@ def test_a_bias_too_large_for_its_weights_does_not_overflow():
     nodes = "y = BatchNormalization(x, g, o, m, v)"
     made = quantized(model(nodes, g=gains, o=zeros + 2, m=zeros, v=zeros + 1), "ends")
     assert steps_apart(made, noise(made))["y_q"] <= 1
+
+
+def test_weights_of_4_bits_are_read():
+    made = model("t = DequantizeLinear(w, s) y = MatMul(x, t)", "float[1,3] x", s=0.5)
+    made.graph.initializer.append(helper.make_tensor("w", TensorProto.INT4, [3, 1], [-8, 7, 2]))
+    (y,) = npuc.run(made.SerializeToString(), np.array([[1, 10, 100]], np.float32))
+    assert y.tolist() == [[131]]
 
 
 def test_the_manual_lists_exactly_the_operators_that_have_rules():
