@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 2
 FIRMWARE_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 
 .PHONY: help demo docs test lint test-corpus test-differential test-fuzz test-install test-firmware \
-	test-quantizing bench bench-onnx bench-firmware bench-scaling
+	test-quantizing test-executorch bench bench-onnx bench-firmware bench-scaling
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
@@ -45,6 +45,9 @@ test-quantizing: $(VENV)/test.stamp ## Run the recipes for float models, each in
 
 test-firmware: $(VENV)/test.stamp $(VENV)/tosa.stamp firmware-tools ## Run the generated C on an emulated Cortex-M55
 	$(PYTEST) -m firmware
+
+test-executorch: $(VENV)/executorch.stamp ## Export through the real ExecuTorch (1.4 GB to install)
+	$(VENV)/executorch/bin/python tests/exported/export.py
 
 bench: $(VENV)/test.stamp ## Measure npuc beside Vela on the models in ../shared
 	$(BIN)/python -m compileall -q npuc plugins # as pip did for Vela
@@ -86,4 +89,11 @@ $(VENV)/test.stamp $(VENV)/lint.stamp: $(VENV)/%.stamp: $(VENV)/npuc.stamp
 $(VENV)/tosa.stamp: | $(BIN)/pip
 	$(PYTHON) -m venv $(VENV)/tosa
 	$(VENV)/tosa/bin/pip install --quiet --disable-pip-version-check tosa-tools==2026.11.0
+	@touch $@
+
+# npuc comes last, as it needs a newer numpy and Vela than ExecuTorch's extra pins.
+$(VENV)/executorch.stamp: pyproject.toml $(wildcard configs/*.yaml) | $(BIN)/pip
+	$(PYTHON) -m venv $(VENV)/executorch
+	$(VENV)/executorch/bin/pip install --quiet torch==2.13.0 "executorch[ethos-u]==1.4.1"
+	$(VENV)/executorch/bin/pip install --quiet --no-warn-conflicts --editable .
 	@touch $@

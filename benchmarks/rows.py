@@ -27,6 +27,8 @@ MODELS = (*CNNS, "modern/yolov8n_192", "modern/hand_landmarks", "modern/mnv2_pyt
 GENERATED = tuple(f"generated/network_{seed}" for seed in range(1000, 1010))
 COST_CASES = tuple(f"cost-cases/{path.stem}" for path in sorted(SHARED.glob("cost-cases/*.tflite")))
 CORPUS = tuple(f"models/{path.stem}" for path in sorted(SHARED.glob("models/*.tflite")))
+TOSA = tuple(f"frontends/{path.name}" for path in sorted(SHARED.glob("frontends/*.tosa")))
+EXPORTED = tuple(map(str, sorted(ROOT.glob("tests/exported/*.tosa"))))
 USUAL = "ethos-u55-128"
 
 
@@ -60,6 +62,8 @@ def _bounded(system: str, sram: float, cycles: float, group: str = "boards") -> 
     return Row(group, system, bounds=bounds, vela_size_flags=flags)
 
 
+_TOSA_BOUNDS = {("size", "sram_bytes"): 0.60, ("speed", "cycles"): 0.90}
+
 ROWS = (
     _bounded("alif-he", 0.51, 0.74),
     _bounded("alif-hp", 0.55, 0.68),
@@ -78,6 +82,11 @@ ROWS = (
         bounds={("size", "sram_bytes"): 0.38, ("size", "cycles"): 1.25},
         options={"stream_input": True},
         goals=("size",),
+    ),
+    *(
+        _bounded(name, 0.60, 0.90, group)._replace(models=models, bounds=_TOSA_BOUNDS)
+        for group, models in (("tosa", TOSA), ("pytorch", EXPORTED))
+        for name in (USUAL, "ethos-u65-256", "u85-flash")
     ),
     Row("costs", USUAL, COST_CASES),
 )

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from npuc.ir import Array, DType, Function, Op, Shape, Value
+from npuc.ir import Array, DType, Function, Op, Shape, Value, tosa
 from npuc.ir.attrs import GatherOptions
 from npuc.runtime.storage import require_runnable
 
@@ -104,6 +104,8 @@ def _bounds(op: Op, position: int) -> tuple[Array, Array] | None:
         return result[1:3], result[1:3]
     if operand == ("GATHER", 1):
         greatest = np.roll(source, -op.attrs_as(GatherOptions).axis)[:1] - 1
+    elif position == 1 and tosa.name_of(op) in ("GATHER", "SCATTER"):
+        greatest = source[1:2] - 1
     elif operand == ("GATHER_ND", 1):
         greatest = source[: sum(op.input(1).shape[-1:])] - 1
     elif operand == ("EMBEDDING_LOOKUP", 0):

@@ -142,7 +142,7 @@ def test_every_rule_has_a_name_of_its_own_and_a_case():
     # In tests/ethosu/settings and test_zero_points.py, since they need other targets.
     elsewhere = ["unconfirmed-setting", "int16-input-zero-point"]
     elsewhere += ["int32-activation", "int32-counter", "scatter-indices"]  # test_native_operations
-    elsewhere += ["int48"]  # in tests/system/test_tosa_operators.py
+    elsewhere += ["int48", "index-range"]  # in tests/system/test_tosa_models.py
     assert sorted(rule.name for rule in RULES) == sorted([*BROKEN, *elsewhere])
 
 

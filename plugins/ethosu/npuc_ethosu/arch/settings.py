@@ -49,16 +49,17 @@ class Setting(Enum):
         "natural-mul",
         _U55 + _U85,
         "natural rounding in MUL",
-        "SOFTMAX, large averages, index arithmetic",
-        "It is Vela's default for TOSA.",
+        "SOFTMAX, large averages, index arithmetic, TOSA",
+        "Vela's streams for ExecuTorch's TOSA files have it, on all three generations.",
     )
     NATURAL_ADD = (
         "natural-add",
         _U55 + _U85,
         "natural rounding in ADD, SUB or SHL",
-        "The int32 steps of SOFTMAX, where it changes no value",
-        "The same output stage rounds so for convolutions, pools and SHR. Vela's SVDF sets it in "
-        "an ADD that shifts nothing, and Vela on a U85 in SUB, so those do not count.",
+        "The int32 steps of SOFTMAX, where it changes no value; TOSA",
+        "Vela's streams for ExecuTorch's TOSA files have it in ADD, on all three generations. "
+        "Vela's SVDF sets it in an ADD that shifts nothing, and Vela on a U85 in SUB, so those do "
+        "not count.",
     )
     TYPE_PAIRS = (
         "type-pairs",

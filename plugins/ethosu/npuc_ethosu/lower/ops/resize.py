@@ -119,7 +119,8 @@ def _bilinear(op: Op, b: Builder) -> None:
     target = b.write(op.output).raw
     if b.for_size and b.limits.max_upscaled_window and (weights := _doubling_filter(op)):
         extends = not op.attrs_as(attrs.ResizeOptions).align_corners
-        _blend_upscaled(b, source, target, weights, extends=extends)
+        action = blending(np.outer(weights, weights), source.shape[3], sum(weights) ** 2)
+        blend_upscaled(b, action, source, target, len(weights), extends=extends)
         return
     WIDE_FRACTIONS.require(not is_wide or whole <= 2**15, whole)
     if whole <= b.limits.max_weight and (is_wide or is_few):
@@ -140,15 +141,14 @@ def _doubling_filter(op: Op) -> tuple[int, ...]:
     return (0, 1, 2, 1) if options.half_pixel_centers else (1, 1)
 
 
-def _blend_upscaled(
-    b: Builder, source: Strided, target: Strided, weights: tuple[int, ...], *, extends: bool
+def blend_upscaled(
+    b: Builder, action: Filter, source: Strided, target: Strided, taps: int, *, extends: bool
 ) -> None:
     """One kernel that writes whole rows, and so can run in stripes, over repeated edges."""
     for axis in (2, 1) if extends else ():
-        positions = np.pad(range(source.shape[axis]), (len(weights) // 2 - 1, 1), "edge")
+        positions = np.pad(range(source.shape[axis]), (taps // 2 - 1, 1), "edge")
         source = gather(b, source, axis, positions.tolist())
-    action = blending(np.outer(weights, weights), source.shape[3], sum(weights) ** 2)
-    window = Window(len(weights), len(weights), upscale=Upscale.NEAREST)
+    window = Window(taps, taps, upscale=Upscale.NEAREST)
     for batch in range(target.shape[0]):
         apply_filter(b, action, source.pick(0, batch), target.pick(0, batch), window)
 
