@@ -42,6 +42,7 @@ KEYS = (
     "cut_after",
     "cut_before",
     "channels_last",
+    "tensor_alignment",
     "placement",
 )
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+TENSOR_ALIGNMENTS = tuple(1 << bits for bits in range(4, 17))
 SRAM = "sram"  # the memory that every target has, and that `--sram` limits
 
 
@@ -87,6 +88,7 @@ class Target:
     cut_before: tuple[str, ...] = ()
     channels_last: bool = False
     weight_memories: tuple[WeightMemory, ...] = ()
+    tensor_alignment: int = TENSOR_ALIGNMENTS[0]
 
 
 def without_limits(target: Target, names: Collection[str]) -> Target:

@@ -33,7 +33,7 @@ def within_budget(partition: Partition, target: Target, goal: Goal, build: Build
         room = {name: memory.size_bytes for name, memory in target.memories.items()}
         if most_sram_bytes is not None:
             room[SRAM] = most_sram_bytes
-        for compilation in _within_room(partition, target.layout.arena, room, goal, build):
+        for compilation in _within_room(partition, target, room, goal, build):
             if not overflows(compilation):
                 return compilation
             tried.append(compilation)
@@ -64,7 +64,8 @@ def _smallest(partition: Partition, target: Target, build: Build) -> Compilation
 
     def choose(goal: Goal, slack: Slack) -> Choice:
         unlimited = dict.fromkeys(target.memories)
-        choice = Chooser(partition, goal, unlimited, target.layout.arena, slack).fit()
+        arena, alignment = target.layout.arena, target.tensor_alignment
+        choice = Chooser(partition, goal, unlimited, arena, slack, alignment).fit()
         assert choice is not None
         return choice
 
@@ -86,12 +87,12 @@ def _sram_bytes(choice: Choice) -> int:
 
 
 def _within_room(
-    partition: Partition, arena: str, room: Mapping[str, int | None], goal: Goal, build: Build
+    partition: Partition, target: Target, room: Mapping[str, int | None], goal: Goal, build: Build
 ) -> Iterator[Compilation]:
     """Compilations whose buffers fit, though the file and the state may not fit beside them."""
-    left = dict(room)
+    left, arena = dict(room), target.layout.arena
     for _ in range(_ROUNDS):
-        chooser = Chooser(partition, goal, left, arena)
+        chooser = Chooser(partition, goal, left, arena, alignment=target.tensor_alignment)
         while choice := chooser.fit():
             yield (compilation := build(choice))
             over = overflows(compilation)

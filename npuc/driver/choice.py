@@ -86,11 +86,13 @@ class Chooser:
         room: Mapping[str, int | None],
         arena: str,
         slack: Slack = Slack.SPEND,
+        alignment: int = _GRAIN_BYTES,
     ) -> None:
         self._module = partition.module
         self._limits = {name: n and n - n % _GRAIN_BYTES for name, n in room.items()}
         self._arena = arena
         self._slack = slack
+        self._alignment = alignment
         self._candidates: list[_Candidates] = []
         self._cpu_bytes = self._ask(partition.regions, goal)
 
@@ -120,7 +122,7 @@ class Chooser:
 
         Gives the most bytes that are alive outside regions.
         """
-        line = timeline(self._module, {}, self._arena)
+        line = timeline(self._module, {}, self._arena, self._alignment)
         live = _live_bytes(line)
         across = {r.call: live[line.steps[r.call][0]] - _own_bytes(r.call, line) for r in regions}
         in_region = {line.steps[call][0] for call in across}
@@ -162,7 +164,7 @@ class Chooser:
 
     def _plan(self) -> Choice:
         schedules = {each.region.call: each.current for each in self._candidates}
-        line = timeline(self._module, schedules, self._arena)
+        line = timeline(self._module, schedules, self._arena, self._alignment)
         found = plan(line.buffers)
         for violation in violations(line.buffers, found):
             raise ContractError(f"the memory plan is unsound: {violation}")

@@ -24,6 +24,8 @@ from npuc.partition.state import planned_variables
 
 Steps = tuple[int, int]
 
+_GRAIN = 16  # every buffer starts on a multiple of this
+
 
 @dataclass
 class Timeline:
@@ -48,8 +50,13 @@ class _LiveRange(NamedTuple):
     last: int
 
 
-def timeline(module: Module, schedules: Mapping[Op, Candidate], arena: str) -> Timeline:
-    """The problem, given the schedule of each region. A region without one counts as one step."""
+def timeline(
+    module: Module, schedules: Mapping[Op, Candidate], arena: str, alignment: int = _GRAIN
+) -> Timeline:
+    """The problem, given the schedule of each region. A region without one counts as one step.
+
+    `alignment` is that of the module's tensors, and not of what regions keep to themselves.
+    """
     line = Timeline()
     ranges = [_lay_out(function, schedules, line) for function in module.functions]
     for index, function in enumerate(module.functions):
@@ -64,7 +71,18 @@ def timeline(module: Module, schedules: Mapping[Op, Candidate], arena: str) -> T
     for call in sorted(schedules, key=lambda call: peak(schedules[call].buffers, arena)[1]):
         _splice(call, schedules[call], line, spans)
     line.buffers = [b._replace(spans=tuple(s)) for b, s in zip(line.buffers, spans, strict=True)]
+    if alignment > _GRAIN:
+        for index in set(line.tensors.values()):
+            line.buffers[index] = _aligned(line.buffers[index], alignment)
     return line
+
+
+def _aligned(buffer: Buffer, alignment: int) -> Buffer:
+    """The buffer with padding after it, which its spans claim too."""
+    size_bytes = buffer.size_bytes + -buffer.size_bytes % alignment
+    spans = tuple(span._replace(high=span.high + -span.high % alignment) for span in buffer.spans)
+    alignment = max(buffer.alignment, alignment)
+    return buffer._replace(size_bytes=size_bytes, spans=spans, alignment=alignment)
 
 
 def _lay_out(function: Function, schedules: Mapping[Op, Candidate], line: Timeline) -> Steps:

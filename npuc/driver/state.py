@@ -90,7 +90,7 @@ def _stands_alone(choice: Choice, value: Value, arena: str) -> bool:
     end = start + _band_bytes(choice, value)
     placed = enumerate(zip(choice.timeline.buffers, choice.plan.offsets, strict=True))
     return all(
-        buffer.alignment <= _ALIGNMENT and not (at < end and start < at + buffer.size_bytes)
+        (end - start) % buffer.alignment == 0 and not (at < end and start < at + buffer.size_bytes)
         for index, (buffer, at) in placed
         if index != slot and buffer.memory == arena
     )

@@ -15,6 +15,7 @@ class Options:
     It is a multiple of running one whole layer after another, with weights read where they are.
     `conservative` keeps to the hardware settings that have been seen to run, and those in `allow`.
     `cascades`, `prefetch` and `block_overlap` can be turned off to narrow down a fault on a board.
+    So can the Ethos-U85's `chains` and `fast_decoder`.
     `separate_state` leaves state to TFLite Micro; None does so unless there is dedicated SRAM.
     """
 
@@ -27,6 +28,8 @@ class Options:
     prefetch: bool = True
     block_overlap: bool = True
     separate_state: bool | None = None
+    chains: bool = True
+    fast_decoder: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "accelerator", accelerator_name(self.accelerator))
@@ -39,6 +42,12 @@ class Options:
         """The accelerator, with what these options permit."""
         doubted = frozenset(s for s in settings_of(self.accelerator) if s.key not in self.allow)
         permits = Permits(
-            doubted, self.conservative, self.cascades, self.prefetch, self.block_overlap
+            doubted,
+            self.conservative,
+            self.cascades,
+            self.prefetch,
+            self.block_overlap,
+            self.chains,
+            self.fast_decoder,
         )
         return architecture(self.accelerator).with_permits(permits)

@@ -144,7 +144,7 @@ class Permits(NamedTuple):
     """What one compile may use. `Architecture.permits` carries it to each choice.
 
     `doubted` are the accelerator's unconfirmed settings, less those that the target allows. The
-    last three fields turn off what Vela does too, to find which of them a board's fault needs.
+    last five fields turn off what Vela does too, to find which of them a board's fault needs.
     """
 
     doubted: frozenset[Setting] = frozenset()
@@ -152,6 +152,8 @@ class Permits(NamedTuple):
     cascades: bool = True
     prefetch: bool = True
     block_overlap: bool = True
+    chains: bool = True
+    fast_decoder: bool = True
 
     def trusts(self, *settings: Setting) -> bool:
         """Whether they may be used for any gain, however small."""

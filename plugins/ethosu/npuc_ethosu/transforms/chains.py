@@ -24,7 +24,7 @@ _WORTH_SAVING_BYTES = 1024  # for size, a smaller tensor is not saved at any cos
 
 def form_chains(program: Program, target: Target, npu: Architecture, for_size: bool) -> Program:
     """The last transform: no other knows of chains."""
-    if npu.limits.max_chain_length == 1:
+    if npu.limits.max_chain_length == 1 or not npu.permits.chains:
         return program
     if for_size and not npu.permits.allows(Setting.STRIPED_CHAIN):
         return program  # a chain would end every cascade that reaches it

@@ -106,7 +106,7 @@ def _micro_depth(kernel: Kernel, npu: Accelerator) -> int:
 def _fast(kernel: Kernel, standard: WeightFormat, npu: Accelerator) -> WeightEstimate | None:
     assert kernel.weights is not None
     values, weight_format = kernel.weights.values, standard._replace(fast=True)
-    if (bits := fast_bits(values, standard.sparse)) is None:
+    if not npu.permits.fast_decoder or (bits := fast_bits(values, standard.sparse)) is None:
         return None
     order = order_of(kernel, _micro_depth(kernel, npu), weight_format, npu)
     count = padded_count(len(values), values.shape[3], order)
