@@ -17,7 +17,7 @@ from npuc.config.records import (
     read_record,
     read_value,
 )
-from npuc.config.target import BackendUse, Layout, Memory, PassUse, Pin, Target
+from npuc.config.target import TENSOR_ALIGNMENTS, BackendUse, Layout, Memory, PassUse, Pin, Target
 from npuc.target.weight_memories import weight_memories
 
 MEMORY_MODES = ("shared-sram", "sram-only", "dedicated-sram")
@@ -47,6 +47,7 @@ def resolve(root: Node, name: str) -> Target:
         cut_after=_tensor_names(entries.get("cut_after", absent)),
         cut_before=_tensor_names(entries.get("cut_before", absent)),
         channels_last=read_value(entries.get("channels_last", root._replace(value="no")), bool),
+        tensor_alignment=_tensor_alignment(entries.get("tensor_alignment")),
         weight_memories=weight_memories(
             entries.get("weight_memories", absent), memories, layout, backends
         ),
@@ -64,6 +65,15 @@ def named_entry(node: Node) -> tuple[Node, dict[str, Node]]:
     if "name" not in options:
         raise node.error(f"an entry of {node.key!r} needs a 'name', as in {{name: a, option: 1}}")
     return options.pop("name"), options
+
+
+def _tensor_alignment(node: Node | None) -> int:
+    least, *_, most = TENSOR_ALIGNMENTS
+    if node is None:
+        return least
+    if (alignment := int(read_value(node, Size))) not in TENSOR_ALIGNMENTS:
+        raise node.error(f"tensor_alignment must be a power of two from {least} to {most:,}")
+    return alignment
 
 
 def _tensor_names(node: Node) -> tuple[str, ...]:

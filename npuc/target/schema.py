@@ -17,6 +17,7 @@ from npuc.config.records import (
     Size,
     WeightMemoryEntry,
 )
+from npuc.config.target import TENSOR_ALIGNMENTS
 from npuc.target.loading import bundled_targets
 from npuc.target.resolving import MEMORY_MODES
 
@@ -49,6 +50,10 @@ def json_schema() -> _Schema:
         "cut_after": _tensor_names("Tensors that become outputs; what follows is dropped."),
         "cut_before": _tensor_names("Tensors that become inputs; what precedes is dropped."),
         "channels_last": {"description": "Makes an ONNX model's images NHWC.", "type": "boolean"},
+        "tensor_alignment": {
+            "description": "In bytes, of the tensors that the CPU sees.",
+            "enum": list(TENSOR_ALIGNMENTS),
+        },
         "placement": {"type": "array", "items": _record(PinEntry, definitions)},
     }
     return {

@@ -9,7 +9,7 @@ import msgspec
 import yaml
 
 from npuc.config.records import FORMAT_VERSION
-from npuc.config.target import BackendUse, PassUse, Target
+from npuc.config.target import TENSOR_ALIGNMENTS, BackendUse, PassUse, Target
 from npuc.config.units import format_frequency
 
 
@@ -19,6 +19,7 @@ def describe(target: Target) -> dict[str, Any]:
         {"memory": each.memory, "size": each.size_bytes, "copied": each.is_copied}
         for each in target.weight_memories
     ]
+    alignment = target.tensor_alignment
     return {
         "version": FORMAT_VERSION,
         "name": target.name,
@@ -46,6 +47,7 @@ def describe(target: Target) -> dict[str, Any]:
         **({"cut_after": list(target.cut_after)} if target.cut_after else {}),
         **({"cut_before": list(target.cut_before)} if target.cut_before else {}),
         **({"channels_last": True} if target.channels_last else {}),
+        **({"tensor_alignment": alignment} if alignment != TENSOR_ALIGNMENTS[0] else {}),
     }
 
 

@@ -75,10 +75,7 @@ def test_flags_that_make_no_difference_are_accepted():
     "flags",
     [
         "--cop-format COP2",
-        "--cpu-tensor-alignment 64",
-        "--disable-fwd --accelerator-config ethos-u85-256",
         "--disable-ifm-reuse",
-        "--enable-debug-db",
         "--experimental-softmax-int16-neg-exp-range 5",
         "--force-block-config 2x2x8",
         "--ifm-ofm-overlap False",
@@ -101,6 +98,7 @@ def test_a_flag_that_cannot_be_honoured_is_refused_by_name(flags):
         ("model.tflite --frobnicate", "unrecognized arguments: --frobnicate"),
         ("model.tflite --accelerator-config ethos-u55-512", "invalid choice"),
         ("model.tflite --arena-cache-size -1", "must be 0 or more"),
+        ("model.tflite --cpu-tensor-alignment 48", "must be a power of two from 16"),
         ("model.tflite --sram lots", "'lots' is not a size"),
         ("model.tflite --config Acme/board.ini", "cannot read Acme/board.ini"),
         ("model.tflite --memory-mode Shared_Sarm", "did you mean 'Shared_Sram'"),

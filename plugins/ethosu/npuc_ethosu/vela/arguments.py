@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from npuc import __version__
+from npuc.config.target import TENSOR_ALIGNMENTS
 from npuc.errors import InputError
 from npuc_ethosu.arch.generations import ACCELERATORS
 
@@ -15,7 +16,6 @@ DEFAULT = "internal-default"  # Vela's name for the section that goes with the a
 MOST_BLOCKDEP = 3
 
 _VELA_VERSION = "5.2.0"
-_ALIGNMENT = 16
 
 # These show or steer Vela's own workings, and change nothing that firmware relies on.
 _IDLE_LOGS = """graph quantization packing tensor-purpose tensor-format schedule allocation
@@ -47,7 +47,6 @@ _IN_PLACE = "npuc's planner always lets an output take the place of its input"
 _REFUSED_SWITCHES = {
     "--api-version": "npuc does not have Vela's external API",
     "--disable-ifm-reuse": _IN_PLACE,
-    "--enable-debug-db": "'npuc compile' lists each command with its source operator instead",
     "--separate-io-regions": _IO_IN_ARENA,
 }
 _REFUSED_OLD_VALUES = {
@@ -69,6 +68,13 @@ class _Parser(argparse.ArgumentParser):
 
     def switch(self, flag: str, text: str) -> None:
         self.add_argument(flag, action="store_true", help=text)
+
+
+def _alignment(text: str) -> int:
+    least, *_, most = TENSOR_ALIGNMENTS
+    if text.strip() not in map(str, TENSOR_ALIGNMENTS):
+        raise argparse.ArgumentTypeError(f"must be a power of two from {least} to {most}")
+    return int(text)
 
 
 def refusal(flag: str, reason: str) -> InputError:
@@ -135,8 +141,17 @@ def _velas_flags(epilog: str) -> _Parser:
         choices=range(MOST_BLOCKDEP + 1),
         help="below the default of %(default)s, operations do not overlap",
     )
+    add(
+        "--cpu-tensor-alignment",
+        type=_alignment,
+        metavar="BYTES",
+        help="of the tensors that the CPU sees (default: 16)",
+    )
+    switch("--disable-chaining", "on an Ethos-U85, write each result to memory")
+    switch("--disable-fwd", "on an Ethos-U85, do without the fast weight decoder")
     switch("--disable-cascading", "run every operation whole")
     switch("--disable-buffering", "read weights where they are stored")
+    switch("--enable-debug-db", "write the operator behind each command, as XML")
     switch("--show-cpu-operations", "list the operators, and why any is on the CPU")
     switch("--verbose-config", "print the system and the memory mode")
     switch("--verbose-cycle-estimate", "print the estimated cycles and time")
@@ -148,10 +163,8 @@ def _velas_flags(epilog: str) -> _Parser:
     switch("--supported-ops-report", "write npuc's operators and limits to SUPPORTED_OPS.md")
 
     parser.hidden(*_IDLE_SWITCHES, *_REFUSED_SWITCHES, action="store_true")
-    parser.hidden("--disable-chaining", "--disable-fwd", action="store_true")
     parser.hidden("--recursion-limit", "--hillclimb-max-iterations", type=int)
     parser.hidden("--tensor-allocator", choices=["Greedy", "HillClimb", "LinearAlloc"])
-    parser.hidden("--cpu-tensor-alignment", type=int, default=_ALIGNMENT)
     parser.hidden("--cop-format", choices=["COP1", "COP2"], default="COP1")
     parser.hidden("--experimental-softmax-int16-neg-exp-range", type=float, default=10.0)
     return parser
@@ -170,7 +183,12 @@ def _further_flags() -> _Parser:
     parser.hidden(*_IDLE_OLD_SWITCHES, "--separate-persistent-region", action="store_true")
     parser.hidden(*_IDLE_OLD_VALUES, *_REFUSED_OLD_VALUES)
     parser.hidden("--cascading", "--ifm-streaming", "--ifm-ofm-overlap", choices=["True", "False"])
-    parser.hidden("--allocation-alignment", type=int, default=_ALIGNMENT)
+    parser.hidden(
+        "--allocation-alignment",
+        type=_alignment,
+        dest="cpu_tensor_alignment",
+        default=TENSOR_ALIGNMENTS[0],
+    )
     return parser
 
 
@@ -182,18 +200,12 @@ def _refuse(options: argparse.Namespace) -> None:
     for flag, reason in (refused | {"--separate-persistent-region": _IO_IN_ARENA}).items():
         if value_of(flag):
             raise refusal(flag, reason)
-    aligned = _ALIGNMENT, f"npuc aligns tensors to {_ALIGNMENT} bytes"
     for flag, (only, reason) in {
-        "--allocation-alignment": aligned,
         "--cop-format": ("COP1", "npuc writes the driver's actions as COP1"),
-        "--cpu-tensor-alignment": aligned,
         "--experimental-softmax-int16-neg-exp-range": (10, "results would not be TFLite Micro's"),
         "--ifm-ofm-overlap": ("True", _IN_PLACE),
     }.items():
         if value_of(flag) not in (None, only):
             raise refusal(f"{flag} {value_of(flag)}", reason)
-    for flag in ("--disable-chaining", "--disable-fwd"):
-        if value_of(flag) and options.accelerator_config.startswith("ethos-u85"):
-            raise refusal(flag, "npuc chooses chains and weight decoders by their cost")
     if (options.arena_cache_size or 0) < 0:
         raise InputError(f"--arena-cache-size is {options.arena_cache_size}, but must be 0 or more")

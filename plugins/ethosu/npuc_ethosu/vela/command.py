@@ -93,6 +93,7 @@ def _outputs(
     """The files by name, and the lines to print."""
     from npuc_ethosu.vela import layers, raw
     from npuc_ethosu.vela.compiling import arena_cache_size, compile_network
+    from npuc_ethosu.vela.debug_database import debug_xml
     from npuc_ethosu.vela.figures import count
     from npuc_ethosu.vela.lookup import find_board
     from npuc_ethosu.vela.summary import Summary, csv_bytes
@@ -113,6 +114,8 @@ def _outputs(
     summary = Summary(compilation, board, count(compilation, board, stored_bytes), stem, size)
     row, system = summary.row(), re.sub(r"[/\\\0]", "_", board.system.name)
     files[f"{stem}_summary_{system}.csv"] = csv_bytes([row], list(row), "\r\n")
+    if options.enable_debug_db:
+        files[f"{stem}_debug.xml"] = debug_xml(compilation, stem)
     lines = list(_configuration(board, size)) if options.verbose_config else []
     if options.verbose_performance:
         rows = layers.rows(summary)
@@ -126,6 +129,9 @@ def _warn_of_risks(compilation: Compilation, output_format: str) -> None:
     if output_format == "tflite" and (obstacles := report["tflm"]["obstacles"]):
         problem = f"TFLite Micro cannot run this model, as it {', and '.join(obstacles)}"
         warnings.warn(f"{problem}; 'npuc compile' gives the remedy", stacklevel=1)
+    if output_format == "tflite" and (size_bytes := report["tflm"]["planned_state_bytes"]):
+        problem = f"{size_bytes:,} bytes of state are in the arena's plan"
+        warnings.warn(f"{problem}, so no other model may share that arena", stacklevel=1)
     if names := [setting["name"] for setting in report["unconfirmed"]]:
         problem = f"nobody has been seen to run these hardware settings: {', '.join(names)}"
         warnings.warn(f"{problem}; --conservative does without them", stacklevel=1)

@@ -93,10 +93,13 @@ def _steered(target: Target, options: argparse.Namespace) -> Target:
         cascades=not cascades_off,
         prefetch=not options.disable_buffering,
         block_overlap=options.max_block_dependency == MOST_BLOCKDEP,
+        chains=not options.disable_chaining,
+        fast_decoder=not options.disable_fwd,
         # Raw output has no interpreter to keep the state.
         separate_state=False if options.output_format == "raw" else None,
     )
-    return replace(target, backends=(npu._replace(options=steered), *others))
+    backends = npu._replace(options=steered), *others
+    return replace(target, backends=backends, tensor_alignment=options.cpu_tensor_alignment)
 
 
 def _pins(model: Module, lists: Sequence[str], target: Target) -> tuple[Pin, ...]:
