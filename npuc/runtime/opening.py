@@ -40,5 +40,5 @@ def _shapes(inputs: Inputs) -> dict[str, Shape]:
         content = read_arrays(Path(each)) if isinstance(each, str | PathLike) else each
         if isinstance(content, Mapping):
             return {name: np.shape(array) for name, array in content.items()}
-        shapes[f"input_{at}"] = np.shape(content)
+        shapes[f"input_{at}"] = np.asarray(content).shape
     return shapes

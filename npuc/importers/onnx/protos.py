@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -62,18 +63,22 @@ def parse(file: ModelFile) -> messages.ModelProto:
                 f"it has the ONNX {what} {version}, and npuc reads {known[0]} to {known[-1]}: "
                 "export it again with opset 13 to 21"
             )
-    graph = model.graph
+    graphs = _with_inner(model.graph)
     for what, number, limit in (
-        ("nodes", len(graph.node), limits.OPERATORS),
-        ("tensors", len(graph.initializer) + len(graph.input) + len(graph.output), limits.TENSORS),
+        ("nodes", sum(len(each.node) for each in graphs), limits.OPERATORS),
+        (
+            "tensors",
+            sum(len(g.initializer) + len(g.input) + len(g.output) for g in graphs),
+            limits.TENSORS,
+        ),
     ):
         if number > limit:
             raise UnsupportedError(f"it has {number:,} {what}, over the limit of {limit:,}")
     # The library gives bytes for a string that is not UTF-8.
-    if not all(isinstance(name, str) for name in _names(graph)):
+    if not all(isinstance(name, str) for each in graphs for name in _names(each)):
         raise DamagedError("a name in it is not text")
     room = limits.MODEL_BYTES - len(file.data)
-    for tensor in _tensors(graph):
+    for tensor in chain.from_iterable(map(_tensors, graphs)):
         if tensor.data_location == _T.EXTERNAL:
             room -= _read_external(tensor, file, room)
     return model
@@ -81,6 +86,20 @@ def parse(file: ModelFile) -> messages.ModelProto:
 
 def opset(model: messages.ModelProto) -> int:
     return max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0)
+
+
+def _with_inner(graph: messages.GraphProto) -> list[messages.GraphProto]:
+    graphs = [graph]
+    for each in graphs:
+        graphs += [a.g for node in each.node for a in node.attribute if a.HasField("g")]
+    return graphs
+
+
+def names_read(node: messages.NodeProto) -> list[str]:
+    """Its inputs, and what its branches or its body read, since they see all that is outside."""
+    inner = [g for a in node.attribute if a.HasField("g") for g in _with_inner(a.g)]
+    read = [name for graph in inner for each in graph.node for name in each.input]
+    return [*node.input, *read, *(each.name for graph in inner for each in graph.output)]
 
 
 def _names(graph: messages.GraphProto) -> Iterator[object]:
@@ -176,7 +195,7 @@ def needed_nodes(
     producers = {name: at for at, node in enumerate(nodes) for name in node.output if name}
     for name in given:
         producers.pop(name, None)
-    reads = [[producers[name] for name in node.input if name in producers] for node in nodes]
+    reads = [[producers[name] for name in names_read(node) if name in producers] for node in nodes]
     needed: set[int] = set()
     pending = [producers[name] for name in outputs if name in producers]
     while pending:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from npuc.backend import ModelFile
 from npuc.importers.onnx import protos
@@ -49,7 +49,7 @@ class _Translation:
         outputs = [each.name for each in model.graph.output]
         self._seen = {*outputs, *file.cut.after, *file.cut.before}
         needed = protos.needed_nodes(model.graph, self._seen)
-        self._readers = Counter(name for at in needed for name in model.graph.node[at].input)
+        self._readers = Counter(n for at in needed for n in protos.names_read(model.graph.node[at]))
         for name, type in inputs.items():
             self.graph.function.params.append(self._entering(name, type))
             if type.dtype is DType.FLOAT16:
@@ -108,7 +108,12 @@ class _Translation:
         attributes = {attribute.name: attribute for attribute in proto.attribute}
         node = Node(proto.op_type, inputs, attributes, wanted, self._opset)
         try:
-            rule = rule_for(proto.domain, proto.op_type)
+            is_branch = proto.op_type == "If" and self._untyped.isdisjoint(inputs)
+            rule = (
+                partial(self._branch, position)
+                if is_branch
+                else rule_for(proto.domain, proto.op_type)
+            )
             if not self._untyped.isdisjoint(inputs):
                 self._stand_in(node, None)
                 return
@@ -128,11 +133,24 @@ class _Translation:
             fault = UnsupportedError if isinstance(error, LimitError) else DamagedError
             raise fault(f"node {position} ({proto.op_type} {name!r}) {error}") from None
 
+    def _branch(self, position: int, graph: Graph, node: Node) -> list[Value]:
+        """PyTorch writes an If on a shape, as for `squeeze`. The branch taken is inlined."""
+        name = "then_branch" if node.scalar(0, "condition") else "else_branch"
+        require(name in node.attributes, f"lacks its {name}")
+        branch = node.attributes[name].g
+        self._initializers |= {tensor.name: tensor for tensor in branch.initializer}
+        outputs = [each.name for each in branch.output]
+        for at in protos.needed_nodes(branch, outputs):
+            self._translate(position, branch.node[at])
+        results = [self._find(each) for each in outputs]
+        importable(self._untyped.isdisjoint(results), "with such a branch")
+        return results
+
     def _bind(self, name: str, value: Value, node: Node) -> None:
         graph = self.graph
         is_narrow = value.data is None and value.dtype in _SIGNED
         # Any other node only moves the integers that it is given.
-        sets_type = node.type.startswith(("Q", "Cast"))
+        sets_type = node.type.startswith(("Q", "Cast", "If"))
         if is_narrow and not sets_type and not graph.unsigned.isdisjoint(node.inputs):
             graph.unsigned.add(value)
         if value.data is not None:

@@ -87,6 +87,18 @@ def test_a_bias_too_large_for_its_weights_does_not_overflow():
     assert steps_apart(made, noise(made))["y_q"] <= 1
 
 
+@pytest.mark.parametrize(("batch", "expected"), [(1, [2, 4]), (2, [[-2, -4], [-2, -4]])])
+def test_a_branch_on_a_shape_is_inlined(batch, expected):
+    nodes = """
+        t = Add(x, x) s = Shape(t) n = Gather(s, i) c = Equal(n, one)
+        y = If <then_branch = a () => (float q) { q = Squeeze(t, zero) },
+                else_branch = b () => (float p) { p = Neg(t) }> (c)
+    """
+    made = model(nodes, f"float[{batch},2] x", i=0, one=1, zero=[0])
+    (y,) = npuc.run(made.SerializeToString(), np.array([[1, 2]] * batch, np.float32))
+    assert y.tolist() == expected
+
+
 def test_weights_of_4_bits_are_read():
     made = model("t = DequantizeLinear(w, s) y = MatMul(x, t)", "float[1,3] x", s=0.5)
     made.graph.initializer.append(helper.make_tensor("w", TensorProto.INT4, [3, 1], [-8, 7, 2]))

@@ -72,6 +72,7 @@ def test_no_cut_is_offered_for_the_middle_and_unused_nodes_do_not_count():
         (model("y = Relu(x)", "float[1,1,1,1,1,1,1,1,1] x"), "9 dimensions, over the limit"),
         (model("c = ConstantOfShape(s) y = Add(x, c)", s=[10**6, 10**6]), "over the limit"),
         (model("y = RNN(x, w, w)", "float[50000,1,1] x", w=(1, 1, 1)), "unrolls to over the limit"),
+        (model("y = If(c)", "bool c"), "If with computed condition"),
         (model("y = Tile(x, r)", r=[2**40, 1, 1, 1]), "over the limit"),
         (model("y = Conv<strides=[40000,1]>(x, w)", **FILTER), "over the limit of 32,767"),
         (model("y = Conv(x, w)", w=(4, 3, 3, 3)), "damaged: node 0 (Conv 'y') has 1 groups of 3"),
