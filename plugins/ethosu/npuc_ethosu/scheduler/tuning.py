@@ -76,8 +76,8 @@ USEFUL_GROWTH = 2
 ALLOCATIONS_AT_A_STOP, TRIALS_AT_A_STOP = 6, 2
 # An estimate is seldom too high by this factor.
 ESTIMATE_ERROR = 1.2
-# A region is small if it has at most this many stages that can be striped.
-SMALL_STAGES = 48
+# A region is small if it has at most this many stages that can be striped, and so many in all.
+SMALL_STAGES, SMALL_TOTAL = 48, 128
 # With no budget, speed also searches for size, unless its cycles are below this multiple of the
 # estimate in little SRAM. The second is for large regions, where that search is dear, and ends up
 # in far less SRAM than the estimate is for.

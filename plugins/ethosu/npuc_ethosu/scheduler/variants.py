@@ -10,6 +10,7 @@ from npuc.backend import Context, Streamed, WeightHomes
 from npuc.ir import Function, Value
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.pipeline import has_large_rows, simplified, tuned
+from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.baseline import Baseline, measure_baseline
 from npuc_ethosu.scheduler.cascade.search import Search
 from npuc_ethosu.scheduler.homes import Homes
@@ -18,7 +19,6 @@ from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.source import with_source
-from npuc_ethosu.scheduler.tuning import MORE_KERNELS, SMALL_STAGES, WORTH_TRANSPOSING, Effort
 from npuc_ethosu.transforms.transposition import transposed
 
 
@@ -53,7 +53,8 @@ class Variants:
     def is_small(self) -> bool:
         """Whether a further lowering or search adds little to the time of a compile."""
         stages = self.costs(Variant.FOR_SPEED).problem.stages
-        return sum(stage.divisible for stage in stages) <= SMALL_STAGES
+        divisible = sum(stage.divisible for stage in stages)
+        return divisible <= tuning.SMALL_STAGES and len(stages) <= tuning.SMALL_TOTAL
 
     @cached_property
     def for_speed(self) -> list[Variant]:
@@ -64,7 +65,7 @@ class Variants:
         cycles = self._baseline(Variant.FOR_SPEED).ideal_cycles
         if self._lowerings_differ and self._baseline(Variant.FOR_SIZE).ideal_cycles < cycles:
             found.append(Variant.FOR_SIZE)
-        cycles *= WORTH_TRANSPOSING
+        cycles *= tuning.WORTH_TRANSPOSING
         if self._transposed and self._baseline(Variant.TRANSPOSED).ideal_cycles < cycles:
             found.append(Variant.TRANSPOSED)
         return found
@@ -85,7 +86,7 @@ class Variants:
     def _comparable(self) -> list[Variant]:
         """Size has no use for forms for speed that take far more kernels."""
         small, quick = self._simplified_for_size, self._simplified_for_speed
-        is_short = len(quick.kernels) < MORE_KERNELS * len(small.kernels)
+        is_short = len(quick.kernels) < tuning.MORE_KERNELS * len(small.kernels)
         return [Variant.FOR_SIZE, Variant.FOR_SPEED] if is_short else [Variant.FOR_SIZE]
 
     def costs(self, variant: Variant) -> NpuCosts:
@@ -99,7 +100,7 @@ class Variants:
             self._costs[variant] = NpuCosts(problem, kernels)
         return self._costs[variant]
 
-    def search(self, variant: Variant, effort: Effort) -> Search[NpuCosts]:
+    def search(self, variant: Variant, effort: tuning.Effort) -> Search[NpuCosts]:
         """A new search, with the layouts that suit `effort`."""
         nhwc, baseline = self.costs(variant), self._baseline(variant)
         padding_price = effort.padding_price * baseline.cycles_per_byte
