@@ -73,7 +73,7 @@ def by_model(runner: Runner, row: Row) -> str:
         header += [f"`{goal}`: {title}", "Vela", "ratio", f"{other_title} ratio"]
         for line, model in zip(lines, row.models, strict=True):
             found = pair(runner, row, model, goal)
-            line += [f"{getattr(each, field):,}" if each else "failed" for each in found]
+            line += [_whole(each, field) for each in found]
             line += [_printed(_ratio(found, name)) for name in (field, other)]
     return table(header, lines)
 
@@ -87,6 +87,12 @@ def across(runner: Runner, rows: Sequence[Row]) -> str:
 
     lines = ([Path(model).stem, *(cell(row, model) for row in rows)] for model in rows[0].models)
     return table(["model", *(row.title for row in rows)], lines)
+
+
+def _whole(figures: Figures | None, field: str) -> str:
+    if figures is None:
+        return "failed"
+    return f"{getattr(figures, field):,}" if figures.regions or field != "cycles" else "on the CPU"
 
 
 def _printed(ratio: float | None) -> str:

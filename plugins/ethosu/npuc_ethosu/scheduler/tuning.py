@@ -68,6 +68,11 @@ CAPACITY_STEP, LEAST_STEPPED_BYTES = 1.03, 256
 TOLERANCE = 1.009
 # The stops of the front, in less SRAM than speed takes with no budget, and in more.
 STOPS_BELOW, STOPS_ABOVE = Spacing(gain=0.985, growth=1.2), Spacing(gain=0.975, growth=1.5)
+# Where the estimate stays above this share of the last stop's, SRAM must grow by this factor.
+FLAT_SHARE, FLAT_GROWTH = 0.998, 2
+# Trials take time in proportion to the stages. With more than the first number, the steps between
+# stops are raised to a power in proportion, up to the second.
+FINELY_STOPPED_STAGES, COARSEST_STOPS = 80, 3
 # Of the slowdown that is estimated for less SRAM, this power is all but sure to come true.
 SURE_SLOWDOWN = 0.5
 # Stops go up to this multiple of the SRAM in which the estimate stops falling. One more holds all.

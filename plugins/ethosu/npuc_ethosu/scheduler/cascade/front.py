@@ -84,7 +84,8 @@ def stops_below(
     """
     estimated = grid.least_cycles[grid.column(anchor.capacity)]
     slowdowns = grid.least_cycles / (estimated if estimated < math.inf else anchor.cycles)
-    bounds = anchor_cycles / tuning.TOLERANCE * np.maximum(slowdowns, 1) ** tuning.SURE_SLOWDOWN
+    sure = np.maximum(slowdowns**tuning.SURE_SLOWDOWN, slowdowns / tuning.ESTIMATE_ERROR)
+    bounds = anchor_cycles / tuning.TOLERANCE * np.maximum(sure, 1)
     columns = range(grid.column(least_bytes - 1) + 1, grid.column(anchor.capacity - 1) + 1)
     return [Stop(n, bounds[n]) for n in _spaced(grid, columns, tuning.STOPS_BELOW)]
 
@@ -105,9 +106,13 @@ def stops_above(grid: Grid[Model], anchor: Trial[Model]) -> list[Stop]:
 def _spaced(grid: Grid[Model], columns: range, spacing: tuning.Spacing) -> Iterator[int]:
     """Those at which the estimate has fallen, or SRAM has grown, since the last one."""
     costs: Array = grid.costs.min(axis=0)
+    coarseness = min(max(grid.stages / tuning.FINELY_STOPPED_STAGES, 1), tuning.COARSEST_STOPS)
+    gain, growth = spacing.gain**coarseness, spacing.growth**coarseness
     last_capacity, last_cost = -1, math.inf
     for column in columns:
         capacity, cost = grid.capacities[column], costs[column]
-        if cost < last_cost * spacing.gain or capacity > last_capacity * spacing.growth:
+        is_flat = cost > last_cost * tuning.FLAT_SHARE
+        step = max(growth, tuning.FLAT_GROWTH) if is_flat else growth
+        if cost < last_cost * gain or capacity > last_capacity * step:
             yield column
             last_capacity, last_cost = capacity, cost

@@ -31,6 +31,7 @@ class Grid(Generic[Model]):
         proposals = [_distinct([s.whole_layers(), *s.propose()]) for s in searches]
         pairs = list(zip(searches, proposals, strict=True))
         self._rows = [(search, partition) for search, found in pairs for partition in found]
+        self.stages = max(len(search.model.problem.stages) for search in searches)
         needs = _aligned([partition.size_bytes for _, partition in self._rows])
         ample_bytes = max(search.baseline.ample_bytes for search in searches)
         self.least_bytes = int(needs.min())
