@@ -122,7 +122,10 @@ class Streamed(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """The bytes of a streamed parameter from `start` on, which go to `offset` in the arena."""
+    """The bytes of a streamed parameter from `start` on, which go to `offset` in the arena.
+
+    They may begin with the last of the `Rows` before, which are then moved and not asked for again.
+    """
 
     start: int
     size_bytes: int

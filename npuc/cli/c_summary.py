@@ -18,7 +18,7 @@ def figures(report: _Report) -> list[str]:
     return ["", heading(title), *table(list(_rows(report["c"])))]
 
 
-def tflite_warning(report: _Report) -> str | None:
+def tflite_shortfall(report: _Report) -> str | None:
     over = " and ".join(map(memory_title, report.get("c", {}).get("tflite_overflows", ())))
     return f"only the C fits this target: the .tflite needs more {over}" if over else None
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from npuc.backend import Goal
     from npuc.compilation import Compilation
 
+_C_KINDS = frozenset({"c", "bringup"})
+
 
 @click.command(epilog=examples.COMPILE)
 @click.argument("model", type=options.FILE)
@@ -80,7 +82,7 @@ def compile(
     kinds = [choose(k, "kind", registry.emitters(), "--emit") for k in options.split_commas(emit)]
     if not kinds:
         raise npuc.InputError(f"--emit: name at least one of {', '.join(registry.emitters())}")
-    if stream_input and not {"c", "bringup"}.intersection(kinds):
+    if stream_input and not _C_KINDS.intersection(kinds):
         kinds.append("c")
     if folder.suffix.lower() == ".tflite" and not os.path.isdir(folder):
         raise npuc.InputError(f"-o takes a folder, not a file such as {folder}")
@@ -104,14 +106,18 @@ def compile(
         say(*summary.fallbacks(report))
         raise npuc.JobError(f"--require-npu: {summary.left_on_cpu(report)}; nothing was written")
 
+    shortfall = c_summary.tflite_shortfall(report)
+    if shortfall and not _C_KINDS.intersection(kinds):
+        raise npuc.JobError(f"{shortfall}; add --emit c")
+
     files = {folder / name: data for name, data in compilation.files(kinds).items()}
     write_files(files, inputs=[model, Path(target)])
     if report["tflm"]["obstacles"] and {"tflite", "tflm"}.intersection(kinds):
         from npuc.emit.advice import tflm_warning
 
         complain("warning", str(tflm_warning(compilation)))
-    if (warning := c_summary.tflite_warning(report)) and {"tflite", "tflm"}.intersection(kinds):
-        complain("warning", warning)
+    if shortfall and {"tflite", "tflm"}.intersection(kinds):
+        complain("warning", shortfall)
     say(
         *summary.figures(report, _self_test(compilation, kinds)),
         *c_summary.figures(report),
@@ -122,7 +128,7 @@ def compile(
 
 
 def _self_test(compilation: Compilation, kinds: list[str]) -> list[tuple[str, str]]:
-    if not compilation.regions or not {"c", "bringup"}.intersection(kinds):
+    if not compilation.regions or not _C_KINDS.intersection(kinds):
         return []
     from npuc.emit.c.self_test import self_test
 

@@ -16,6 +16,8 @@ from npuc.errors import InputError, JobError
 from npuc.partition import Partition
 from npuc.partition.streaming import Feed, Streaming, streaming
 
+_CYCLES_EXPONENT = 0.1  # 1% less arena is worth up to 10% more cycles
+
 Build = Callable[[Target, Partition, Streaming | None, Choice], Compilation]
 
 
@@ -78,4 +80,5 @@ def _gains(streamed: Compilation, whole: Compilation, goal: Goal) -> bool:
     if goal == "speed" and streamed.cycles < whole.cycles:
         return True
     is_budgeted = goal == "speed" and whole.target.memories[SRAM].size_bytes is not None
-    return streamed.arena_bytes < whole.arena_bytes and not is_budgeted
+    slowdown: float = (streamed.cycles / max(whole.cycles, 1)) ** _CYCLES_EXPONENT
+    return streamed.arena_bytes * max(slowdown, 1) < whole.arena_bytes and not is_budgeted

@@ -1,7 +1,8 @@
 """Links a region whose input is streamed: a call for each of its parts, and rows between them.
 
 The result is an ordinary module, in which the whole input lies outside the plan. So the host can
-run it, to verify it and to make its self-test.
+run it, to verify it and to make its self-test. Rows are no operands of the calls, which reach them
+through the arena: they may lie at any byte, and a driver wants each operand aligned.
 """
 
 from __future__ import annotations
@@ -31,18 +32,15 @@ def in_parts(
     streams = [part for part in whole.artifact.parts if isinstance(part, Artifact)]
     ops = [conversion] if conversion else []
     parts: list[Region] = []
-    fresh: list[Value] = []
+    inputs = tuple(value for value in whole.inputs if value is not staging)
     for part in whole.artifact.parts:
         if isinstance(part, Rows):
             ops.append(_slice(streaming.tensor, part))
             offsets[ops[-1].output] = part.offset
-            fresh.append(ops[-1].output)
             continue
-        inputs = (*(value for value in whole.inputs if value is not staging), *fresh)
         outputs = whole.outputs if part is streams[-1] else ()
         parts.append(_part(whole, f"{whole.name}_{len(parts)}", part, inputs, outputs))
         ops.append(parts[-1].call)
-        fresh = []
     at = main.ops.index(whole.call)
     ops = [*main.ops[:at], *ops, *main.ops[at + 1 :]]
     params = [streaming.input, *main.params[1:]]
@@ -58,20 +56,21 @@ def in_parts(
     def relinked(region: Region) -> Region:
         if region.call not in calls:
             return region
-        call, inputs = calls[region.call], tuple(twins[value] for value in region.inputs)
-        packed = packs(inputs, call.outputs, offsets) if region.packs else None
-        return region._replace(call=call, inputs=inputs, outputs=call.outputs, packs=packed)
+        call, own = calls[region.call], tuple(twins[value] for value in region.inputs)
+        packed = packs(own, call.outputs, offsets) if region.packs else None
+        return region._replace(call=call, inputs=own, outputs=call.outputs, packs=packed)
 
     every = [each for region in regions for each in (parts if region is whole else [region])]
     return replace(module, functions=functions, offsets=offsets), list(map(relinked, every)), feed
 
 
 def _check_rows(region: Region, tensor: Value) -> None:
-    end = 0
+    start = end = 0
     for part in region.artifact.parts:
         if isinstance(part, Rows):
-            is_next = part.start == end and part.size_bytes % row_bytes(tensor) == 0
-            end = part.start + part.size_bytes if is_next else -1
+            is_whole = part.start % row_bytes(tensor) == part.size_bytes % row_bytes(tensor) == 0
+            is_next = start <= part.start <= end < part.start + part.size_bytes
+            start, end = part.start, part.start + part.size_bytes if is_whole and is_next else -1
     if end != tensor.type.size_bytes:
         raise ContractError(
             f"npuc_codegen of the backend {region.backend} does not ask for each row of "

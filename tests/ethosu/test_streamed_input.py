@@ -32,6 +32,21 @@ int program(void *memory) {
     return model_invoke(memory);
 }
 """
+POLLING = """
+int program(void *memory) {
+    static uint8_t frame[MODEL_INPUT_0_BYTES];
+    static uint8_t blocked[MODEL_OUTPUT_0_BYTES], polled[sizeof blocked];
+    const void *inputs[] = {frame};
+    void *outputs[] = {blocked};
+    npuc_job job;
+    for (size_t i = 0; i < sizeof frame; i++) frame[i] = (uint8_t)(i * i / 7);
+    if (model_run_with(memory, inputs, outputs) != NPUC_OK) return -1;
+    outputs[0] = polled;
+    int polls = 0, status = model_start(&job, memory, inputs, outputs);
+    for (; status == NPUC_BUSY; polls++) status = model_poll(&job);
+    return status || memcmp(blocked, polled, sizeof polled) ? -2 : polls;
+}
+"""
 BRING_UP = """
 static void print(const char *line) { fputs(line, stdout); }
 int program(void *memory) { return model_bringup(memory, print, NULL); }
@@ -60,6 +75,13 @@ def unread_rows():
     """Every other row is skipped, and so are the last few."""
     net = Net()
     y = net.conv(net.input((1, 70, 96, 4)), 2, 1, stride=2)
+    return net.module(net.max_pool(y, 8, stride=8))
+
+
+def odd_rows():
+    """No row starts at a multiple of 16 bytes, and each window shares three with the next."""
+    net = Net()
+    y = net.conv(net.input((1, 151, 107, 3)), 2, 5, stride=2)
     return net.module(net.max_pool(y, 8, stride=8))
 
 
@@ -133,6 +155,7 @@ def test_the_c_is_exact_in_an_arena_smaller_than_its_input(tmp_path, build, targ
     ("build", "target"),
     [
         (unread_rows, U55),
+        (odd_rows, U55),
         (cpu_later, U55),
         (stateful, U55),
         (lambda: image("int16"), "ethos-u55-32"),
@@ -190,6 +213,22 @@ def test_bring_up_names_a_layer_that_fails_in_a_later_stream(tmp_path):
         status, log = board.run_program()
     assert status == ERROR_MISMATCH
     assert re.search(rf"> wrong .* at=#{command.sources[0].position} CONV", log)
+
+
+def test_a_streamed_run_can_be_polled(tmp_path):
+    compilation = streamed(image())
+    with Board(tmp_path, [compilation], program=POLLING) as board:
+        assert board.run_program()[0] >= len(compilation.for_c.regions) > 2
+
+
+def test_conservative_slides_rows_and_never_wraps(tmp_path):
+    module = odd_rows()
+    compilation = streamed(module, "ethos-u85-256-shared-sram", conservative=True)
+    assert compilation.for_c.arena_bytes < module.main.params[0].type.elements
+    assert not compilation.report["c"]["unconfirmed"]
+    assert b"MOVE(arena + " in compilation.files("c")["c/model.c"]
+    with Board(tmp_path, [compilation]) as board:
+        assert_exact(board, module)
 
 
 def test_each_further_driver_call_is_charged():

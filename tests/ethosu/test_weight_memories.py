@@ -121,7 +121,9 @@ def test_a_model_that_fits_only_across_two_memories(tmp_path):
     path = net.save(tmp_path / "m.tflite", layers(net))
     flash = len(npuc.compile(path, board("[]")).tflite) - 8000
     (tmp_path / "b.yaml").write_text(target_yaml(board("mram", flash=flash)))
-    done = command("compile", path, "-t", tmp_path / "b.yaml", "-o", tmp_path)
+    arguments = "compile", path, "-t", tmp_path / "b.yaml", "-o", tmp_path
+    assert command(*arguments).status == 1
+    done = command(*arguments, "--emit", "tflite,c")
     assert "only the C fits this target: the .tflite needs more Flash" in done.err
     assert json.loads((tmp_path / "m.report.json").read_text())["c"]["memories"]["flash"] <= flash
     with pytest.raises(npuc.JobError, match="does not fit in flash"):

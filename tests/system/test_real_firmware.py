@@ -69,3 +69,16 @@ def test_c_for_the_whole_corpus(tmp_path, path, target, goal):
     platform = HOST._replace(compiler=[*HOST.compiler, "-O2"]) if slow else HOST
     found = run_on_board(tmp_path, compilation, platform, calls)
     assert_same(found, run_calls(compilation.source, calls))
+
+
+@pytest.mark.parametrize(
+    "platform", [pytest.param(HOST, id="host", marks=pytest.mark.corpus), QEMU]
+)
+@pytest.mark.parametrize("stem", ["person_detect", "fomo_face", "mobilenet_v1_025_128_uint8"])
+def test_a_streamed_input(tmp_path, stem, platform):
+    path = shared_path(f"models/{stem}.tflite")
+    compilation = npuc.compile(path, "ethos-u55-128", optimize="size", stream_input=True)
+    assert compilation.for_c.arena_bytes < compilation.arena_bytes
+    calls = sampled_calls(compilation.source, 1)
+    found = run_on_board(tmp_path, compilation, platform, calls)
+    assert_same(found, run_calls(compilation.source, calls))

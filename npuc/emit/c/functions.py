@@ -60,6 +60,7 @@ class Translation:
         self.bodies: dict[int, Body] = {}
         self.once_count = 0
         self.conversion: RowBody | None = None
+        self._last_rows: Op | None = None
         self._compilation = compilation
         self._functions = compilation.module.functions
         self._regions = {region.call: region for region in compilation.regions}
@@ -98,7 +99,8 @@ class Translation:
             self.conversion = RowBody(self._compilation, self.unit, feed)
             op, body = self.conversion.op, self.conversion
         elif feed and feed.tensor in op.operands:
-            ask_for_rows(op, body)
+            ask_for_rows(op, self._last_rows, body)
+            self._last_rows = op
             return
         region = self._regions.get(op)
         name = region.name if region else op.output.name if op.outputs else ""

@@ -53,11 +53,21 @@ def is_streamed(compilation: Compilation) -> bool:
     return bool(compilation.feed and compilation.feed.tensor)
 
 
-def ask_for_rows(op: Op, body: Body) -> None:
-    """For a SLICE of the streamed tensor."""
+def ask_for_rows(op: Op, before: Op | None, body: Body) -> None:
+    """For a SLICE of the streamed tensor. Rows that the one `before` had too are moved."""
+    rows, size_bytes, address = _rows(op), row_bytes(op.output), body.text(op.output)
+    if before and (kept := _rows(before).stop - rows.start):
+        skipped_bytes = (len(_rows(before)) - kept) * size_bytes
+        source = f"{body.text(before.output)} + {skipped_bytes}"
+        body.call("MOVE", address, source, kept * size_bytes)
+        rows, address = rows[kept:], f"{address} + {kept * size_bytes}"
+    body.line(f"TRY(fill_rows(job, {address}, {rows.start}, {len(rows)}));")
+
+
+def _rows(op: Op) -> range:
     begin = op.input(1).data
     assert begin is not None
-    body.line(f"TRY(fill_rows(job, {body.text(op.output)}, {begin[1]}, {op.output.shape[1]}));")
+    return range(begin[1], begin[1] + op.output.shape[1])
 
 
 def _one_row(value: Value) -> Value:

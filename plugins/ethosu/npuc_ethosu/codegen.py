@@ -47,7 +47,7 @@ def generate(
 ) -> Artifact:
     npu = context.options.npu
     if any(is_source(run.kernel) for run in schedule.runs):
-        each = partial(generate, offsets=offsets, constants=constants, context=context, state=state)
+        each = partial(generate, constants=constants, context=context, state=state)
         return in_parts(schedule, offsets, npu, each, _probes(schedule.runs))
     jobs = list(_Linker(schedule, offsets, constants, context, state).jobs())
     # State takes the bases that further memories for weights would have.

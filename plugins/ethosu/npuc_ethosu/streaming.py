@@ -9,15 +9,18 @@ from itertools import groupby
 
 from npuc.backend import Artifact, Probe, Rows
 from npuc_ethosu.arch import Architecture
+from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.scheduler.schedule import Load, Run, Schedule
 from npuc_ethosu.scheduler.source import DRIVER_CALL_CYCLES, is_source
+
+_MOVED_BYTES_PER_CYCLE = 2  # by the CPU: a load and a store for each word
 
 
 def in_parts(
     schedule: Schedule,
     offsets: Sequence[int],
     npu: Architecture,
-    generate: Callable[[Schedule], Artifact],
+    generate: Callable[[Schedule, Sequence[int]], Artifact],
     probes: Iterable[Probe],
 ) -> Artifact:
     """Each stream but the first is charged for its call of the driver.
@@ -28,16 +31,19 @@ def in_parts(
     runs = schedule.runs
     by_kind = groupby(range(len(runs)), lambda step: is_source(runs[step].kernel))
     groups = [list(steps) for _, steps in by_kind]
+    rows = _Input(schedule, offsets, npu.permits.allows(Setting.NHWC_ROLLING_BUFFER))
     parts: list[Rows | Artifact] = []
     streams: list[Artifact] = []
     for steps, loads in zip(groups, _loads(schedule, [steps[0] for steps in groups]), strict=True):
         own = runs[steps[0] : steps[-1] + 1]
         if is_source(own[0].kernel):
-            parts += _rows(own, schedule, offsets)
+            parts += rows.fill(own)
             continue
-        stream = generate(schedule._replace(runs=own, loads=_with_tables(own, loads, npu)))
+        part = schedule._replace(runs=own, loads=_with_tables(own, loads, npu), places=rows.places)
+        stream = generate(part, rows.offsets)
         kept = tuple(probe for probe in stream.probes if probe.tensor in probed)
         cycles = stream.cycles + DRIVER_CALL_CYCLES * bool(streams)
+        cycles, rows.moved_bytes = cycles + rows.moved_bytes // _MOVED_BYTES_PER_CYCLE, 0
         streams.append(replace(stream, cycles=cycles, probes=kept))
         parts.append(streams[-1])
     cycles = sum(stream.cycles for stream in streams)
@@ -73,15 +79,34 @@ def _with_tables(
     return {**loads, 0: [*lost, *loads.get(0, ())]}
 
 
-def _rows(runs: Sequence[Run], schedule: Schedule, offsets: Sequence[int]) -> Iterator[Rows]:
-    """Consecutive stripes of the source as one, but in two where the buffer wraps."""
-    view = runs[0].kernel.ofm
-    storage, buffer = schedule.places[view.tensor]
-    assert buffer is not None
-    row_bytes = view.stride_y * view.dtype.size_bytes
-    start, end = runs[0].rows.start * row_bytes, runs[-1].rows.stop * row_bytes
-    while start < end:
-        at = start % storage.size_bytes
-        size_bytes = min(end - start, storage.size_bytes - at)
-        yield Rows(start, size_bytes, offsets[buffer] + at)
-        start += size_bytes
+class _Input:
+    """The streamed tensor, and the `offsets` and `places` with which the next stream finds it.
+
+    Where a rolling buffer may not wrap, the CPU slides the rows that are still needed to its start.
+    A stream then sees part of a whole tensor that begins below the buffer.
+    """
+
+    def __init__(self, schedule: Schedule, offsets: Sequence[int], may_wrap: bool) -> None:
+        view = next(run.kernel.ofm for run in schedule.runs if is_source(run.kernel))
+        storage, buffer = schedule.places[view.tensor]
+        assert buffer is not None
+        self._buffer, self._offset, self._size_bytes = buffer, offsets[buffer], storage.size_bytes
+        self._row_bytes = view.stride_y * view.dtype.size_bytes
+        self._slides = bool(storage.rolling_rows) and not may_wrap
+        self.offsets, self.places = list(offsets), dict(schedule.places)
+        self.moved_bytes = 0  # since it was last cleared
+        if self._slides:
+            self.places[view.tensor] = storage._replace(rolling_rows=0), buffer
+
+    def fill(self, runs: Sequence[Run]) -> Iterator[Rows]:
+        """Consecutive stripes of the source as one, as far as the buffer's end allows."""
+        start, end = runs[0].rows.start * self._row_bytes, runs[-1].rows.stop * self._row_bytes
+        while start < end:
+            at = 0 if self._slides else start % self._size_bytes
+            stop = min(end, start + self._size_bytes - at)
+            first = max(stop - self._size_bytes, 0) if self._slides else start
+            yield Rows(first, stop - first, self._offset + at)
+            if self._slides:
+                self.offsets[self._buffer] = self._offset - first
+                self.moved_bytes += start - first
+            start = stop

@@ -54,7 +54,8 @@ class Problem:
         self.numbers = {tensor: number for number, tensor in enumerate(views)}
         self.values = {value: self.numbers[tensor] for value, tensor in program.tensors.items()}
         boundary = set(program.tensors.values())
-        boundary.update(kernel.ofm.tensor for kernel in program.kernels if is_source(kernel))
+        self._streamed = {kernel.ofm.tensor for kernel in program.kernels if is_source(kernel)}
+        boundary |= self._streamed
         self.storages = tuple(
             Storage(tensor, self._memory(tensor, boundary), all(map(keeps_to_rows, seen)))
             for tensor, seen in views.items()
@@ -119,7 +120,10 @@ class Problem:
 
     def wrap_period(self, number: int) -> int:
         """A tensor's rolling buffer holds a multiple of so many rows. 0 if it may have none."""
-        is_seen = self.storages[number].bricks or self._rolls_nhwc
+        storage = self.storages[number]
+        is_seen = storage.bricks or self._rolls_nhwc
+        if storage.tensor in self._streamed:  # in whole rows, which the CPU slides if need be
+            is_seen = storage.regular
         return self._periods[number] if is_seen and number not in self._unwrapped else 0
 
     def overwritable(self, index: int, storages: Sequence[Storage]) -> int | None:
