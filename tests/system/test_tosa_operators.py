@@ -23,12 +23,12 @@ def calls_and_results(name, seed):
     return data, calls, [reference(data, inputs) for inputs in calls]
 
 
-def check(name, seed):
+def check(name, seed, **options):
     data, calls, expected = calls_and_results(name, seed)
     source = as_module(data)
     assert_same(run_calls(source, calls), expected)
     goal = ("speed", "size")[seed // len(TARGETS) % 2]
-    compilation = npuc.compile(source, TARGETS[seed % len(TARGETS)], optimize=goal)
+    compilation = npuc.compile(source, TARGETS[seed % len(TARGETS)], optimize=goal, **options)
     compiled = read_model(compilation.tflite, "compiled")
     with without_saturation():
         assert_same(run_calls(compiled, calls), expected)
@@ -41,6 +41,12 @@ def check(name, seed):
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(CASES)))
 def test_operator(name, seed):
     check(name, seed)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("name", ["quantized-ADD", "quantized-MUL", "matmul-MATMUL"])
+def test_single_rounding_needs_no_unconfirmed_setting(name, seed):
+    check(name, seed, conservative=True)
 
 
 @pytest.mark.long

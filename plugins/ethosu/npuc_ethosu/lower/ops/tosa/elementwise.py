@@ -84,7 +84,9 @@ def _combine(
         largest = ends[0] * ends[1] if operation is Operation.MUL else sum(ends)
     if is_narrow:
         stage = stage.plain(target, largest)
-    rounds = stage.rounding is Rounding.DOUBLE or operation is Operation.MUL
+    # A product of int32 may not fit 32 bits, and so has no other way to be rounded.
+    may_round = b.npu.permits.allows(Setting.NATURAL_MUL) or left.dtype is DType.INT32
+    rounds = stage.rounding is Rounding.DOUBLE or (operation is Operation.MUL and may_round)
     if rounds and (is_narrow or stage.scale.multiplier == 1):
         b.binary(operation, left, right, target, stage.scale, stage.clamp, stage.rounding)
     else:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import Array, DType, Op, Value, tosa
+from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.ir.program import Activation, Operation, Rounding, Scale
 from npuc_ethosu.ir.scales import UNIT, apply_scale, full_range
 from npuc_ethosu.lower.builder import Builder
@@ -128,7 +129,25 @@ def rescale(
     if stage.scale.multiplier > source.dtype.limits[1]:
         source, largest = widened(b, source), magnitude(source)
     (multiplier, shift), rounding, clamp = stage.plain(target, largest)
-    b.binary(Operation.MUL, source, multiplier, target, Scale(1, shift), clamp, rounding)
+    if rounding is Rounding.DOUBLE or b.npu.permits.allows(Setting.NATURAL_MUL):
+        b.binary(Operation.MUL, source, multiplier, target, Scale(1, shift), clamp, rounding)
+    else:
+        _rescale_by_summing(b, widened(b, source), target, stage)
+
+
+def _rescale_by_summing(b: Builder, words: Strided, target: Strided, stage: Stage) -> None:
+    """A sum of one term is slow, but natural rounding is no setting of its own there."""
+    count, most = target.elements, b.limits.max_extent
+    terms = b.reshape(words.broadcast(target.shape), 1, count, 1)
+    results = b.temporary(terms.shape, target.dtype, target.zero_point)
+    for first in range(0, count, most):
+        ifm, ofm = (
+            each.cut(1, first, min(most, count - first)).view() for each in (terms, results)
+        )
+        b.emit(
+            Operation.REDUCE_SUM, ifm, ofm, stage.clamp, scale=stage.scale, rounding=stage.rounding
+        )
+    b.copy(results.reshaped(*target.shape), target)
 
 
 def finishing(
