@@ -9,6 +9,7 @@ import numpy as np
 
 from npuc.ir import DType, Op, attrs
 from npuc.ir.windows import bilinear_positions, nearest_positions, resize_spans
+from npuc_ethosu.arch import BRICK_DEPTH
 from npuc_ethosu.ir.program import Operation, Upscale, Window
 from npuc_ethosu.ir.scales import UNIT
 from npuc_ethosu.lower.builder import Builder
@@ -58,7 +59,10 @@ def _nearest(op: Op, b: Builder) -> None:
         source, down, across = _doubled(b, source), _finer(down), _finer(across)
     rows, columns = runs(down), runs(across)
     is_view = len(rows) == len(columns) == 1
-    if not (is_view or b.for_size) and try_resize(op, b, source):  # which no cascade can include
+    # To double, the producer writes a quarter of the result itself, and two copies do the rest.
+    is_shared = max(len(rows), len(columns)) <= 2 and source.tensor.value is None
+    prefers_copies = is_view or b.for_size or (is_shared and source.shape[3] >= BRICK_DEPTH)
+    if not prefers_copies and try_resize(op, b, source):
         return
     # Runs of rows that are out of step cannot cascade, so the widened rows would be kept whole.
     is_uneven = len({run.length for run in rows}) > 1

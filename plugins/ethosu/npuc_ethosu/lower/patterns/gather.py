@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from npuc.ir import DType
+from npuc_ethosu.arch import BRICK_DEPTH, round_up
 from npuc_ethosu.ir.program import Operation
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.patterns import shuffles
@@ -97,7 +98,7 @@ def _copy_runs(
 ) -> None:
     """Strides cannot be negative, so long falling stretches are reversed apart from the rest."""
     is_thin = target.elements < _LARGE_COPY * len(positions)
-    least = _LONG_MIRRORING if b.can(Operation.REVERSE_X) else _LONG_REVERSAL
+    least = _LONG_MIRRORING if _mirroring_pays(b, target, axis) else _LONG_REVERSAL
     falling = _falling(positions, least) if is_thin or len(positions) > _FEW_COPIES else []
     cover, start = [], 0
     for stretch in (*falling, range(len(positions), len(positions))):
@@ -119,7 +120,7 @@ def _copy_runs(
         step = positions[stretch[0]] - positions[stretch[1]]
         rising = source.cut(axis, positions[stretch[-1]], len(stretch), step)
         part = target.cut(axis, stretch.start, len(stretch))
-        if not _mirror(b, rising.raw, part.raw, axis):
+        if not (least == _LONG_MIRRORING and _mirror(b, rising.raw, part.raw, axis)):
             _reverse(b, rising, part, axis)
 
 
@@ -135,8 +136,16 @@ def _falling(positions: Sequence[int], least: int) -> list[range]:
     return found
 
 
+def _mirroring_pays(b: Builder, place: Strided, axis: int) -> bool:
+    """For each position: a reversal works on whole bricks, at half the rate of a copy."""
+    outer, inner = math.prod(place.shape[:axis]), math.prod(place.shape[axis + 1 :])
+    padded = round_up(inner, BRICK_DEPTH) if inner > 1 else 1
+    is_quicker = outer * padded / 2 < shuffles.KERNEL_CYCLES + outer * inner / 4
+    return b.can(Operation.REVERSE_X, Operation.REVERSE_C) and (is_quicker or inner == 1)
+
+
 def _mirror(b: Builder, source: Strided, target: Strided, axis: int) -> bool:
-    """Reverses with one operation, and says if the NPU has one that can."""
+    """Reverses with one operation, and says if the views allow that."""
     shape = source.shape
     size = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
     operation = Operation.REVERSE_X
@@ -144,7 +153,7 @@ def _mirror(b: Builder, source: Strided, target: Strided, axis: int) -> bool:
         operation, size = Operation.REVERSE_C, (1, *size[:2])
     fits = max(size) <= b.limits.max_extent and source.dtype.size_bytes <= b.limits.max_pool_bytes
     ifm, ofm = source.try_reshape(size), target.try_reshape(size)
-    if not (b.can(operation) and fits and ifm and ofm and ifm.has_dense_depth):
+    if not (fits and ifm and ofm and ifm.has_dense_depth):
         return False
     b.emit(operation, ifm.view(), ofm.view(), None)
     return True
