@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from npuc.importers.onnx.graph import quantized
@@ -172,6 +174,8 @@ def _interpolated(c: Conversion, op: Op, x: Held) -> Held | None:
     else:
         bound = Held(Value("", wanted)).bound
         error = bound * (x.error + sag) if op.kind == "EXP" else x.error**0.5
+        # The line to a sample that is clipped would run too low, so the next samples must fit too.
+        bound *= math.exp(min(256 * x.value.scale, 4)) if op.kind == "EXP" else 1
     y = c.add(op.kind, (x.value,), op.attrs, wide(bound))
     return Held(y, error + 2 * y.scale)
 
