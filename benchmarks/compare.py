@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 GROUPS = tuple(dict.fromkeys(row.group for row in ROWS))
 SECTIONS = ("time", *GROUPS, "budgets", "weights", "published", "agreement", "fallbacks")
-PAGES = [ROOT / "docs" / f"{name}.md" for name in ("performance", "estimator", "streaming", "weight-memories")]
+PAGES = [
+    ROOT / "docs" / f"{name}.md"
+    for name in ("performance", "estimator", "streaming", "weight-memories")
+]
 TIMED_EXTRAS = ("cost-cases/vit12",)
 AGREEMENT = (USUAL, "size"), (USUAL, "speed"), ("ethos-u65-256", "speed"), ("u85-flash", "speed")
 
