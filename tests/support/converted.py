@@ -222,7 +222,10 @@ def matmul_by_channel(seed):
 
 
 def growing_slices(seed, gap=1):
-    """A loop that stores a row in each round, as Keras does. Another `gap` is no update."""
+    """A loop that stores a row in each round, as Keras does. Another `gap` is no update.
+
+    With an odd seed, the first row is left as it was.
+    """
     net, steps = Net(seed), 2 + seed % 4
     x = net.input((steps, 1, 6))
 
@@ -232,18 +235,19 @@ def growing_slices(seed, gap=1):
             return net.concat(parts, 0)
 
         row = net.reshape(net.op("GATHER", [x, step], (1, 6)), (1, 1, 6))
+        at = net.op("ADD", [step, 1]) if seed % 2 else step
         row = net.add(row, net.random((6,)), scale=rows.scale, zero_point=rows.zero_point)
         head, tail = (net.like(rows, (1, 1, 6), open_axes=(0,)) for _ in range(2))
-        net.op("SLICE", [rows, [0, 0, 0], vector(step, -1)], head)
-        net.op("SLICE", [rows, vector(net.op("ADD", [step, gap]), 0), [-1, -1, -1]], tail)
+        net.op("SLICE", [rows, [0, 0, 0], vector(at, -1)], head)
+        net.op("SLICE", [rows, vector(net.op("ADD", [at, gap]), 0), [-1, -1, -1]], tail)
         joined = net.op("CONCATENATION", [head, row, tail], net.like(rows, open_axes=(0,)), axis=0)
         return [net.op("ADD", [step, 1]), joined, x]
 
     def condition(net, step, *_):
-        return [net.op("LESS", [step, steps], net.tensor((), "bool"))]
+        return [net.op("LESS", [step, steps - seed % 2], net.tensor((), "bool"))]
 
     _, rows, _ = net.while_loop([net.constant(0), net.random(x.shape), x], condition, body)
-    kinds = {"WHILE", "LESS", "ADD", "GATHER", "CONCATENATION", "RESHAPE", "SLICE"}
+    kinds = {"WHILE", "LESS", "ADD", "GATHER", "CONCATENATION", "RESHAPE", "SLICE", "MUL"}
     return _in(litert, net.tflite(rows), cpu_kinds=frozenset(kinds))
 
 

@@ -54,3 +54,9 @@ def test_slices_that_insert_a_row_are_no_update_and_run_at_their_computed_sizes(
         kinds = {op.kind for function in as_module(case.data).functions for op in function.ops}
         assert ("SLICE" not in kinds) == ("DYNAMIC_UPDATE_SLICE" in kinds) == is_update
         check_source(case)
+
+
+def test_a_loop_computes_no_vectors_for_the_slices_that_are_gone():
+    operators = npuc.compile(growing_slices(0).data, "ethos-u55-128").report["operators"]
+    joins = [op["on"] for op in operators if op["kind"] == "CONCATENATION"]
+    assert joins == ["removed", "removed", "cpu"]  # the last is the update itself
