@@ -29,7 +29,7 @@ def with_weights_placed(
     partition: Partition, target: Target, compile: Compile, unmoved: Outcome
 ) -> Outcome:
     """The quickest compilation found that fits, which may be the one with its weights `unmoved`."""
-    rooms = _rooms(target)
+    rooms = _rooms(target, needs_room=isinstance(unmoved, JobError))
     if not rooms or not any(r.backend.backend.places_weights for r in partition.regions):
         return unmoved
     before = unmoved
@@ -54,12 +54,17 @@ def with_weights_placed(
     return min(fitting, key=lambda each: each.cycles, default=[unmoved, *attempts][-1])
 
 
-def _rooms(target: Target) -> dict[str, float]:
-    """The bytes that weights may take in each memory, the quickest first."""
-    rooms = {}
+def _rooms(target: Target, needs_room: bool) -> dict[str, float]:
+    """The bytes that weights may take in each memory, the quickest first.
+
+    One that is slower than the constants' own is of use only to a model that does not fit there.
+    """
+    rooms, rate = {}, target.memories[target.layout.constants].bytes_per_cycle
     for home in sorted(
         target.weight_memories, key=lambda home: -target.memories[home.memory].bytes_per_cycle
     ):
+        if target.memories[home.memory].bytes_per_cycle < rate and not needs_room:
+            continue
         limits = home.size_bytes, target.memories[home.memory].size_bytes
         rooms[home.memory] = min((n for n in limits if n is not None), default=math.inf)
     return {name: room for name, room in rooms.items() if room}

@@ -103,6 +103,13 @@ def test_the_tflite_and_its_state_are_as_without_the_key():
     assert npuc.verify(module, both, samples=2)
 
 
+def test_a_slower_memory_stays_empty():
+    target = board()
+    slow = replace(target.memories["mram"], bytes_per_cycle=0.01)
+    c = npuc.compile(model(), replace(target, memories={**target.memories, "mram": slow})).for_c
+    assert c.weight_bytes["mram"] == 0 < c.weight_bytes["sram"]
+
+
 def test_beside_dedicated_sram():
     text = "extends: ethos-u65-256\nweight_memories: [{memory: sram, size: 16KiB}]"
     compilation = npuc.compile(module := model(), parse_target(text, Path("b.yaml")))
