@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import npuc
+from npuc.inspection import inspect
 from npuc.target.writing import target_yaml
 from npuc_ethosu.arch.payload import parse_payload
 from npuc_ethosu.simulator.driver import listing
@@ -90,6 +91,27 @@ def test_a_u85_does_without_chains_or_the_fast_decoder(flag, word):
     write_chainable()
     assert word in commands()
     assert word not in commands(flag)
+
+
+def test_the_settings_that_the_probe_passed_can_be_allowed():
+    def used(*flags):
+        status, _, err = npuc_vela(write_cnn(), *U55, "--conservative", *flags)
+        assert (status, err) == (0, "")
+        return [setting["name"] for setting in inspect(COMPILED)["unconfirmed"]]
+
+    assert used() == used("--allow=") == []
+    assert used("--allow", "[zero-stride, Overlapping_Pixels]") == ["overlapping-pixels"]
+    status, _, err = npuc_vela("model.tflite", "--allow=zero-strides")
+    assert (status, err.count("\n")) == (2, 1) and "unknown setting 'zero-strides'" in err
+
+
+def test_the_bring_up_firmware_comes_from_the_compile_that_is_shipped():
+    write_cnn()
+    compiled(*U55, "--optimise=Size", "--emit=bringup", "--emit=tflm")
+    twin = npuc.compile("model.tflite", "ethos-u55-128", optimize="size")
+    assert COMPILED.read_bytes() == twin.tflite
+    assert f"MODEL_ARENA_BYTES {twin.arena_bytes}" in Path("output/c/model.h").read_text()
+    assert list(Path("output/c/bringup").glob("*.c"))
 
 
 def debug_tables():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -75,6 +76,16 @@ def _alignment(text: str) -> int:
     if text.strip() not in map(str, TENSOR_ALIGNMENTS):
         raise argparse.ArgumentTypeError(f"must be a power of two from {least} to {most}")
     return int(text)
+
+
+def _settings(text: str) -> list[str]:
+    """Takes the list as the probe prints it too, with brackets and spaces."""
+    from npuc_ethosu.arch.settings import setting_named
+
+    try:
+        return [setting_named(name).key for name in re.findall(r"[^][,\s]+", text)]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
 
 
 def refusal(flag: str, reason: str) -> InputError:
@@ -179,6 +190,21 @@ def _further_flags() -> _Parser:
         "--conservative",
         action="store_true",
         help="use only hardware settings that have been seen to run",
+    )
+    own.add_argument(
+        "--allow",
+        action="extend",
+        type=_settings,
+        default=[],
+        metavar="NAME[,NAME...]",
+        help="settings that 'npuc probe' passed on the board",
+    )
+    own.add_argument(
+        "--emit",
+        action="append",
+        default=[],
+        choices=["bringup", "c", "html", "tflm"],
+        help="also write this, for the same schedule, as 'npuc compile' does",
     )
     parser.hidden(*_IDLE_OLD_SWITCHES, "--separate-persistent-region", action="store_true")
     parser.hidden(*_IDLE_OLD_VALUES, *_REFUSED_OLD_VALUES)

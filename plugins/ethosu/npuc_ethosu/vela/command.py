@@ -108,6 +108,8 @@ def _outputs(
         stored_bytes = arrays["cmd_data"].nbytes + arrays["weight_data"].nbytes
     else:
         files = {f"{stem}_vela.tflite": compilation.tflite}
+    if options.emit:
+        files |= compilation.files(dict.fromkeys(options.emit))
     _warn_of_risks(compilation, options.output_format)
 
     size = arena_cache_size(options, board)
@@ -132,7 +134,7 @@ def _warn_of_risks(compilation: Compilation, output_format: str) -> None:
     if output_format == "tflite" and (size_bytes := report["tflm"]["planned_state_bytes"]):
         problem = f"{size_bytes:,} bytes of state are in the arena's plan"
         warnings.warn(f"{problem}, so no other model may share that arena", stacklevel=1)
-    if names := [setting["name"] for setting in report["unconfirmed"]]:
+    if names := [setting["name"] for setting in report["unconfirmed"] if not setting["allowed"]]:
         problem = f"nobody has been seen to run these hardware settings: {', '.join(names)}"
         warnings.warn(f"{problem}; --conservative does without them", stacklevel=1)
 

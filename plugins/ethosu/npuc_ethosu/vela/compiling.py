@@ -29,7 +29,7 @@ def arena_cache_size(options: argparse.Namespace, board: Board) -> int | None:
 
 def compile_network(options: argparse.Namespace, board: Board) -> Compilation:
     """The arena cache size limits dedicated SRAM, but is only a target for an arena in SRAM."""
-    limit = None if options.sram is None else Setting(options.sram, "--sram", "--sram").size_bytes()
+    limit = None if options.sram is None else Setting(options.sram, "size", "--sram").size_bytes()
     size = arena_cache_size(options, board)
     target = _steered(board.target(), options)
     model = options.network
@@ -93,6 +93,7 @@ def _steered(target: Target, options: argparse.Namespace) -> Target:
         cascades=not cascades_off,
         prefetch=not options.disable_buffering,
         block_overlap=options.max_block_dependency == MOST_BLOCKDEP,
+        allow=tuple(options.allow),
         chains=not options.disable_chaining,
         fast_decoder=not options.disable_fwd,
         # Raw output has no interpreter to keep the state.
