@@ -9,9 +9,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from npuc.ir import DType, Function, Op, Rewriter, Value, constant
 from npuc.ir.analyses import RESHAPES
-from npuc.ir.attrs import AddOptions, ConcatenationOptions
+from npuc.ir.attrs import ActivationOptions, AddOptions, ConcatenationOptions
 
 _MOST_DEPTH = 6
 _MOST_INDICES = 8
@@ -51,9 +53,16 @@ def _rewrite(join: Op, rw: Rewriter) -> None:
         new.append(Op(op.kind, (rows,), (Value(op.output.name, type),), op.attrs, op.version))
         rows = new[-1].output
     name = join.output.name
-    back = [-size * (each == axis) for each, size in enumerate(row.shape)]
     begin = Value(f"{name}/begin", end.type)
-    new.append(Op("ADD", (end, constant(f"{name}/back", back, end.dtype)), (begin,), AddOptions()))
+    along = np.arange(len(row.shape)) == axis
+    step, offset = _indices(head[0].input(2))[axis]
+    if step and not offset and len(step.shape) <= 1:
+        # The vectors of both slices are then dead, and need no kernels in each round.
+        unit = constant(f"{name}/axis", along, end.dtype)
+        new.append(Op("MUL", (step, unit), (begin,), ActivationOptions()))
+    else:
+        back = constant(f"{name}/back", -row.shape[axis] * along, end.dtype)
+        new.append(Op("ADD", (end, back), (begin,), AddOptions()))
     new.append(Op("DYNAMIC_UPDATE_SLICE", (rows, row, begin), join.outputs))
     rw.set_type(
         join.output, replace(join.output.type, shape=rows.shape, open_axes=rows.type.open_axes)
