@@ -124,6 +124,8 @@ def _tables(result: _Data) -> Iterator[str]:
     rows = [row for target in result["targets"] for row in _rows(target["points"])]
     header, *lines = table([_COLUMNS, *rows], align="<>>>>>>")
     yield heading(f"{result['model']}: estimated NPU time; Change is from the row above")
+    if result["stream_input"]:
+        yield "  Figures are those of the generated C, with its input streamed."
     yield header
     for target in result["targets"]:
         title = f"{target['name']} at {frequency(target['clock'])}"
