@@ -135,6 +135,16 @@ def test_by_default_a_setting_must_buy_one_percent():
     assert used(npuc.compile(model, target(EVERYTHING)).report) == ["overlapping-pixels"]
 
 
+@pytest.mark.parametrize("goal", ["speed", "size"])
+@pytest.mark.parametrize("name", ["mlperf_kws", "ds_cnn_int16"])
+def test_a_gain_that_scheduling_takes_away_buys_no_setting(name, goal):
+    path = shared.shared_path(f"models/{name}.tflite")
+    default, plain = (npuc.compile(path, U55, optimize=goal, conservative=c) for c in (False, True))
+    cycles = [each.report["summary"]["cycles"] for each in (default, plain)]
+    pays = cycles[0] <= 0.99 * cycles[1] or default.arena_bytes <= 0.99 * plain.arena_bytes
+    assert pays or not used(default.report)
+
+
 @pytest.mark.parametrize(("saved", "expected"), [(0, "---"), (9, "--+"), (10, "+-+")])
 def test_what_pays(saved, expected):
     doubted = frozenset({Setting.ZERO_STRIDE})

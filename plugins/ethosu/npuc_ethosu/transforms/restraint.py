@@ -16,6 +16,10 @@ from npuc_ethosu.transforms.plain_forms import plain_form
 
 Form = list[Kernel]
 
+# The share of a region's cycles by which a setting's gain can shrink once it is scheduled. A thin
+# first layer is also helped by transposing the region, and by loading its weights early.
+_OVERSTATED = {Setting.OVERLAPPING_PIXELS: 0.03}
+
 
 def cheapest(
     choices: Sequence[Sequence[Form]],
@@ -48,6 +52,7 @@ def cheapest(
         if setting not in banned:
             saved = sum(cycles(plain[step]) - cycles(chosen[step]) for step in users)
             total = total or (saved > 0 and sum(map(cycles, chosen)))
+            saved -= _OVERSTATED.get(setting, 0) * total
             if permits.pays([setting], saved, total) or permits.pays(
                 [setting], *_saved_bytes(chosen, plain, for_size)
             ):
