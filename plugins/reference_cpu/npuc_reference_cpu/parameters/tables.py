@@ -14,6 +14,7 @@ from npuc_reference_cpu.fixed import round_away
 RealFunction: TypeAlias = Callable[[Array], Array]
 
 _INT16 = DType.INT16.limits
+_EXP2_CUBIC = 0.05550361559341535, 0.2402284522445722, 0.6931471806916203  # from the highest power
 # Where TFLite's table of the logistic function is one above the nearest integer.
 _RAISED = (
     4, 8, 12, 14, 15, 16, 17, 19, 20, 21, 22, 25, 27, 28, 29, 30, 31, 33, 34, 35, 37, 39, 40, 41,
@@ -26,7 +27,13 @@ def in_double(function: RealFunction) -> RealFunction:
     return lambda x: np.asarray(function(x.astype(np.float64))).astype(np.float32)
 
 
-exp = in_double(np.exp)
+@in_double
+def exp(x: Array) -> Array:
+    """As `expf` of glibc and newlib, whose cubic leaves 1 result in 1,800 off the nearest."""
+    power = np.clip(x, -200, 200) / np.log(2)
+    coarse = np.rint(32 * power) / 32
+    rest = power - coarse
+    return np.asarray(np.exp2(coarse) * (1 + rest * np.polyval(_EXP2_CUBIC, rest)))
 
 
 def every_value(dtype: DType) -> Array:

@@ -64,7 +64,16 @@ NPUC_KERNEL double npuc_exp_double(double x) {
     return (1 + npuc_small_expm1(x - twos * NPUC_LN2)) * power;
 }
 
-NPUC_INLINE float npuc_exp(float x) { return (float)npuc_exp_double(x); }
+/* As expf of glibc and newlib: 2 to a multiple of 1/32, times their cubic for the rest. */
+NPUC_KERNEL float npuc_exp(float x) {
+    if (!(x > -199 && x < 199)) return (float)npuc_exp_double(x);
+    const double power = (double)x / NPUC_LN2;
+    const double coarse = (int32_t)(32 * power + (x < 0 ? -0.5 : 0.5)) / 32.0;
+    const double rest = power - coarse;
+    const double slope =
+        (0.05550361559341535 * rest + 0.2402284522445722) * rest + 0.6931471806916203;
+    return (float)(npuc_exp_double(coarse * NPUC_LN2) * (1 + rest * slope));
+}
 
 NPUC_KERNEL double npuc_expm1(double x) {
     return x > -0.5 && x < 0.5 ? npuc_small_expm1(x) : npuc_exp_double(x) - 1;
