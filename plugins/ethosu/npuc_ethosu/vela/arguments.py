@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from npuc import __version__
-from npuc.config.target import TENSOR_ALIGNMENTS
 from npuc.errors import InputError
 from npuc_ethosu.arch.generations import ACCELERATORS
 
@@ -17,6 +16,7 @@ DEFAULT = "internal-default"  # Vela's name for the section that goes with the a
 MOST_BLOCKDEP = 3
 
 _VELA_VERSION = "5.2.0"
+_ALIGNMENTS = [1 << bits for bits in range(4, 17)]  # those that a target takes
 
 # These show or steer Vela's own workings, and change nothing that firmware relies on.
 _IDLE_LOGS = """graph quantization packing tensor-purpose tensor-format schedule allocation
@@ -72,8 +72,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _alignment(text: str) -> int:
-    least, *_, most = TENSOR_ALIGNMENTS
-    if text.strip() not in map(str, TENSOR_ALIGNMENTS):
+    least, *_, most = _ALIGNMENTS
+    if text.strip() not in map(str, _ALIGNMENTS):
         raise argparse.ArgumentTypeError(f"must be a power of two from {least} to {most}")
     return int(text)
 
@@ -213,7 +213,7 @@ def _further_flags() -> _Parser:
         "--allocation-alignment",
         type=_alignment,
         dest="cpu_tensor_alignment",
-        default=TENSOR_ALIGNMENTS[0],
+        default=_ALIGNMENTS[0],
     )
     return parser
 
