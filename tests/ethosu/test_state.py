@@ -21,14 +21,16 @@ def separating(base, chosen):
 
 
 def with_a_shared_arena(compilation, calls, monkeypatch):
-    """In the real interpreter, with all of the plan but the outputs spoilt after each NPU job."""
+    """In the real interpreter, with the plan but its outputs spoilt after the last NPU job."""
     run_payload = tflm_client.run_payload
     module = compilation.module
-    (region,) = compilation.regions
-    kept = [(module.offsets[value], value.type.size_bytes) for value in region.outputs]
+    last = compilation.regions[-1].artifact.payload
+    kept = [(module.offsets[value], value.type.size_bytes) for value in module.main.results]
 
     def run_and_spoil(payload, regions):
         run_payload(payload, regions)
+        if bytes(payload) != last:
+            return
         spoilt = np.ones(len(regions[1]), bool)
         for offset, size in kept:
             spoilt[offset : offset + size] = False
@@ -76,3 +78,20 @@ def test_seven_zero_points_of_state_fit_the_drivers_bases():
     calls = sampled_calls(compilation.source, 4)
     found = tflm_client.tflm_with_npu(compilation.tflite, calls, arena_bytes(compilation))
     assert_same(found, run_calls(compilation.source, calls))
+
+
+@pytest.mark.parametrize("separate", [True, False])
+def test_the_state_of_two_regions_survives_a_shared_arena(separate, monkeypatch):
+    """keyword_svdf cannot show this: its layers saturate, whatever their state."""
+    net = Net()
+    x = net.input((1, 7))
+    layers = [svdf(net, x, 5, state="int8") for _ in range(7)]
+    for zero_point, layer in enumerate(layers):
+        state = layer.producer.input(4)
+        state.type = net.like(state, zero_point=zero_point).type
+    module = net.module(*layers)
+    compilation = npuc.compile(module, separating("ethos-u55-128", separate))
+    assert len(compilation.regions) == 1 + separate
+    calls = sampled_calls(module, 4)
+    found = with_a_shared_arena(compilation, calls, monkeypatch)
+    assert np.array_equal(found, run_calls(module, calls)) == separate
