@@ -20,6 +20,16 @@ def _resize(attributes, sizes):
     return _case(f'y = Resize<{attributes}>(x, "", "", s)', s=[1, 4, *sizes])
 
 
+def _einsum(equation, inputs, operands, **constants):
+    return _case(f'y = Einsum<equation="{equation}">({operands})', inputs, **constants)
+
+
+def _places(*axes):
+    """The indices that PyTorch writes for a slice."""
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+
+
+_VOLUME = "float[1,4,5,4,3] x"
 _LINEAR = 'mode="linear", coordinate_transformation_mode='
 
 # All of these are wholly on the NPU once they are quantized.
@@ -32,6 +42,29 @@ ON_THE_NPU = {
     "conv-depthwise": _case("y = Conv<group=4, pads=[1,1,1,1]>(x, w)", w=(8, 1, 3, 3)),
     "conv-causal": _case("y = Conv<pads=[4,0], dilations=[2]>(x, w)", _SIGNAL, w=(5, 4, 3)),
     "conv-batch": _case("y = Conv(x, w, b)", "float[3,4,5,5] x", **_FILTER),
+    "conv-volume": _case(
+        "y = Conv<pads=[1,1,1,1,1,1]>(x, w, b)", _VOLUME, w=(6, 4, 3, 3, 3), b=(6,)
+    ),
+    "conv-volume-grouped": _case(
+        "y = Conv<group=2, strides=[2,1,1], dilations=[2,1,1], pads=[2,0,0,1,0,1]>(x, w)",
+        "float[2,4,5,4,3] x",
+        w=(6, 2, 2, 1, 3),
+    ),
+    "max-pool-volume": _case(
+        "y = MaxPool<kernel_shape=[3,2,2], strides=[2,2,1], pads=[1,0,0,1,0,0]>(x)", _VOLUME
+    ),
+    "average-volume": _case("y = AveragePool<kernel_shape=[2,2,2], strides=[2,1,1]>(x)", _VOLUME),
+    "einsum-attention": _einsum("bihd, bjhd -> bhij", "float[1,5,2,4] x, float[1,3,2,4] z", "x, z"),
+    "einsum-dense": _einsum("...d,hde->...he", _ROWS, "x, w", w=(2, 16, 3)),
+    "einsum-outer": _einsum("j,i", "float[5] x, float[3] z", "x, z"),
+    "einsum-sum": _einsum("abc->ca", _ROWS, "x"),
+    "gather-nd": _case("y = GatherND(x, i)", _ROWS, i=[[[1, -1]], [[0, 2]], [[0, 3]]]),
+    "assign-slice": _case(
+        "y = ScatterND(x, i, z)",
+        "float[1,3,6] x, float[1,3,2] z",
+        i=_places([0], range(3), [2, 3]),
+    ),
+    "assign-rows": _case("y = ScatterND(x, i, z)", f"{_ROWS}, float[2,16] z", i=[[1, 4], [0, -1]]),
     "conv-norm-relu6": _case(
         "c = Conv(x, w) n = BatchNormalization(c, g, o, m, v) y = Clip(n, low, high)",
         w=(4, 4, 3, 3),
@@ -158,6 +191,10 @@ PARTLY_ON_THE_CPU = {
     "LogSoftmax": _case("y = LogSoftmax(x)", _ROWS),
     "ArgMax": _case("c = Conv(x, w, b) y = ArgMax<axis=1>(c)", **_FILTER),
     "Where": _case("c = Greater(x, zero) n = Neg(x) y = Where(c, x, n)", zero=0.0),
+    "LRN": _case("y = LRN<size=3, alpha=0.5>(x)"),
+    "Trilu": _case("m = Trilu(c, k) t = Trilu<upper=0>(x) y = Add(t, m)", _ROWS, c=(6, 16), k=2),
+    "einsum-three": _einsum("ab,bc,cd->da", "float[2,3] x, float[3,4] z", "x, z, w", w=(4, 5)),
+    "gather-nd-computed": _case("y = GatherND(x, i)", "float[5,6,2] x, int64[3,2] i"),
     "TopK": _case("y, z = TopK<axis=1>(x, k)", _ROWS, "y z", k=[2]),
     "CumSum": _case("y = CumSum<reverse=1>(x, a)", a=1),
     "ReduceL2": _case("y = ReduceL2(x, a)", a=[1]),

@@ -123,8 +123,8 @@ def _at_the_ends(made):
     """As quantization-aware training exports: the weights are floats behind a QuantizeLinear."""
     feeds, graph = noise(made), made.graph
     arrays = feeds | runtime(made, feeds)
-    layers = [n for n in graph.node if n.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul")]
-    filters = {node.input[1] for node in layers}
+    kinds = "Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"
+    filters = {name for node in graph.node if node.op_type in kinds for name in node.input[1:2]}
     arrays |= {t.name: numpy_helper.to_array(t) for t in graph.initializer if t.name in filters}
     nodes, outputs = list(graph.node), {each.name for each in graph.output}
     for name, array in arrays.items():

@@ -169,10 +169,10 @@ class Graph(GraphBuilder):
         order.insert(destination % len(value.shape), moved)
         return self.transpose(value, order)
 
-    def to_channels_last(self, value: Value) -> Value:
+    def to_channels_last(self, value: Value, most_rank: int = 4) -> Value:
         """NCHW as NHWC. A signal of one dimension becomes an image one element wide."""
         require(len(value.shape) >= 3, f"needs an image, not {list(value.shape)}")
-        if len(value.shape) > 4:
+        if len(value.shape) > most_rank:
             raise NotImportableError(f"in {len(value.shape) - 2} dimensions")
         self.images.add(value)
         moved = self.move_axis(value, 1, -1)

@@ -91,9 +91,9 @@ class Node:
     def floats(self, name: str) -> list[builtins.float]:
         return list(self._attribute(name, messages.AttributeProto.FLOATS, "floats", None))
 
-    def text(self, name: str, default: str) -> str:
+    def text(self, name: str, default: str, most_letters: builtins.int = 40) -> str:
         stored = self._attribute(name, messages.AttributeProto.STRING, "s", default.encode())
-        return str(stored[:40], errors="replace")
+        return str(stored[:most_letters], errors="replace")
 
     def texts(self, name: str) -> list[str]:
         stored = self._attribute(name, messages.AttributeProto.STRINGS, "strings", ())

@@ -46,6 +46,7 @@ class _Translation:
         self._initializers = {tensor.name: tensor for tensor in model.graph.initializer}
         self._values: dict[str, Value] = {}
         self._untyped: set[Value] = set()
+        self._shapes: set[Value] = set()  # of untyped tensors, and what is computed from them
         outputs = [each.name for each in model.graph.output]
         self._seen = {*outputs, *file.cut.after, *file.cut.before}
         needed = protos.needed_nodes(model.graph, self._seen)
@@ -108,7 +109,7 @@ class _Translation:
         attributes = {attribute.name: attribute for attribute in proto.attribute}
         node = Node(proto.op_type, inputs, attributes, wanted, self._opset)
         try:
-            is_branch = proto.op_type == "If" and self._untyped.isdisjoint(inputs)
+            is_branch = proto.op_type == "If"
             rule = (
                 partial(self._branch, position)
                 if is_branch
@@ -169,10 +170,14 @@ class _Translation:
         """Without a `reason`, the node is sound but follows one whose result has no known type."""
         outputs = []
         for name in filter(None, node.outputs):
-            type = self._inferred.get(name)
+            # A shape would be a constant, and its readers must not be blamed for a computed one.
+            is_shape = node.type in ("Shape", "Size") or not self._shapes.isdisjoint(node.inputs)
+            type = None if is_shape else self._inferred.get(name)
             outputs.append(self._entering(name, type or FLOAT))
             if type is None:
                 self._untyped.add(outputs[-1])
+            if is_shape:
+                self._shapes.add(outputs[-1])
         op = self.graph.stand_in([value for value in node.inputs if value], outputs)
         if reason is not None:
             self.reasons[op] = reason

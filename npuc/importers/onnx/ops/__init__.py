@@ -13,7 +13,9 @@ from npuc.importers.onnx.ops.rules import RULES, Rule
 
 for _family in (
     "constants",
+    "einsum",
     "elementwise",
+    "indexing",
     "layers",
     "movement",
     "normalization",

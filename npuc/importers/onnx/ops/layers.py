@@ -6,6 +6,7 @@ import numpy as np
 
 from npuc.importers.onnx.graph import FLOAT, Graph, Layer
 from npuc.importers.onnx.nodes import Node, importable
+from npuc.importers.onnx.ops.movement import take
 from npuc.importers.onnx.ops.rules import rule
 from npuc.importers.onnx.ops.windows import Axis, listed, padding_of, window_axes
 from npuc.ir import Array, DType, Rewriter, Value, attrs, windows
@@ -32,21 +33,43 @@ def _noted(graph: Graph, made: Value, result: Value, axis: int) -> Value:
 
 @rule("Conv")
 def _convolution(graph: Graph, node: Node) -> Value:
-    shape, x = node.input(0).shape, graph.to_channels_last(node.input(0))
+    shape, x = node.input(0).shape, graph.to_channels_last(node.input(0), most_rank=5)
     weights, groups = _filter(graph, node), node.int("group", 1)
     require(groups * weights.shape[1] == shape[1], f"has {groups} groups of {weights.shape[1]}")
-    rows, columns = axes = window_axes(node, shape, weights.shape[2 : len(shape)])
-    padding, margins = padding_of(axes)
+    *frames, rows, columns = window_axes(node, shape, weights.shape[2 : len(shape)])
+    if frames:
+        x = _stacked_frames(graph, x, frames[0], groups)
+        stacked = weights.shape[0], weights.shape[1] * weights.shape[2], *weights.shape[3:]
+        weights = graph.reshape(graph.move_axis(weights, 2, 1), stacked)
+    padding, margins = padding_of([rows, columns])
     window = padding, rows.stride, columns.stride, rows.dilation, columns.dilation
     x, bias = graph.padded(x, margins), _bias(graph, node, weights.shape[0])
-    if groups == shape[1] > 1:
+    if groups == x.shape[3] > 1:
         depthwise = attrs.DepthwiseConv2DOptions(*window, "NONE", weights.shape[0] // groups)
         operands = x, graph.transpose(weights, (1, 2, 3, 0)), bias
         y = graph.add("DEPTHWISE_CONV_2D", operands, depthwise)
     else:
         operands = x, graph.transpose(weights, (0, 2, 3, 1)), bias
         y = graph.add("CONV_2D", operands, attrs.Conv2DOptions(*window))
-    return _noted(graph, y, graph.to_channels_first(y, len(shape)), 1)
+    whole = graph.reshape(y, (shape[0], frames[0].outputs, *y.shape[1:])) if frames else y
+    return _noted(graph, y, graph.to_channels_first(whole, len(shape)), 1)
+
+
+def _stacked_frames(graph: Graph, x: Value, axis: Axis, groups: int) -> Value:
+    """A volume as a batch of images, whose channels hold all the frames that one window reads."""
+    batch, count, height, width, depth = x.shape
+    require(axis.outputs > 0, "has no room for its window")
+    x = graph.reshape(x, (batch, count, height * width, depth))
+    x = graph.padded(x, [(0, 0), axis.margins, (0, 0), (0, 0)])
+    grouped = batch * axis.outputs, height * width, groups, depth // groups
+    taps = [
+        graph.reshape(
+            take(graph, x, 1, range(at, x.shape[1], axis.stride)[: axis.outputs]), grouped
+        )
+        for at in range(0, axis.reach, axis.dilation)
+    ]
+    x = graph.concatenate(taps, 3) if len(taps) > 1 else taps[0]
+    return graph.reshape(x, (grouped[0], height, width, depth * axis.kernel))
 
 
 @rule("ConvTranspose")

@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 
+from npuc import limits
 from npuc.importers.onnx.graph import Graph
 from npuc.importers.onnx.integers.normalization import NORMALIZE, Normalization
 from npuc.importers.onnx.nodes import Node, importable
 from npuc.importers.onnx.ops.layers import scale_channels
 from npuc.importers.onnx.ops.rules import rule
-from npuc.ir import Array, DType, Value
+from npuc.ir import Array, DType, Value, attrs
 from npuc.ir.shapes import require
 
 
@@ -96,3 +97,17 @@ def _length(graph: Graph, node: Node) -> Value:
     x, axis = _real(node), node.axis(-1)
     y = normalized(graph, x, Normalization((axis,), 1e-30, False))
     return graph.add("MUL", (y, graph.floats(x.shape[axis] ** -0.5)))
+
+
+@rule("LRN")
+def _local_response(graph: Graph, node: Node) -> Value:
+    """TFLite Micro has neither this nor POW."""
+    x, size = _real(node, 3), node.int("size")
+    require(0 < size <= limits.WINDOW, f"has the size {size}")
+    columns = graph.reshape(graph.add("MUL", (x, x)), (*x.shape[:2], math.prod(x.shape[2:]), 1))
+    columns = graph.padded(columns, [(0, 0), ((size - 1) // 2, size // 2), (0, 0), (0, 0)])
+    means = graph.add("AVERAGE_POOL_2D", (columns,), attrs.Pool2DOptions("VALID", 1, 1, size, 1))
+    y = graph.add("MUL", (graph.reshape(means, x.shape), graph.floats(node.float("alpha", 1e-4))))
+    y = graph.add("LOG", (graph.add("ADD", (y, graph.floats(node.float("bias", 1)))),))
+    y = graph.add("EXP", (graph.add("MUL", (y, graph.floats(-node.float("beta", 0.75)))),))
+    return graph.add("MUL", (x, y))

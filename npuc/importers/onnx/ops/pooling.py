@@ -41,8 +41,22 @@ def _covered(axis: Axis, first: int, end: int) -> Array:
 
 @rule("MaxPool", "AveragePool")
 def _pool(graph: Graph, node: Node) -> Value:
-    shape, x = node.input(0).shape, graph.to_channels_last(node.input(0))
-    declared = window_axes(node, shape, node.ints("kernel_shape"))
+    shape, x = node.input(0).shape, graph.to_channels_last(node.input(0), most_rank=5)
+    axes = window_axes(node, shape, node.ints("kernel_shape"))
+    if len(axes) == 2:
+        return graph.to_channels_first(_pooled(graph, node, x, axes), len(shape))
+    # A volume is pooled frame by frame, and then across the frames.
+    batch, depth, count = shape[:3]
+    y = _pooled(graph, node, graph.reshape(x, (batch * count, *x.shape[2:])), axes[1:])
+    height, width = y.shape[1:3]
+    y = graph.reshape(y, (batch, count, height * width, depth))
+    y = _pooled(graph, node, y, [axes[0], Axis(height * width, 1, 1, 1, 0, 0)])
+    return graph.to_channels_first(graph.reshape(y, (*y.shape[:2], height, width, depth)), 5)
+
+
+def _pooled(graph: Graph, node: Node, x: Value, declared: list[Axis]) -> Value:
+    if all(axis == (axis.size, 1, 1, 1, 0, 0) for axis in declared):
+        return x
     importable(all(axis.reach == axis.kernel for axis in declared), "with dilations")
     require(all(max(a.before, a.after) < a.kernel for a in declared), "pads more than its window")
     rows, columns = axes = (
@@ -51,12 +65,11 @@ def _pool(graph: Graph, node: Node) -> Value:
     padding, margins = padding_of(axes)
     options = attrs.Pool2DOptions(padding, rows.stride, columns.stride, rows.kernel, columns.kernel)
     if node.type == "MaxPool":
-        y = graph.add("MAX_POOL_2D", (graph.padded(x, margins, -math.inf),), options)
-        return graph.to_channels_first(y, len(shape))
+        return graph.add("MAX_POOL_2D", (graph.padded(x, margins, -math.inf),), options)
     importable(x.dtype is DType.FLOAT32, f"on {x.dtype}")
     counts_padding = node.int("count_include_pad", 0)
     if padding == "SAME" and not counts_padding:
-        return graph.to_channels_first(graph.add("AVERAGE_POOL_2D", (x,), options), len(shape))
+        return graph.add("AVERAGE_POOL_2D", (x,), options)
     x = graph.padded(x, [(0, 0), rows.margins, columns.margins, (0, 0)])
     y = graph.add("AVERAGE_POOL_2D", (x,), options._replace(padding="VALID"))
     # That divides by the whole window, where ONNX may count fewer at the borders.
@@ -69,4 +82,4 @@ def _pool(graph: Graph, node: Node) -> Value:
     gains = rows.kernel * columns.kernel / np.outer(*counted)
     if (gains != 1).any():
         y = graph.add("MUL", (y, graph.floats(gains[None, :, :, None])))
-    return graph.to_channels_first(y, len(shape))
+    return y

@@ -1,4 +1,4 @@
-"""The attributes that convolutions and pools share, always for two axes."""
+"""The attributes that convolutions and pools share, for at least two axes."""
 
 from __future__ import annotations
 

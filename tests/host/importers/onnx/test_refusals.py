@@ -43,6 +43,16 @@ def test_all_operators_are_named_with_the_cut_that_avoids_them(tmp_path):
     assert command("verify", path, tmp_path / "build" / "m_npuc.tflite").status == 0
 
 
+def test_nodes_that_read_the_shape_of_an_unknown_result_are_not_blamed():
+    nodes = """
+        d = mine.Decode(x) s = Shape(d) n = Gather(s, i) c = Equal(n, i)
+        y = If <then_branch = a () => (float q) { q = Abs(x) },
+                else_branch = b () => (float p) { p = Neg(x) }> (c)
+        z = Reshape(x, s)
+    """
+    assert "(node 0 'd'); " in refusal(model(nodes, outputs="y z", i=0))
+
+
 def test_a_head_that_cannot_be_imported_can_be_cut_off():
     data = model("h = Hardmax(x) y = Conv(h, w)", **FILTER).SerializeToString()
     assert refusal(data).endswith("add --cut-before h")
@@ -60,7 +70,11 @@ def test_no_cut_is_offered_for_the_middle_and_unused_nodes_do_not_count():
     ("made", "cause"),
     [
         (model("y, s, z = DynamicQuantizeLinear(x)"), "quantize_static is needed"),
-        (model("y = Conv(x, w)", "float[1,1,4,4,4] x", w=(1, 1, 2, 2, 2)), "in 3 dimensions"),
+        (model("y = ConvTranspose(x, x)", "float[1,1,4,4,4] x"), "in 3 dimensions"),
+        (model('y = Einsum<equation="ii->i">(x)', "float[3,3] x"), "Einsum of a diagonal"),
+        (model('y = Einsum<equation="ij->k">(x)', "float[3,3] x"), "has the equation 'ij->k'"),
+        (model("y = GatherND(x, i)", i=[[0, 4]]), "has an index outside [1, 4, 9, 8]"),
+        (model("y = ScatterND(x, i, x)", "float[2] x, int64[2,1] i"), "with computed indices"),
         (model("y = QuantizeLinear(x, s)", s=[1.0, 2, 3, 4]), "a scale for each channel"),
         (model("y = Add(x, x)", "uint8[4] x"), "not dequantized"),
         (model("y = Reshape(x, s)", "float[4] x, int64[2] s"), "with computed shape"),
