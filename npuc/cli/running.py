@@ -147,7 +147,9 @@ def verify(
     (say if result.passed else show)(*map(printable, verdict.split("\n")))
     if result.warning:
         complain("warning", result.warning)
-    return 1 if result.differs else 2 if result.left_out else 0
+    if result.left_out and not result.differs:
+        raise npuc.InputError("the check is incomplete, as the host cannot run every operator")
+    return int(result.differs)
 
 
 def _stacked(calls: list[list[Array]]) -> dict[str, Array]:

@@ -173,12 +173,14 @@ def test_the_self_test_is_not_fooled_by_the_outputs_of_an_earlier_run(tmp_path):
         #include "model.h"
         static NPUC_ARENA(arena, MODEL_ARENA_BYTES);
         static int calls;
-        int invoke_once(void *memory) { return calls++ ? NPUC_OK : model_invoke(memory); }
+        int run_once(void *memory, const void *const *inputs, void *const *outputs) {
+            return calls ? NPUC_OK : model_run_with(memory, inputs, outputs);
+        }
         int main(void) {
-            for (int i = 0; i < 2; i++) printf("%d ", model_self_test(arena));
+            for (; calls < 2; calls++) printf("%d ", model_self_test(arena));
         }
     """)
-    run("gcc", *STRICT, "-Dmodel_invoke=invoke_once", "-c", "model_self_test.c", cwd=folder)
+    run("gcc", *STRICT, "-Dmodel_run_with=run_once", "-c", "model_self_test.c", cwd=folder)
     run("gcc", *STRICT, "main.c", "model.c", "model_self_test.o", "-o", "program", cwd=folder)
     assert run(folder / "program") == f"0 {ERROR_MISMATCH} "
 
