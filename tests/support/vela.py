@@ -26,11 +26,11 @@ def system_of(accelerator):
     return "Ethos_U85_SYS_Flash_High", "Sram_Only" if "512" in accelerator else "Shared_Sram"
 
 
-def vela(model, accelerator="ethos-u55-128", optimise="Performance", options=()):
+def vela(model, accelerator="ethos-u55-128", optimise="Performance", options=(), suffix=".tflite"):
     """The bytes of a model, compiled. Raises `Refused` if Vela fails on it."""
     system, memory_mode = system_of(accelerator)
     with tempfile.TemporaryDirectory() as folder:
-        source, compiled = Path(folder, "model.tflite"), Path(folder, "model_vela.tflite")
+        source, compiled = Path(folder, f"model{suffix}"), Path(folder, "model_vela.tflite")
         source.write_bytes(model)
         arguments = [
             str(source),
