@@ -37,7 +37,7 @@ def with_word(index, word):
         (PAYLOAD[:-4], "truncated"),
         (PAYLOAD[:16] + PAYLOAD[20:], "not aligned"),
         (PAYLOAD[:28], "0 command streams"),
-        (with_word(2, 0x20000118), r"architecture 2.0, not\|not 2.0"),
+        (with_word(2, 0x20000118), "architecture 1.0, not 2.0"),
         (with_word(2, 0x1817), "0x00001817 is no known NPU"),
         (with_word(3, 0x10166001), "architecture 1.1"),
         (with_word(4, 3), "unknown action 3"),

@@ -190,7 +190,7 @@ def test_a_target_may_spell_a_setting_freely_but_not_wrongly():
 @pytest.mark.parametrize(
     ("option", "goal", "is_present"),
     [
-        ("cascades", "size", lambda lines: sum(" CONV " in line for line in lines) > 3),
+        ("cascades", "size", lambda ls: any("ofm=(48x16x" not in x for x in ls if " CONV " in x)),
         ("prefetch", "speed", lambda lines: any(" DMA " in line for line in lines)),
         ("block_overlap", "speed", lambda ls: any("blockdep=" in x for x in ls if "p=0" not in x)),
     ],

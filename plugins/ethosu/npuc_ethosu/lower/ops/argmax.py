@@ -148,7 +148,8 @@ def extreme(op: Op, b: Builder) -> None:
     action = _LEAST if is_least and b.can(Operation.MIN_POOL) else _GREATEST
     if mirrors := is_least and action is _GREATEST:
         source, maxima = _mirror(b, source), b.temporary(target.shape, target.dtype)
-    if is_global_pool(b, source, axes):
+    # Vela's min pools run along one axis only.
+    if action is _GREATEST and is_global_pool(b, source, axes):
         pool_globally(b, action, source.raw, maxima.raw)
     else:
         rows = as_rows(b, source, axes)

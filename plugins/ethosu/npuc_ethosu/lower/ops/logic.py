@@ -43,6 +43,9 @@ def _compare(op: Op, b: Builder) -> None:
     scales = _real_scales(op, *values)
     if scales is None:
         left, right = left.raw, right.raw
+    elif scales.headroom:
+        left, right = _real(b, left, scales.left), _real(b, right, scales.right)
+        scales = None
     mask = b.temporary(op.output.shape, DType.INT8)
     b.masks[op.output] = b.binary(operation, left, right, mask, operand_scales=scales)
     b.binary(AND, mask, 1, b.write(op.output))
@@ -63,6 +66,16 @@ def _real_scales(op: Op, left: Value, right: Value) -> OperandScales | None:
     if is_alike and left.scale * 2**_HEADROOM >= 2:
         return None
     return OperandScales(scales[0], scales[1], _HEADROOM)
+
+
+def _real(b: Builder, source: Strided, scale: Scale) -> Strided:
+    """TFLite's value with headroom, as int32, in the steps with which Vela scales a mean.
+
+    A comparison could scale its own inputs, but none of Vela's rounds them twice, as TFLite does.
+    """
+    words, real = (b.temporary(source.shape, DType.INT32) for _ in range(2))
+    b.unary(source, words, Scale(1 << _HEADROOM))
+    return b.binary(Operation.MUL, words, scale.multiplier, real, scale=Scale(1, scale.shift))
 
 
 def _needs_storing(op: Op, b: Builder) -> bool:

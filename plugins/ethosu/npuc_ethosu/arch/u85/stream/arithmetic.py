@@ -72,12 +72,7 @@ def scale_registers(kernel: Kernel) -> Registers:
         }
     if operation.is_elementwise and kernel.ifm.dtype is DType.INT32:
         scale = Scale(1, scale.shift)  # as the IR defines it, though this ADD could multiply
-    if scale.shift <= 31 and operation in (
-        Operation.ADD,
-        Operation.SUB,
-        Operation.MUL,
-        Operation.SHL,
-    ):
+    if scale.shift <= 31 and operation in (*_COMMUTATIVE, Operation.SUB, Operation.SHL):
         rounding = Rounding.DOUBLE  # the same arithmetic, and the one that Vela's streams have
     registers = {Code.OFM_SCALE: _scale(scale, rounding)}
     if operation.is_elementwise:
