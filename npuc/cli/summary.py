@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from npuc.cli.terminal import heading, labelled, table
-from npuc.report.shortfall import tflm_excess_bytes
 from npuc.wording import (
     count,
     duration,
@@ -147,6 +146,8 @@ def _memories(report: _Report) -> Iterator[tuple[str, str]]:
 
 
 def _tflm_excess(report: _Report) -> str:
+    from npuc.report.shortfall import tflm_excess_bytes
+
     excess = tflm_excess_bytes(report)
     return (
         f"; that is {count(excess, 'byte')} over the limit, so leave room for it" if excess else ""
