@@ -154,7 +154,8 @@ class _Packing:
 
     def _excess(self, index: int, offset: int, bound: int) -> int:
         """Cubed, so that the highest buffer matters most while the next highest still count."""
-        return max(offset + self.items[index].size_bytes - bound, 0) ** 3
+        over = offset + self.items[index].size_bytes - bound
+        return over * over * over if over > 0 else 0
 
     def _fit(self, index: int) -> tuple[int, int]:
         turn, at, mine = self.turn, self.offsets, self.turn[index]
@@ -166,12 +167,13 @@ class _Packing:
         """Move buffers of the tallest stack about in the order; return the best offsets seen."""
         chance = random.Random(0)
         best, best_top = list(self.offsets), self.top
-        highest = self._highest()
+        highest, excess = self._highest(), self.excess(bound)
         for _ in range(30 * len(self.items)):
             if best_top <= enough or self.work > effort:
                 break
-            if self._try_move(*self._propose(highest, chance), bound):
-                highest = self._highest()
+            after = self._try_move(*self._propose(highest, chance), bound, excess)
+            if after is not None:
+                highest, excess = self._highest(), after
                 top = self.offsets[highest] + self.items[highest].size_bytes
                 if top < best_top:
                     best, best_top = list(self.offsets), top
@@ -196,31 +198,33 @@ class _Packing:
         step = 0.01 + chance.random()
         return index, turn - step if turn <= self.turn[index] else turn + step
 
-    def _try_move(self, moved: int, new_turn: float, bound: int) -> bool:
-        turn, offsets = self.turn, self.offsets
+    def _try_move(self, moved: int, new_turn: float, bound: int, excess: int) -> int | None:
+        """The new excess; or None, and nothing is moved, if it would be above the old `excess`."""
+        turn, offsets, supports, near = self.turn, self.offsets, self.supports, self.near
         old_turn, turn[moved] = turn[moved], new_turn
         first, last = sorted((old_turn, new_turn))
-        queued = {moved, *(o for o, _, _ in self.near[moved] if first <= turn[o] <= last)}
+        queued = {moved, *(o for o, _, _ in near[moved] if first <= turn[o] <= last)}
         queue = sorted((turn[index], index) for index in queued)
-        undo, change = [], 0
-        while queue:
-            _, index = heapq.heappop(queue)
+        undo, added, removed = [], 0, 0
+        # Once the buffers that moved exceed by more than all did before, the rest cannot mend it.
+        while queue and added <= excess:
+            mine, index = heapq.heappop(queue)
             before = offsets[index]
-            undo.append((index, before, self.supports[index]))
-            offsets[index], self.supports[index] = self._fit(index)
+            undo.append((index, before, supports[index]))
+            offsets[index], supports[index] = self._fit(index)
             if offsets[index] != before:
-                change += self._excess(index, offsets[index], bound)
-                change -= self._excess(index, before, bound)
-                for other, _, _ in self.near[index]:
-                    if turn[other] > turn[index] and other not in queued:
+                added += self._excess(index, offsets[index], bound)
+                removed += self._excess(index, before, bound)
+                for other, _, _ in near[index]:
+                    if turn[other] > mine and other not in queued:
                         queued.add(other)
                         heapq.heappush(queue, (turn[other], other))
-        if change <= 0 and all(turn[other] != new_turn for other, _, _ in self.near[moved]):
-            return True
+        if added <= removed and all(turn[other] != new_turn for other, _, _ in near[moved]):
+            return excess + added - removed
         turn[moved] = old_turn
         for index, offset, support in undo:
-            offsets[index], self.supports[index] = offset, support
-        return False
+            offsets[index], supports[index] = offset, support
+        return None
 
 
 def _sweep(items: list[Footprint]) -> list[int]:

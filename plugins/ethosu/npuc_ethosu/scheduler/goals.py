@@ -11,7 +11,7 @@ from npuc.ir import Function
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.allocation import allocate
 from npuc_ethosu.scheduler.cascade.front import Front, stops_above, stops_below
-from npuc_ethosu.scheduler.cascade.grid import Grid
+from npuc_ethosu.scheduler.cascade.grid import Grid, is_heavy
 from npuc_ethosu.scheduler.cascade.search import Search, Trial
 from npuc_ethosu.scheduler.cascade.size import smallest
 from npuc_ethosu.scheduler.cascade.speed import quickest_within, unbudgeted
@@ -124,7 +124,8 @@ class _Goals:
             # Beside a slower arena any budget can be met, so no schedule is too slow to offer.
             searches += self._size_searches[0].spilled()
             least_bytes, limit = 0, math.inf
-        grid = Grid(searches, [anchor.capacity])
+        rungs = tuning.ROUND_CAPACITIES if is_heavy(searches[0]) else ()
+        grid = Grid(searches, [anchor.capacity, *(n for n in rungs if n < anchor.capacity)])
         stops = stops_below(grid, least_bytes, anchor, self._measure(anchor))
         return Front(grid, stops, given, self._measure, limit)
 

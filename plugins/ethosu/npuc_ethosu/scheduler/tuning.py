@@ -75,6 +75,16 @@ FLAT_SHARE, FLAT_GROWTH = 0.998, 2
 FINELY_STOPPED_STAGES, COARSEST_STOPS = 80, 3
 # Of the slowdown that is estimated for less SRAM, this power is all but sure to come true.
 SURE_SLOWDOWN = 0.5
+# A trial is heavy if its region has this many bytes of weights, as it encodes most of them anew.
+HEAVY_WEIGHT_BYTES = 700 << 10
+# Such a region stops only where the estimate has fallen by this factor, and at the sizes that a
+# cache usually has, or a fraction of them.
+HEAVY_GAIN = 0.975
+ROUND_CAPACITIES = tuple(kib << 10 for kib in (24, 96, 192, 384, 768, 1536, 3072, 6144))
+# The errors of its many large layers cancel, so these replace `SURE_SLOWDOWN` and `ESTIMATE_ERROR`.
+HEAVY_SURE_SLOWDOWN, HEAVY_ESTIMATE_ERROR = 0.75, 1.12
+# Its simulation is seldom slower than its finished stream by this factor.
+HEAVY_SIMULATION_ERROR = 1.07
 # Stops go up to this multiple of the SRAM in which the estimate stops falling. One more holds all.
 USEFUL_GROWTH = 2
 # At each stop, so many partitions may be allocated, and so many of those that fit simulated.
@@ -104,6 +114,8 @@ NEARBY_GROWTH, SHARED_ERROR = 1.1, 0.5
 # Size may need several corrections of a cost table. It runs at most this many rounds, and fewer if
 # the stages times the rounds would pass the second number.
 SIZE_ROUNDS, SIZE_STAGE_ROUNDS = 20, 2000
+# No schedule takes less than this share of the cycles of whole layers with every weight in SRAM.
+QUICKEST_SHARE = 0.5
 # Size also tries partitions whose estimates are above `max_slowdown` by up to this factor.
 NEAR_LIMIT = 1.12
 # An estimate must be below this share of the best trial so far: it cannot tell smaller gains.

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -43,23 +44,28 @@ class Front(Generic[Model]):
     ) -> None:
         self._grid, self._stops, self._given = grid, stops, given
         self._measure, self._limit = measure, limit
-        self._trials: dict[Stop, Trial[Model] | None] = {}
+        self._trial_at = cache(self._new_trial)
 
     def within(self, budget: int) -> Trial[Model] | None:
         """The quickest that fits, to within the tolerance; of equally quick ones, the smallest."""
         found = [trial for trial in self._given if trial.capacity <= budget]
+        left_out = []
         for stop in reversed(self._stops):
             if self._grid.capacities[stop.column] > budget:
                 continue
-            if stop.bound * tuning.TOLERANCE < min(map(self._measure, found), default=math.inf):
-                if stop not in self._trials:
-                    self._trials[stop] = self._trial_at(stop)
-                found += filter(None, [self._trials[stop]])
+            to_beat = min(map(self._measure, found), default=math.inf) / tuning.TOLERANCE
+            if stop.bound >= to_beat or not (trial := self._trial_at(stop)):
+                continue
+            # A simulation sharpens the bound, which may spare a heavy trial its encoding.
+            simulated = trial.cycles / tuning.HEAVY_SIMULATION_ERROR if self._grid.is_heavy else 0
+            if (bound := max(stop.bound, simulated)) < to_beat:
+                (found if self._measure(trial) >= bound else left_out).append(trial)
+        found = found or left_out[-1:]  # a budget that can be met never fails
         if len(found) == 1:
             return found[0]
         return min(found, key=lambda trial: (self._measure(trial), trial.capacity), default=None)
 
-    def _trial_at(self, stop: Stop) -> Trial[Model] | None:
+    def _new_trial(self, stop: Stop) -> Trial[Model] | None:
         """The best of those with the best estimates."""
         grid, trials = self._grid, list[Trial[Model]]()
         capacity, costs = int(grid.capacities[stop.column]), grid.costs[:, stop.column]
@@ -70,9 +76,7 @@ class Front(Generic[Model]):
             if grid.size_bytes(row) <= capacity:
                 trials.append(grid.trial(row, capacity))
         trial = min(trials, key=lambda trial: trial.cost, default=None)
-        if trial and trial.cost <= self._limit and self._measure(trial) >= stop.bound:
-            return trial
-        return None
+        return trial if trial and trial.cost <= self._limit else None
 
 
 def stops_below(
@@ -84,10 +88,14 @@ def stops_below(
     """
     estimated = grid.least_cycles[grid.column(anchor.capacity)]
     slowdowns = grid.least_cycles / (estimated if estimated < math.inf else anchor.cycles)
-    sure = np.maximum(slowdowns**tuning.SURE_SLOWDOWN, slowdowns / tuning.ESTIMATE_ERROR)
+    power, error = tuning.SURE_SLOWDOWN, tuning.ESTIMATE_ERROR
+    if grid.is_heavy:
+        power, error = tuning.HEAVY_SURE_SLOWDOWN, tuning.HEAVY_ESTIMATE_ERROR
+    sure = np.maximum(slowdowns**power, slowdowns / error)
     bounds = anchor_cycles / tuning.TOLERANCE * np.maximum(sure, 1)
     columns = range(grid.column(least_bytes - 1) + 1, grid.column(anchor.capacity - 1) + 1)
-    return [Stop(n, bounds[n]) for n in _spaced(grid, columns, tuning.STOPS_BELOW)]
+    found = _sparse(grid, columns) if grid.is_heavy else _spaced(grid, columns, tuning.STOPS_BELOW)
+    return [Stop(n, bounds[n]) for n in found]
 
 
 def stops_above(grid: Grid[Model], anchor: Trial[Model]) -> list[Stop]:
@@ -103,10 +111,28 @@ def stops_above(grid: Grid[Model], anchor: Trial[Model]) -> list[Stop]:
     return [Stop(n, fewest[n] / tuning.ESTIMATE_ERROR) for n in sorted({*found, len(fewest) - 1})]
 
 
+def _sparse(grid: Grid[Model], columns: range) -> Iterator[int]:
+    """Those at which the estimate has fallen since the last one, and those of round capacities."""
+    costs: Array = grid.costs.min(axis=0)
+    gain, last_cost = min(tuning.HEAVY_GAIN, tuning.STOPS_BELOW.gain ** _coarseness(grid)), math.inf
+    rounds = set(tuning.ROUND_CAPACITIES).intersection(grid.capacities[columns].tolist())
+    for column in columns:
+        capacity = grid.capacities[column]
+        is_near = any(capacity < n < capacity * tuning.NEARBY_GROWTH for n in rounds)
+        has_gained = costs[column] < last_cost * gain and not is_near
+        if has_gained or capacity in rounds or column == columns.start:
+            yield column
+            last_cost = costs[column]
+
+
+def _coarseness(grid: Grid[Model]) -> float:
+    return min(max(grid.stages / tuning.FINELY_STOPPED_STAGES, 1), tuning.COARSEST_STOPS)
+
+
 def _spaced(grid: Grid[Model], columns: range, spacing: tuning.Spacing) -> Iterator[int]:
     """Those at which the estimate has fallen, or SRAM has grown, since the last one."""
     costs: Array = grid.costs.min(axis=0)
-    coarseness = min(max(grid.stages / tuning.FINELY_STOPPED_STAGES, 1), tuning.COARSEST_STOPS)
+    coarseness = _coarseness(grid)
     gain, growth = spacing.gain**coarseness, spacing.growth**coarseness
     last_capacity, last_cost = -1, math.inf
     for column in columns:

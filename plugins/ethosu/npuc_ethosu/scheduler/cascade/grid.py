@@ -32,6 +32,7 @@ class Grid(Generic[Model]):
         pairs = list(zip(searches, proposals, strict=True))
         self._rows = [(search, partition) for search, found in pairs for partition in found]
         self.stages = max(len(search.model.problem.stages) for search in searches)
+        self.is_heavy = is_heavy(searches[0])
         needs = _aligned([partition.size_bytes for _, partition in self._rows])
         ample_bytes = max(search.baseline.ample_bytes for search in searches)
         self.least_bytes = int(needs.min())
@@ -57,6 +58,11 @@ class Grid(Generic[Model]):
     def trial(self, row: int, capacity: int) -> Trial[Model]:
         search, partition = self._rows[row]
         return search.trial(partition, capacity)
+
+
+def is_heavy(search: Search[Model]) -> bool:
+    """Whether so many weights make each finished trial slow."""
+    return sum(weights.size_bytes for weights in search.model.weights) >= tuning.HEAVY_WEIGHT_BYTES
 
 
 def _distinct(partitions: Iterable[Partition]) -> list[Partition]:

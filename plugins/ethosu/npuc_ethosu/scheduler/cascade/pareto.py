@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -13,10 +14,13 @@ from npuc_ethosu.scheduler.cascade.cost_table import CostTable
 from npuc_ethosu.scheduler.cascade.partition import Segment
 
 
-def pareto_front(table: CostTable, most_bytes: int, count: int) -> dict[int, tuple[Segment, ...]]:
+def pareto_front(
+    table: CostTable, most_bytes: int, count: int, useful_bytes: float = math.inf
+) -> dict[int, tuple[Segment, ...]]:
     """The quickest segments within each of up to `count` budgets.
 
     The budgets rise from the least that any partition meets to `most_bytes`, if that is more.
+    Those above `useful_bytes` are left out.
     """
     sizes = np.where(np.isinf(table.cycles), np.inf, table.map_bytes + table.weight_bytes)
     least = _least_bytes(sizes)
@@ -24,6 +28,9 @@ def pareto_front(table: CostTable, most_bytes: int, count: int) -> dict[int, tup
     budgets = np.maximum(
         most_bytes * min((least + 1) / (most_bytes + 1), 1) ** (1 - steps), np.ceil(least)
     ).astype(int)
+    budgets = budgets[budgets <= useful_bytes]
+    if not len(budgets):
+        return {}
     picks = _quickest(sizes, table.cycles, budgets)
     columns = {int(budget): column for column, budget in enumerate(budgets)}
     segment, by_column = cache(table.segment), picks.T.tolist()

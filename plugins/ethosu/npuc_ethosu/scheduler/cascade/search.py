@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic
@@ -64,9 +65,10 @@ class Search(Generic[Model]):
         """One layer after another, with weights prefetched: what Vela does when SRAM is ample."""
         return Partition(self.baseline.peak_bytes, self._table.whole_layers())
 
-    def propose(self) -> list[Partition]:
+    def propose(self, useful_bytes: float = math.inf) -> list[Partition]:
         """The cost table's best partitions, from the least SRAM up to what whole layers need."""
-        front = pareto_front(self._table, self.baseline.peak_bytes, self._effort.budgets)
+        most_bytes = self.baseline.peak_bytes
+        front = pareto_front(self._table, most_bytes, self._effort.budgets, useful_bytes)
         return [Partition(budget, segments) for budget, segments in front.items()]
 
     def estimate(self, partitions: Sequence[Partition], capacities: Array) -> Array:

@@ -23,13 +23,20 @@ def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -
     table, so that it next proposes what is more likely to fit.
     """
     tried: set[object] = set()
+    best, best_score = None, (math.inf, math.inf)
 
     def score(search: Search[Model], partition: Partition, capacity: int, cost: float) -> _Score:
         size_bytes = capacity + search.model.resident_bytes(search.extra_stripes(partition))
         return max(cost, limit), max(size_bytes, 1) * cost**exponent
 
+    def useful_bytes(search: Search[Model]) -> float:
+        """A partition in more could not beat the best, however quick it were."""
+        fewest_cycles = max(search.baseline.ideal_cycles * tuning.QUICKEST_SHARE, 1)
+        return best_score[1] / fewest_cycles**exponent if best_score[0] <= limit else math.inf
+
     def promise(search: Search[Model]) -> tuple[_Score, Partition | None]:
-        untried = [p for p in search.propose() if (search, p.allocation_key) not in tried]
+        proposed = search.propose(useful_bytes(search))
+        untried = [p for p in proposed if (search, p.allocation_key) not in tried]
         if not untried:
             return (math.inf, math.inf), None
         costs = search.estimate(untried, np.array([[p.budget] for p in untried]))[:, 0]
@@ -40,7 +47,6 @@ def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -
         return min(zip(scores, untried, strict=True), key=lambda pair: pair[0])
 
     promises = {search: promise(search) for search in searches}
-    best, best_score = None, (math.inf, math.inf)
     for _ in range(_rounds(searches)):
         search = min(searches, key=lambda each: promises[each][0])
         (cost, product), partition = promises[search]
