@@ -116,6 +116,9 @@ NEARBY_GROWTH, SHARED_ERROR = 1.1, 0.5
 SIZE_ROUNDS, SIZE_STAGE_ROUNDS = 20, 2000
 # No schedule takes less than this share of the cycles of whole layers with every weight in SRAM.
 QUICKEST_SHARE = 0.5
+# Last, size tries one partition that is estimated to take at most this share of the best's cycles,
+# and to score worse by at most this factor.
+FAR_QUICKER, NEAR_TIE = 0.9, 1.02
 # Size also tries partitions whose estimates are above `max_slowdown` by up to this factor.
 NEAR_LIMIT = 1.12
 # An estimate must be below this share of the best trial so far: it cannot tell smaller gains.

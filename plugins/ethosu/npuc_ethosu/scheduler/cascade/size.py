@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Generic, NamedTuple
 
 import numpy as np
 
@@ -16,53 +17,100 @@ from npuc_ethosu.scheduler.cascade.search import Search, Trial
 _Score = tuple[float, float]
 
 
+class _Promise(NamedTuple):
+    """The estimated score of a search's best untried partition."""
+
+    score: _Score = (math.inf, math.inf)
+    partition: Partition | None = None
+
+
 def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -> Trial[Model]:
     """The least bytes * cost ** exponent with a cost within `limit`, or else the nearest to it.
 
     Each round tries the most promising partition of any search, and corrects that search's cost
     table, so that it next proposes what is more likely to fit.
     """
-    tried: set[object] = set()
-    best, best_score = None, (math.inf, math.inf)
+    judge = _Judge[Model](limit, exponent)
+    promises = _without_twins({search: judge.promise(search) for search in searches})
+    for _ in range(_rounds(searches)):
+        search = min(promises, key=lambda each: promises[each].score)
+        (cost, product), partition = promises[search]
+        if partition is None or (cost, product / tuning.WORTH_A_TRIAL) >= judge.best_score:
+            break
+        judge.attempt(search, partition)
+        if judge.best_score > (cost, product / tuning.WORTH_A_TRIAL):
+            search.correct(partition)
+            promises[search] = judge.promise(search)
+    assert judge.best is not None
+    # The estimates cannot tell a near tie, which matters where one side is far quicker.
+    most_cost = judge.best.cost * tuning.FAR_QUICKER
+    rivals = {search: judge.promise(search, most_cost) for search in promises}
+    search = min(rivals, key=lambda each: rivals[each].score)
+    (cost, product), partition = rivals[search]
+    if partition is not None and (cost, product / tuning.NEAR_TIE) < judge.best_score:
+        judge.attempt(search, partition)
+    return judge.best
 
-    def score(search: Search[Model], partition: Partition, capacity: int, cost: float) -> _Score:
-        size_bytes = capacity + search.model.resident_bytes(search.extra_stripes(partition))
-        return max(cost, limit), max(size_bytes, 1) * cost**exponent
 
-    def useful_bytes(search: Search[Model]) -> float:
-        """A partition in more could not beat the best, however quick it were."""
-        fewest_cycles = max(search.baseline.ideal_cycles * tuning.QUICKEST_SHARE, 1)
-        return best_score[1] / fewest_cycles**exponent if best_score[0] <= limit else math.inf
+class _Judge(Generic[Model]):
+    """Scores estimates and trials alike, and keeps the `best` trial."""
 
-    def promise(search: Search[Model]) -> tuple[_Score, Partition | None]:
-        proposed = search.propose(useful_bytes(search))
-        untried = [p for p in proposed if (search, p.allocation_key) not in tried]
+    def __init__(self, limit: float, exponent: float) -> None:
+        self._limit, self._exponent = limit, exponent
+        self._tried: set[object] = set()
+        self.best: Trial[Model] | None = None
+        self.best_score: _Score = math.inf, math.inf
+
+    def promise(self, search: Search[Model], most_cost: float = math.inf) -> _Promise:
+        proposed, limit = search.propose(self._useful_bytes(search)), self._limit
+        untried = [p for p in proposed if (search, p.allocation_key) not in self._tried]
         if not untried:
-            return (math.inf, math.inf), None
+            return _Promise()
         costs = search.estimate(untried, np.array([[p.budget] for p in untried]))[:, 0]
         costs += [search.flash_cost(partition) for partition in untried]
         # One that is estimated just past the limit may be within it after all.
         costs = np.where(costs <= limit * tuning.NEAR_LIMIT, np.minimum(costs, limit), costs)
-        scores = [score(search, p, p.budget, c) for p, c in zip(untried, costs, strict=True)]
-        return min(zip(scores, untried, strict=True), key=lambda pair: pair[0])
+        found = [
+            _Promise(self._score(search, partition, partition.budget, cost), partition)
+            for partition, cost in zip(untried, costs, strict=True)
+            if cost <= most_cost
+        ]
+        return min(found, key=lambda promise: promise.score, default=_Promise())
 
-    promises = {search: promise(search) for search in searches}
-    for _ in range(_rounds(searches)):
-        search = min(searches, key=lambda each: promises[each][0])
-        (cost, product), partition = promises[search]
-        if partition is None or (cost, product / tuning.WORTH_A_TRIAL) >= best_score:
-            break
-        tried.add((search, partition.allocation_key))
+    def attempt(self, search: Search[Model], partition: Partition) -> None:
+        self._tried.add((search, partition.allocation_key))
         least = search.allocate(partition).size_bytes
         for capacity in sorted({least, max(least, round_up(partition.budget, ALIGNMENT))}):
+            if capacity > self._useful_bytes(search):
+                break
             trial = search.trial(partition, capacity)
-            if (found := score(search, partition, capacity, trial.cost)) < best_score:
-                best, best_score = trial, found
-        if best_score > (cost, product / tuning.WORTH_A_TRIAL):
-            search.correct(partition)
-            promises[search] = promise(search)
-    assert best is not None
-    return best
+            if (found := self._score(search, partition, capacity, trial.cost)) < self.best_score:
+                self.best, self.best_score = trial, found
+
+    def _score(
+        self, search: Search[Model], partition: Partition, capacity: int, cost: float
+    ) -> _Score:
+        size_bytes = capacity + search.model.resident_bytes(search.extra_stripes(partition))
+        return max(cost, self._limit), max(size_bytes, 1) * cost**self._exponent
+
+    def _useful_bytes(self, search: Search[Model]) -> float:
+        """A partition in more could not beat the best, however quick it were."""
+        cost, product = self.best_score
+        fewest_cycles = max(search.baseline.ideal_cycles * tuning.QUICKEST_SHARE, 1)
+        return product / fewest_cycles**self._exponent if cost <= self._limit else math.inf
+
+
+def _without_twins(promises: dict[Search[Model], _Promise]) -> dict[Search[Model], _Promise]:
+    """Of large programs that promise the very same bytes, only the best.
+
+    They differ away from the layers that set the peak, so each would repeat the other's rounds.
+    """
+    kept: dict[object, Search[Model]] = {}
+    for search in sorted(promises, key=lambda each: promises[each].score):
+        partition = promises[search].partition
+        is_large = len(search.model.problem.stages) > tuning.SMALL_STAGES
+        kept.setdefault(partition.budget if partition and is_large else search, search)
+    return {search: promise for search, promise in promises.items() if search in kept.values()}
 
 
 def _rounds(searches: Sequence[Search[Model]]) -> int:
