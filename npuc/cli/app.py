@@ -57,7 +57,7 @@ def _print_completion(context: click.Context, _: click.Parameter, shell: str | N
         catalog.targets,
         catalog.plugins,
     ],
-    epilog="Plugins may add commands, which 'npuc plugins' lists.",
+    epilog="Plugins add commands, such as 'probe'. 'npuc plugins' lists them.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="npuc %(version)s")
@@ -71,7 +71,7 @@ def _print_completion(context: click.Context, _: click.Parameter, shell: str | N
 )
 @quiet_option
 def npuc() -> None:
-    """Compile quantized TFLite models for microcontroller NPUs.
+    """Compile quantized TFLite, TOSA and ONNX models for microcontroller NPUs.
 
     \b
     Examples:

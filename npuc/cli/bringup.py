@@ -28,7 +28,9 @@ _MOST_LOG_BYTES = 64 << 20
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @options.quiet_option
 def bringup(log: Path, counter_clock: str | None, as_json: bool) -> None:
-    """Read a board's bring-up log, and compare its cycles with the estimates.
+    """Read a board's bring-up log.
+
+    Says which operator went wrong, if any, and sets the measured cycles beside the estimates.
 
     \b
     Example:

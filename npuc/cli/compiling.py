@@ -73,7 +73,10 @@ def compile(
     require_npu: bool,
     dump_ir: Path | None,
 ) -> None:
-    """Compile a model for a target."""
+    """Compile a model for a target.
+
+    MODEL is a quantized .tflite, .tosa or .onnx file.
+    """
     from npuc import registry
     from npuc.cli import c_summary, summary
     from npuc.config.document import choose

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -37,7 +38,17 @@ def show(*lines: str) -> None:
 def show_json(data: object) -> None:
     import json
 
-    show(json.dumps(data, indent=2))
+    show_document(json.dumps(data, indent=2, ensure_ascii=False), json.dumps(data, indent=2))
+
+
+def show_document(as_typed: str, escaped: str) -> None:
+    """Print JSON or YAML with names as they were typed, or else its twin in ASCII.
+
+    The twin is for an output that is not UTF-8, which no parser expects, and for names that would
+    steer the terminal.
+    """
+    is_utf8 = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name == "utf-8"
+    show((as_typed if is_utf8 and as_typed.replace("\n", "").isprintable() else escaped).rstrip())
 
 
 def complain(label: str, message: str) -> None:

@@ -1,1 +1,1 @@
-"""npuc's backend for Arm's Ethos-U55 and Ethos-U65. Nothing in this package is a public API."""
+"""npuc's backend for Arm's Ethos-U55, U65 and U85. docs/python-api.md lists what is public."""
