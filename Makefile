@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n 2
 FIRMWARE_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 
 .PHONY: help demo docs test lint test-corpus test-differential test-fuzz test-install test-firmware \
-	test-quantizing test-executorch bench bench-onnx bench-firmware bench-scaling
+	test-quantizing test-executorch bench bench-onnx bench-evaluate bench-firmware bench-scaling
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
@@ -58,6 +58,9 @@ bench-firmware: $(VENV)/test.stamp firmware-tools ## Measure the generated C
 
 bench-onnx: $(VENV)/test.stamp ## Time the ONNX twins in ../shared beside their TFLite originals
 	$(BIN)/python benchmarks/onnx_twins.py
+
+bench-evaluate: $(VENV)/npuc.stamp ## Time `npuc evaluate` beside a plain loop, on a model in ../shared
+	$(BIN)/python benchmarks/evaluation.py
 
 bench-scaling: $(VENV)/npuc.stamp ## Measure compiles of 1,000 and 10,000 operators
 	$(BIN)/python benchmarks/scaling.py

@@ -1,4 +1,4 @@
-"""A compiler from quantized TFLite models to microcontroller NPUs."""
+"""A compiler from quantized TFLite, TOSA and ONNX models to microcontroller NPUs."""
 
 from __future__ import annotations
 

@@ -53,7 +53,9 @@ def open_image(path: Path) -> Image:
     try:
         from PIL import Image, ImageOps
     except ImportError as error:
-        raise SetupError("reading images needs Pillow: pip install 'npuc[images]'") from error
+        raise SetupError(
+            "reading images needs the extra npuc[images]: pip install pillow"
+        ) from error
     try:
         with Image.open(path, formats=_FORMATS) as stored:
             image = ImageOps.exif_transpose(stored)

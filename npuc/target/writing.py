@@ -51,12 +51,14 @@ def describe(target: Target) -> dict[str, Any]:
     }
 
 
-def target_yaml(target: Target) -> str:
-    return dump(describe(target) | {"clock": format_frequency(target.clock_hz)})
+def target_yaml(target: Target, allow_unicode: bool = False) -> str:
+    return dump(describe(target) | {"clock": format_frequency(target.clock_hz)}, allow_unicode)
 
 
-def dump(data: dict[str, Any]) -> str:
-    return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120)
+def dump(data: dict[str, Any], allow_unicode: bool = False) -> str:
+    return yaml.safe_dump(
+        data, sort_keys=False, default_flow_style=None, width=120, allow_unicode=allow_unicode
+    )
 
 
 def _entry(use: BackendUse | PassUse) -> dict[str, Any]:

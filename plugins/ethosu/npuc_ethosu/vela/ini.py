@@ -164,7 +164,7 @@ def import_vela_ini(
         memories["flash"], layout["constants"] = board.memory("Sram"), "flash"
     memories["sram"]["size"] = size
     sections = f"System_Config.{board.system.name}", f"Memory_Mode.{board.mode.name}"
-    comment = f"Imported from {path.name!a}: {sections[0]!a} with {sections[1]!a}."
+    comment = f"Imported from {path.name!r}: {sections[0]!r} with {sections[1]!r}."
     text = target_text(entries, comment)
     parse_target(text, path.with_name(f"{path.name} (imported)"))
     return text
