@@ -100,7 +100,10 @@ class _Samples(quantization.CalibrationDataReader):
 
 
 def quantized(made, form="qdq"):
-    """By ONNX Runtime's tool. The form "ends" leaves all inner tensors without a scale."""
+    """By ONNX Runtime's tool. The form "ends" leaves all inner tensors without a scale.
+
+    The form "default" gives scales only to the operators that the tool picks by itself.
+    """
     if form == "ends":
         return _at_the_ends(typed(made))
     logging.disable(logging.WARNING)
@@ -109,8 +112,8 @@ def quantized(made, form="qdq"):
         with tempfile.TemporaryDirectory() as folder:
             source, result = Path(folder, "float.onnx"), Path(folder, "quantized.onnx")
             onnx.save(typed(made), source)
-            options = {"extra_options": {"ForceQuantizeNoInputCheck": True}, **FORMS[form]}
-            if "quant_format" not in options:
+            options = {"extra_options": {"ForceQuantizeNoInputCheck": True}, **FORMS.get(form, {})}
+            if form != "default" and "quant_format" not in options:
                 kinds = {node.op_type for node in made.graph.node}
                 options["op_types_to_quantize"] = sorted(kinds)
             quantization.quantize_static(source, result, _Samples(made), **options)

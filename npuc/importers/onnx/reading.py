@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from npuc.backend import ModelFile
+from npuc.errors import InputError
 from npuc.importers.building import refuse_operators
 from npuc.importers.layout import fold_transposes
 from npuc.importers.onnx import edges, tidying
@@ -27,6 +28,7 @@ def read(file: ModelFile) -> Module:
         module = Module(file.name, [graph.function])
         if reasons:
             refuse_operators(module, file, reasons)
+            _refuse_untyped(module.main, file)
         elif _is_in_source(file.cut, graph.function):
             # Cut now, and the new inputs and outputs have the source's types and layout too.
             apply_cut(module, file.cut)
@@ -49,6 +51,15 @@ def read(file: ModelFile) -> Module:
     transposed = tuple(value.name for value in all_values(graph.function) if value in moved)
     record = ImportRecord("onnx", shapes, file.channels_last, transposed)
     return Module(file.name, [function], metadata=[record.entry()])
+
+
+def _refuse_untyped(function: Function, file: ModelFile) -> None:
+    """A node that reads a result of unknown shape is a stand-in too, and a cut may have kept it."""
+    if op := next((op for op in function.ops if op.kind.endswith("(not imported)")), None):
+        raise InputError(
+            f"cannot cut {file.name} there: it gives no shape for what its node "
+            f"{op.sources[0].name[:80]!r} reads; add that to its value_info, or cut later"
+        )
 
 
 def _is_in_source(cut: Cut, function: Function) -> bool:

@@ -8,6 +8,8 @@ import numpy as np
 
 from npuc.importers.onnx.graph import quantized
 from npuc.importers.onnx.integers.conversion import Conversion, Held, same_type, wide
+from npuc.importers.onnx.integers.normalization import variance_in_integers
+from npuc.importers.onnx.integers.tables import table_of
 from npuc.ir import Array, DType, Op, TensorType, Value, attrs
 
 # TFLite's kernels fix the scales of these results.
@@ -51,7 +53,7 @@ def _binary(c: Conversion, op: Op) -> Held | None:
     kind, options, operands = op.kind, op.attrs, op.operands
     if kind == "DIV":
         if operands[1].data is None:
-            return None
+            return _quotient(c, op)
         reciprocals = np.asarray(1 / operands[1].data)
         kind, operands = "MUL", [operands[0], Value("", operands[1].type, reciprocals)]
     if any(value.data is not None and not np.isfinite(value.data).all() for value in operands):
@@ -80,6 +82,36 @@ def _binary(c: Conversion, op: Op) -> Held | None:
     return c.inexact(op, c.add(kind, (a.value, b.value), options, type), error)
 
 
+def _quotient(c: Conversion, op: Op) -> Held | None:
+    """By a divisor that has only 256 values: a product with the table of their reciprocals.
+
+    Where the divisor is 0, a second table takes the result to the end of its range.
+    """
+    table, wanted = table_of(c, op.input(1)), c.wanted.get(op.output)
+    if table is None or wanted is None or op.input(0).data is not None:
+        return None
+    sizes = np.abs(table.reals[np.isfinite(table.reals)])
+    if not sizes.any():
+        return None
+    least, most = float(sizes[sizes > 0].min()), Held(Value("", wanted)).bound
+    products, divisor = attrs.ActivationOptions(), c.plain(op.input(1))
+
+    def floats(number: float) -> Value:
+        return c.constant(number, DType.FLOAT32)
+
+    def at_zero(number: float, otherwise: Value) -> Value:
+        is_zero = c.add("EQUAL", (divisor, floats(0)), like=TensorType((), DType.BOOL))
+        return c.add("SELECT_V2", (is_zero, floats(number), otherwise), like=divisor.type)
+
+    reciprocals = c.add("DIV", (floats(1), at_zero(least, divisor)), products)
+    a, b = c.widened(c.operand(op.input(0))), c.converted(reciprocals, wide(1 / least))
+    y = c.add("MUL", (a.value, b), products, wide(most))
+    if not sizes.all():
+        gains = c.converted(at_zero(32767, floats(1)), wide(32767))
+        y = c.add("MUL", (y, gains), products)
+    return Held(y, a.error / least + a.bound * b.scale / 2 + y.scale)
+
+
 def _is_swish(op: Op) -> bool:
     gates = ((a.producer, b) for a, b in (op.operands, op.operands[::-1]))
     return any(gate and gate.kind == "LOGISTIC" and gate.input(0) is x for gate, x in gates)
@@ -102,6 +134,8 @@ def _in_16_bits(c: Conversion, value: Value, keep_zero_point: bool) -> Held:
 
 
 def _reduction(c: Conversion, op: Op) -> Held:
+    if variance := variance_in_integers(c, op):
+        return variance
     x = c.operand(op.input(0))
     terms = op.input(0).type.elements // op.output.type.elements if op.kind == "SUM" else 1
     type = c.result_type(op, [x], terms * x.bound)

@@ -13,6 +13,7 @@ from npuc.ir import DType, Op, TensorType, Value, attrs
 # This kind lasts only from the translation to here.
 NORMALIZE = "CUSTOM:normalize"
 _KEEP = attrs.ReducerOptions(keep_dims=True)
+_KNEE = 64  # in units of the largest mean square
 
 
 class Normalization(NamedTuple):
@@ -21,6 +22,69 @@ class Normalization(NamedTuple):
     axes: tuple[int, ...]
     epsilon: float
     centred: bool
+
+
+class MeanSquare(NamedTuple):
+    """Of `squared`, which is `source` itself, or that less its own mean over the same axes."""
+
+    source: Value
+    squared: Value
+    axes: tuple[int, ...]
+
+
+def _mean_of(value: Value) -> tuple[Value, tuple[int, ...]] | None:
+    op = value.producer
+    if op is None or op.kind != "MEAN" or (axes := op.input(1).data) is None:
+        return None
+    return op.input(0), tuple(sorted(axes.tolist()))
+
+
+def mean_square(value: Value) -> MeanSquare | None:
+    """What `value` is the mean square of, if it is one."""
+    mean = _mean_of(value)
+    square = mean and mean[0].producer
+    if not mean or not square or square.kind != "MUL" or square.input(0) is not square.input(1):
+        return None
+    x, axes = square.input(0), mean[1]
+    sub = x.producer
+    if sub and sub.kind == "SUB" and _mean_of(sub.input(1)) == (sub.input(0), axes):
+        return MeanSquare(sub.input(0), x, axes)
+    return MeanSquare(x, x, axes)
+
+
+def variance_in_integers(c: Conversion, op: Op) -> Held | None:
+    """A mean square from 8 bits to 8, as quantizers leave in a normalization that is spelt out.
+
+    The squares span more than 16 bits, so those up to a knee are held finely and the excess of the
+    others coarsely. Few can have an excess, or the mean would be out of its range.
+    """
+    found, wanted = mean_square(op.output), c.wanted.get(op.output)
+    held = c.held.get(found.source) if found else None
+    if not found or not wanted or not held or not held.value.dtype is wanted.dtype is DType.INT8:
+        return None
+    axes, most = c.constant(found.axes), Held(Value("", wanted)).bound
+    count = math.prod(found.source.shape[axis] for axis in found.axes)
+    sums, products = attrs.AddOptions(), attrs.ActivationOptions()
+    x, error = c.widened(held).value, 0.0
+    if found.source is not found.squared:
+        # The difference is exact, and an error in the mean adds only its own square.
+        x, error = c.add("SUB", (x, c.add("MEAN", (x, axes), _KEEP)), sums), x.scale**2
+    top = min((32767 * x.scale) ** 2, 1.01 * count * most)
+    knee = min(top, _KNEE * most)
+    if knee == top:
+        squares = c.add("MUL", (x, x), products, wide(top))
+        y = c.add("MEAN", (squares, axes), _KEEP, wide(most))
+        return Held(y, error + 0.75 * squares.scale + y.scale)
+    size, edge = c.add("ABS", (x,)), c.rounded(np.array(math.sqrt(knee)), x.type)
+    low = c.add("MINIMUM", (size, edge))
+    fine = c.add("MUL", (low, low), products, wide((math.sqrt(knee) + x.scale) ** 2))
+    excess = c.add("SUB", (size, low), sums)
+    twice = c.add("ADD", (size, low), sums, wide(65534 * x.scale))
+    coarse = c.add("MUL", (excess, twice), products, wide(top))
+    means = [c.add("MEAN", (each, axes), _KEEP, wide(most)) for each in (fine, coarse)]
+    y = c.add("ADD", means, sums)
+    error += 0.75 * (fine.scale + coarse.scale / _KNEE) + twice.scale * math.sqrt(most / _KNEE)
+    return Held(y, error + 3 * y.scale)
 
 
 def in_floats(c: Conversion, op: Op) -> Value:

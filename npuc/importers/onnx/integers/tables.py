@@ -15,7 +15,7 @@ from npuc.ir import DType, Op, Value, shapes
 from npuc.ir.operators import operator
 
 
-def _table(c: Conversion, value: Value) -> Table | None:
+def table_of(c: Conversion, value: Value) -> Table | None:
     held = c.held.get(value)
     if held is None or held.value.dtype is not DType.INT8:
         return c.tables.get(value)
@@ -29,7 +29,7 @@ def is_table(c: Conversion, op: Op) -> bool:
         return op.input(0) in c.tables and op.input(0) not in c.held
     if not is_elementwise or op.kind == "CAST":
         return False
-    tables = [_table(c, value) for value in op.operands if value.data is None]
+    tables = [table_of(c, value) for value in op.operands if value.data is None]
     are_scalars = all(value.type.elements == 1 for value in op.operands if value.data is not None)
     return are_scalars and all(tables) and len({table and table.key for table in tables}) == 1
 
@@ -38,7 +38,7 @@ def extend(c: Conversion, op: Op) -> None:
     """Notes the values of the result of a float operator, if it is a table."""
     if op.output in c.wanted or not is_table(c, op):
         return
-    tables = {value: table for value in op.operands if (table := _table(c, value))}
+    tables = {value: table for value in op.operands if (table := table_of(c, value))}
     first = next(iter(tables.values()))
     if op.kind in PICKING:
         c.tables[op.output] = Table(op.output, first.reals)

@@ -10,6 +10,7 @@ import numpy as np
 
 from npuc.importers.onnx.graph import Graph
 from npuc.importers.onnx.nodes import Node, importable
+from npuc.importers.onnx.ops import spelt_out
 from npuc.importers.onnx.ops.layers import arithmetic
 from npuc.importers.onnx.ops.rules import rule
 from npuc.ir import DType, TensorType, Value, attrs
@@ -85,7 +86,8 @@ def _comparison(graph: Graph, node: Node) -> Value:
 
 @rule("Add", "Sub", "Mul", "Div")
 def _arithmetic(graph: Graph, node: Node) -> Value:
-    return arithmetic(graph, node.type.upper(), *_numbers([node.input(0), node.input(1)]))
+    kind, (a, b) = node.type.upper(), _numbers([node.input(0), node.input(1)])
+    return spelt_out.normalization(graph, kind, a, b) or arithmetic(graph, kind, a, b)
 
 
 @rule("Sum", "Mean", "Max", "Min")

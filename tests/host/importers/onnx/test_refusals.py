@@ -59,6 +59,15 @@ def test_a_head_that_cannot_be_imported_can_be_cut_off():
     assert npuc.compile(data, TARGET, cut_before="h").module.main.params[0].shape == (1, 4, 9, 8)
 
 
+def test_a_cut_at_a_tensor_of_unknown_shape_is_refused():
+    made = model("h = mine.Scale(x) y = Conv(h, w)", **FILTER)
+    with pytest.raises(npuc.InputError, match="no shape for what its node 'y' reads"):
+        npuc.compile(made.SerializeToString(), TARGET, cut_before="h")
+    made.graph.value_info.append(onnx.helper.make_tensor_value_info("h", 1, (1, 4, 5, 5)))
+    compilation = npuc.compile(made.SerializeToString(), TARGET, cut_before="h")
+    assert compilation.module.main.results[0].shape == (1, 4, 3, 3)
+
+
 def test_no_cut_is_offered_for_the_middle_and_unused_nodes_do_not_count():
     nodes = "unused = NonZero(x) c = Conv(x, w) h = Hardmax(c) y = Conv(h, w)"
     assert refusal(model(nodes, **FILTER)).endswith(
