@@ -64,6 +64,10 @@ ON_THE_NPU = {
         "float[1,3,6] x, float[1,3,2] z",
         i=_places([0], range(3), [2, 3]),
     ),
+    "gather-elements": _case(
+        "y = GatherElements<axis=1>(x, i)", "float[2,5] x", i=[[4, 0], [-2, 1]]
+    ),
+    "nan-to-zero": _case("s = Tanh(x) n = IsNaN(s) y = Where(n, zero, s)", _ROWS, zero=0.0),
     "assign-rows": _case("y = ScatterND(x, i, z)", f"{_ROWS}, float[2,16] z", i=[[1, 4], [0, -1]]),
     "conv-norm-relu6": _case(
         "c = Conv(x, w) n = BatchNormalization(c, g, o, m, v) y = Clip(n, low, high)",

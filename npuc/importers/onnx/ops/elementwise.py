@@ -84,6 +84,11 @@ def _comparison(graph: Graph, node: Node) -> Value:
     return _apply(graph, _COMPARISONS[node.type], *_numbers([node.input(0), node.input(1)]))
 
 
+@rule("IsNaN")
+def _is_nan(graph: Graph, node: Node) -> Value:
+    return _apply(graph, "NOT_EQUAL", _real(node), _real(node))
+
+
 @rule("Add", "Sub", "Mul", "Div")
 def _arithmetic(graph: Graph, node: Node) -> Value:
     kind, (a, b) = node.type.upper(), _numbers([node.input(0), node.input(1)])

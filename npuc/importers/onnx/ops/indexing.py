@@ -40,6 +40,19 @@ def _gather(graph: Graph, node: Node) -> Value:
     return graph.reshape(picked, positions.shape + x.shape[depth:])
 
 
+@rule("GatherElements")
+def _gather_elements(graph: Graph, node: Node) -> Value:
+    x, indices, axis = node.input(0), node.array(1, "indices"), node.axis(0)
+    require(indices.ndim == len(x.shape), f"has indices of {list(indices.shape)}")
+    graph.reserve([indices.size, indices.ndim], DType.INT64)
+    places: list[Array] = [*np.indices(indices.shape)]
+    places[axis] = indices
+    positions = _positions(np.stack(places, -1), x.shape).ravel().tolist()
+    return graph.reshape(
+        gather(graph, _rows(graph, x, x.type.elements), 0, positions), indices.shape
+    )
+
+
 @rule("ScatterND")
 def _scatter(graph: Graph, node: Node) -> Value:
     """Each element is picked from the tensor or from the updates."""

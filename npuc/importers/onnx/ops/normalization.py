@@ -94,9 +94,12 @@ def _group(graph: Graph, node: Node) -> Value:
 @rule("LpNormalization")
 def _length(graph: Graph, node: Node) -> Value:
     importable(node.int("p", 2) == 2, "with p other than 2")
-    x, axis = _real(node), node.axis(-1)
-    y = normalized(graph, x, Normalization((axis,), 1e-30, False))
-    return graph.add("MUL", (y, graph.floats(x.shape[axis] ** -0.5)))
+    return unit_length(graph, _real(node), (node.axis(-1),))
+
+
+def unit_length(graph: Graph, x: Value, axes: tuple[int, ...]) -> Value:
+    y = normalized(graph, x, Normalization(axes, 1e-30, False))
+    return graph.add("MUL", (y, graph.floats(math.prod(x.shape[axis] for axis in axes) ** -0.5)))
 
 
 @rule("LRN")

@@ -28,6 +28,10 @@ def _parameters(node: Node, index: int) -> tuple[Array, Array]:
     scales = node.array(index, "scales")
     points = node.array(index + 1, "zero points") if node.optional(index + 1) else np.zeros(1, int)
     require(scales.dtype.kind == "f" and points.dtype.kind in "iu", "has scales of the wrong type")
+    importable(
+        not np.isinf(scales).any(),
+        "with an infinite scale, which a mask of -inf gives: mask with a number such as -30",
+    )
     is_sound = scales.size and np.isfinite(scales).all() and points.size in (1, scales.size)
     require(is_sound, "has scales that are missing or not finite")
     return scales, points.astype(np.int64)

@@ -100,6 +100,7 @@ def test_no_cut_is_offered_for_the_middle_and_unused_nodes_do_not_count():
         (model("y = Conv<strides=[40000,1]>(x, w)", **FILTER), "over the limit of 32,767"),
         (model("y = Conv(x, w)", w=(4, 3, 3, 3)), "damaged: node 0 (Conv 'y') has 1 groups of 3"),
         (model("y = QuantizeLinear(x, s)", s=0.0), "has the scale 0.0"),
+        (model("y = QuantizeLinear(x, s)", s=np.inf), "which a mask of -inf gives"),
         (model("y = Add(x, z)"), "nothing computes its tensor 'z'"),
         (model("a = Add(x, y) y = Relu(a)"), "in a cycle"),
     ],

@@ -9,12 +9,14 @@ from support.onnx_models import model, noise, on_the_cpu, quantized, steps_apart
 _ROOT = "p = Pow(c, two) v = ReduceMean<axes=[-1]>(p) t = Add(v, e) r = Sqrt(t)"
 NODES = {
     "layer": f"m = ReduceMean<axes=[-1]>(a) c = Sub(a, m) {_ROOT} n = Div(c, r) y = Mul(n, g)",
+    "length": "l = ReduceL2<axes=[-1]>(a) c = Clip(l, tiny) s = Shape(a) b = Expand(c, s) "
+    "n = Div(a, b) y = Mul(n, g)",
     "rms": f"c = Identity(a) {_ROOT} i = Div(one, r) n = Mul(c, i) y = Mul(n, g)",
 }
 
 
 def spelt_out(name, width, form):
-    constants = {"two": 2.0, "one": 1.0, "e": 1e-5, "g": (width,)}
+    constants = {"two": 2.0, "one": 1.0, "e": 1e-5, "tiny": 1e-12, "g": (width,)}
     # ONNX Runtime's tool gives a scale only to what some operator of its choice touches.
     nodes = f"a = {'Identity(x)' if form == 'ends' else 'Add(x, x)'} {NODES[name]}"
     return quantized(model(nodes, f"float[32,{width}] x", opset=13, **constants), form)
