@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from npuc.cli import examples, options
-from npuc.cli.terminal import complain, heading, show, show_json, table
+from npuc.cli.terminal import complain, heading, show, show_document, show_json, table
 from npuc.errors import InputError
 from npuc.wording import frequency, printable
 
@@ -52,13 +52,15 @@ def targets(name: str | None, schema: bool, as_json: bool, **added: Any) -> None
     if schema:
         show_json(json_schema())
     elif chosen:
-        show(_imported(chosen, name, as_json, added).rstrip())
+        text = _imported(chosen, name, as_json, added)  # names the user's file in a comment
+        show_document(text, text.encode("ascii", "backslashreplace").decode())
     elif name is None:
         _list_targets(as_json)
     elif as_json:
         show_json(describe(load_target(name)))
     else:
-        show(target_yaml(load_target(name)).rstrip())
+        target = load_target(name)
+        show_document(target_yaml(target, allow_unicode=True), target_yaml(target))
 
 
 def _given(added: Mapping[str, Any], flag: str) -> Any:

@@ -1,10 +1,15 @@
 import json
+import os
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+import yaml
+
 from npuc import registry
 from npuc.target import bundled_targets
-from support.commands import npuc
+from support.commands import NPUC, npuc
 from support.settings import BOARD_INI
 
 
@@ -23,6 +28,41 @@ def test_an_imported_vela_ini_is_a_target_file():
     imported = npuc("targets", "ethos-u55-64", "--vela-ini", "vela.ini", "--system-config", "Fast")
     Path("board.yaml").write_text(imported.out)
     assert json.loads(npuc("targets", "board.yaml", "--json").out)["clock"] == 400_000_000
+
+
+each_format = pytest.mark.parametrize("flags", [[], ["--json"]], ids=["yaml", "json"])
+
+
+def name_a_board(name):
+    Path("board.yaml").write_text(yaml.safe_dump({"extends": "ethos-u55-128", "name": name}))
+
+
+@each_format
+def test_a_name_is_printed_as_typed(flags):
+    name_a_board("Gerät 基板 🙂")
+    out = npuc("targets", "board.yaml", *flags).out
+    assert "Gerät 基板 🙂" in out and yaml.safe_load(out)["name"] == "Gerät 基板 🙂"
+
+
+@each_format
+def test_a_name_that_would_steer_the_terminal_is_escaped(flags):
+    name_a_board("a\u202eb")
+    out = npuc("targets", "board.yaml", *flags).out
+    assert out.isascii() and yaml.safe_load(out)["name"] == "a\u202eb"
+
+
+@each_format
+def test_an_output_that_is_not_utf8_gets_escapes_that_load_as_the_name(flags):
+    name_a_board("Gerät 基板")
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    out = subprocess.check_output([*NPUC, "targets", "board.yaml", *flags], env=env)
+    assert out.isascii() and yaml.safe_load(out)["name"] == "Gerät 基板"
+
+
+def test_an_imported_vela_ini_is_named_as_typed():
+    Path("基板.ini").write_text(BOARD_INI)
+    imported = npuc("targets", "ethos-u55-64", "--vela-ini", "基板.ini", "--system-config", "Fast")
+    assert imported.out.startswith("# Imported from '基板.ini'")
 
 
 def test_plugins_shows_hooks_and_why_one_failed_to_load():
