@@ -2,12 +2,15 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import click
 import numpy as np
 import pytest
+from PIL import Image
 
+from npuc import registry
 from npuc.cli.app import npuc as group
 from npuc.driver.compiler import compile
 from npuc.target import load_target
@@ -34,11 +37,14 @@ def readers_files(models, tmp_path, monkeypatch):
     Path("build").mkdir()
     Path("model.tflite").write_bytes(models[0])
     Path("build/model_npuc.tflite").write_bytes(models[1])
+    shutil.copy(ROOT / "tests/exported/unet.tosa", "model.tosa")
     Path("board.yaml").write_text(BOARD_YAML)
     Path("vela.ini").write_text(BOARD_INI)
     np.savez("in.npz", input_0=np.ones((1, 64, 64, 3), np.int8))
     np.savez("test.npz", input_0=np.ones((2, 64, 64, 3), np.int8), labels=[0, 1])
     np.save("image.npy", np.ones((1, 64, 64, 3), np.float32))
+    Path("photos/0").mkdir(parents=True)
+    Image.new("RGB", (80, 70)).save("photos/0/black.png")
 
 
 def follow_shell(text):
@@ -77,10 +83,45 @@ def test_the_examples_in_help_work(readers_files):
         follow_shell(examples[1])
 
 
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", CODE_BLOCK.sub("", page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @each_page
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", CODE_BLOCK.sub("", page.read_text()))
+    assert [link for link in links if not leads_somewhere(page, link)] == []
+
+
+@each_page
+def test_the_paths_and_make_targets_that_a_page_names_exist(page):
+    text, makefile = page.read_text(), (ROOT / "Makefile").read_text()
+    paths = re.findall(
+        r"(?:`|python )((?:benchmarks|examples|npuc|plugins|tests)/[\w/.-]*\w)", text
+    )
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+    assert [
+        goal for goal in re.findall(r"`make ([\w-]+)", text) if f"\n{goal}:" not in makefile
+    ] == []
+
+
+def test_the_table_of_commands_is_whole():
+    table = (ROOT / "docs" / "cli.md").read_text().partition("\n## ")[0]
+    assert set(re.findall(r"\[`(\w+)`\]\(#", table)) == {*group.commands, *registry.commands()}
+
+
+def test_contributing_names_every_make_target():
+    goals = re.findall(r"^((?:test|bench)[\w-]*):", (ROOT / "Makefile").read_text(), re.M)
+    page = (ROOT / "CONTRIBUTING.md").read_text()
+    assert [goal for goal in goals if f"`make {goal}`" not in page] == []
 
 
 def test_the_readme_lists_every_page():
