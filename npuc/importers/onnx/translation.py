@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 
 from npuc.backend import ModelFile
 from npuc.importers.onnx import protos
 from npuc.importers.onnx.graph import FLOAT, Graph, quantized
-from npuc.importers.onnx.inputs import bound_types, declared_type
+from npuc.importers.onnx.inference import inferred_types
+from npuc.importers.onnx.inputs import bound_types
 from npuc.importers.onnx.nodes import Node, NotImportableError, importable
 from npuc.importers.onnx.ops import rule_for
 from npuc.importers.onnx.schema import messages
@@ -185,21 +184,4 @@ class _Translation:
     @cached_property
     def _inferred(self) -> dict[str, TensorType]:
         """The types that ONNX's own inference finds, so that the nodes that follow are checked."""
-        import onnx
-
-        model = messages.ModelProto()
-        model.CopyFrom(self._model)
-        for each in model.graph.input:
-            if each.name in self._inputs:
-                dims = each.type.tensor_type.shape.dim
-                for dim, size in zip(dims, self._inputs[each.name].shape, strict=False):
-                    dim.dim_value = size
-        with suppress(
-            onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError
-        ):
-            model = onnx.shape_inference.infer_shapes(model, data_prop=True)
-        described: Sequence[messages.ValueInfoProto] = (
-            *model.graph.value_info,
-            *model.graph.output,
-        )
-        return {each.name: type for each in described if (type := declared_type(each))}
+        return inferred_types(self._model, self._inputs)

@@ -53,6 +53,12 @@ def test_nodes_that_read_the_shape_of_an_unknown_result_are_not_blamed():
     assert "(node 0 'd'); " in refusal(model(nodes, outputs="y z", i=0))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it cannot fork")
+def test_a_crash_in_the_librarys_shape_inference_is_survived(monkeypatch):
+    monkeypatch.setattr(onnx.shape_inference, "infer_shapes", lambda *_, **__: os._exit(1))
+    assert "Hardmax (node 1 'y')" in refusal(model("c = Conv(x, w) y = Hardmax(c)", **FILTER))
+
+
 def test_a_head_that_cannot_be_imported_can_be_cut_off():
     data = model("h = Hardmax(x) y = Conv(h, w)", **FILTER).SerializeToString()
     assert refusal(data).endswith("add --cut-before h")
