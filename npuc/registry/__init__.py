@@ -117,6 +117,9 @@ def _itself(module: object) -> object:
 def _installed() -> tuple[Plugin, ...]:
     found: tuple[Plugin, ...] = ()
     entries = metadata.entry_points(group=_ENTRY_POINT_GROUP)
+    if _HOST not in entries.names:
+        stale = "npuc is not installed, or its install is older than its code"
+        warnings.warn(f"{stale}: run `pip install -e .` in its folder", stacklevel=1)
     about = {dist: dist.metadata for dist in {entry.dist for entry in entries} if dist}
     # The host's own comes first and outside plugins last, so that a clash of names is theirs.
     own = {dist for dist in about if about[dist]["Name"] == "npuc"}

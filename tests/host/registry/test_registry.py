@@ -70,6 +70,17 @@ def test_an_entry_point_that_does_not_import_spoils_only_itself(tmp_path):
     assert found["ethosu"] == found["reference_cpu"] == [npuc.__version__, None]
 
 
+def test_an_install_without_the_hosts_entry_point_asks_to_be_renewed():
+    script = """if True:
+        from importlib import metadata
+        metadata.entry_points = lambda group: metadata.EntryPoints([])
+        from npuc.cli import main
+        main()
+    """
+    done = subprocess.run([sys.executable, "-c", script, "plugins"], capture_output=True, text=True)
+    assert "npuc: warning:" in done.stderr and "pip install -e ." in done.stderr
+
+
 def test_a_plugin_adds_an_emitter():
     net = Net()
     compilation = npuc.compile(net.module(net.softmax(net.input((1, 4)))), "reference-cpu")
