@@ -24,7 +24,7 @@ ON_THE_CPU = {
     "hand_landmarks": 4,
     "kws_hybrid": 13,
     "sdpa_composite": 19,
-    "topk_detection_head": 7,
+    "topk_detection_head": 8,  # with a RESHAPE between two of them, which is no work for an NPU
     "yolo26n": 41,
     "yolov8n_192": 1,
 }
