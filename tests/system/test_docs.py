@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -15,6 +16,7 @@ from npuc.cli.app import npuc as group
 from npuc.driver.compiler import compile
 from npuc.target import load_target
 from npuc.tflite import read_model
+from support import onnx_models
 from support.commands import ROOT, demo_model, npuc
 from support.drop_in import npuc_vela
 from support.settings import BOARD_INI, BOARD_YAML
@@ -28,7 +30,8 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @pytest.fixture(scope="module")
 def models():
     source = demo_model()
-    return source, compile(read_model(source, "model"), "ethos-u55-128").tflite
+    layer = onnx_models.quantized(onnx_models.model("y = Conv(x, w)", w=(8, 4, 3, 3)))
+    return source, compile(read_model(source, "model"), "ethos-u55-128").tflite, layer
 
 
 @pytest.fixture
@@ -37,6 +40,7 @@ def readers_files(models, tmp_path, monkeypatch):
     Path("build").mkdir()
     Path("model.tflite").write_bytes(models[0])
     Path("build/model_npuc.tflite").write_bytes(models[1])
+    onnx.save(models[2], "model.onnx")
     shutil.copy(ROOT / "tests/exported/unet.tosa", "model.tosa")
     Path("board.yaml").write_text(BOARD_YAML)
     Path("vela.ini").write_text(BOARD_INI)

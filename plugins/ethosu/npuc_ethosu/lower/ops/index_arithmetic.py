@@ -209,7 +209,7 @@ LOWERINGS = (
     Lowering(
         tuple(_FUNCTIONS),
         arithmetic,
-        "Where the range is known. A divisor is a positive scalar.",
+        "Where the range is known. A division must be by a positive scalar.",
         (KNOWN_RANGE,),
         (DType.INT32,),
         quantized=False,

@@ -111,6 +111,7 @@ def _lowering(kinds: str, method: str) -> Lowering:
 
 LOWERINGS = (
     _lowering("ADD SUB MUL", "Any range: in halves of 16 bits, to wrap round as the CPU does."),
-    _lowering("DIV MAXIMUM MINIMUM", "Any range and any divisor: one operation."),
+    _lowering("DIV", "Any range and any divisor: one operation."),
+    _lowering("MAXIMUM MINIMUM", "Any range: one operation."),
     _lowering("FLOOR_DIV FLOOR_MOD", "Any range and any divisor: a division, then a correction."),
 )
