@@ -16,7 +16,7 @@ from npuc.ir import Op
 from npuc.memory.checker import violations
 from npuc.memory.footprints import peak
 from npuc.memory.planner import plan
-from npuc.memory.problem import Plan
+from npuc.memory.problem import Buffer, Plan
 from npuc.partition import Partition
 from npuc.partition.outlining import Outlined, RegionsRefusedError
 from npuc.registry.calling import ContractError
@@ -25,6 +25,8 @@ from npuc.registry.calling import ContractError
 _GRAIN_BYTES = 16
 # Later schedules save SRAM with more commands, so flash soon stops falling.
 _FLASH_TRIES = 4
+# For speed, a plan may be larger by this factor if it leaves buffers where their regions put them.
+_WORTH_HINTS = 1.05
 
 
 class Slack(Enum):
@@ -90,7 +92,7 @@ class Chooser:
     ) -> None:
         self._module = partition.module
         self._limits = {name: n and n - n % _GRAIN_BYTES for name, n in room.items()}
-        self._arena = arena
+        self._arena, self._goal = arena, goal
         self._slack = slack
         self._alignment = alignment
         self._candidates: list[_Candidates] = []
@@ -166,6 +168,8 @@ class Chooser:
         schedules = {each.region.call: each.current for each in self._candidates}
         line = timeline(self._module, schedules, self._arena, self._alignment)
         found = plan(line.buffers)
+        if self._goal == "speed" and not _follows_hints(line.buffers, found):
+            found = self._as_hinted(line.buffers, found) or found
         for violation in violations(line.buffers, found):
             raise ContractError(f"the memory plan is unsound: {violation}")
         sizes = {name: size + -size % _GRAIN_BYTES for name, size in found.sizes.items()}
@@ -175,6 +179,14 @@ class Chooser:
                 f"over the limit of {limits.ARENA_BYTES:,}"
             )
         return Choice(schedules, line, found._replace(sizes=sizes))
+
+    def _as_hinted(self, buffers: Sequence[Buffer], packed: Plan) -> Plan | None:
+        """Packing reuses addresses early, so that a load which was to run ahead has to wait."""
+        most = {name: int(size * _WORTH_HINTS) for name, size in packed.sizes.items()}
+        hinted = plan(buffers, effort=0, enough_bytes=max(most.values()))
+        sizes = hinted.sizes.items()
+        fits = all(size <= most[name] and not self._exceeds(name, size) for name, size in sizes)
+        return hinted if fits and _follows_hints(buffers, hinted) else None
 
     def _exceeds(self, memory: str, size_bytes: int) -> bool:
         limit = self._limits[memory]
@@ -198,6 +210,11 @@ class Chooser:
 
     def _flash_bytes(self) -> int:
         return sum(each.current.flash_bytes for each in self._candidates)
+
+
+def _follows_hints(buffers: Sequence[Buffer], found: Plan) -> bool:
+    pairs = zip(buffers, found.offsets, strict=True)
+    return all(buffer.hint in (None, offset) for buffer, offset in pairs)
 
 
 def _live_bytes(line: Timeline) -> list[int]:
