@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import npuc
+from npuc_ethosu.scheduler import tuning
 from support.builder import Net
 from support.networks import network
 from support.schedules import commands, cycles, scheduled, sram
+from support.shared import model_path
 
 BOARDS = {
     "slow-flash": "extends: ethos-u55-64\nmemories:\n  flash: {bytes_per_cycle: 0.125}\n",
@@ -96,3 +98,20 @@ def test_an_operator_goes_to_the_cpu_if_only_the_npus_intermediates_break_the_bu
     assert [refusal.rule for _, refusal in softmax.refusals] == ["sram-budget"]
     with pytest.raises(npuc.JobError, match=f"least that would fit is {sram(roomy)} bytes"):
         npuc.compile(model, "ethos-u55-128", optimize=goal, sram=3000)
+
+
+def test_more_sram_is_never_slower_with_the_sparse_stops_of_many_weights(monkeypatch, tmp_path):
+    monkeypatch.setattr(tuning, "HEAVY_WEIGHT_BYTES", 0)
+    assert_monotone(network(2, most_blocks=2).module(), board(tmp_path, BOARDS["cache"]), 5)
+
+
+def test_size_does_not_pay_a_quarter_more_cycles_for_64_bytes():
+    small = npuc.compile(model_path("mlperf_kws"), "ethos-u55-128", optimize="size")
+    assert sram(small) <= 9664
+    assert cycles(small) < 170_000
+
+
+def test_speed_keeps_the_addresses_that_let_its_loads_run_ahead():
+    model = model_path("wakeword_okay_nabu")
+    quick, small = (npuc.compile(model, "ethos-u55-128", optimize=g) for g in ("speed", "size"))
+    assert cycles(quick) <= cycles(small)

@@ -44,6 +44,11 @@ def _value_bits(counts: Array) -> float:
 
 def _run_bits(weights: Array) -> float:
     """With one divisor throughout, or with the least and a change for each long run."""
-    runs = np.diff(np.flatnonzero(weights), prepend=-1, append=len(weights)) - 1
-    steady = ((runs >> _RUN_DIVISORS) + 1 + _RUN_DIVISORS).sum(axis=1).min()
-    return float(min(steady, np.minimum(runs + 1, _SWITCH_BITS + runs / 8).sum()))
+    marks = np.ones(len(weights) + 2, bool)
+    np.not_equal(weights, 0, out=marks[1:-1])
+    (ends,) = marks.nonzero()
+    counts = np.bincount(ends[1:] - ends[:-1])[1:]
+    (runs,) = counts.nonzero()
+    counts = counts[runs]
+    steady = (((runs >> _RUN_DIVISORS) + 1 + _RUN_DIVISORS) @ counts).min()
+    return float(min(steady, (np.minimum(runs + 1, _SWITCH_BITS + runs / 8) * counts).sum()))

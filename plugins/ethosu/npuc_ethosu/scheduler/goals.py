@@ -107,7 +107,10 @@ class _Goals:
         margin = tuning.SURE_MARGIN if self.variants.is_small else tuning.LIKELY_MARGIN
         if best.cycles < in_little_sram * margin:
             return best
-        return min(self.for_size(floor), best, key=self._measure)
+        small = self.for_size(floor)
+        if small.cycles > best.cycles * tuning.SIMULATION_ERROR:
+            return best
+        return min(small, best, key=self._measure)
 
     def _new_speed_grid(self, floor: int) -> Grid[NpuCosts]:
         return Grid(self._speed_searches, [self._speed_searches[0].baseline.peak_bytes, floor])

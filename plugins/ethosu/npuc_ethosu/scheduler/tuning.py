@@ -83,8 +83,8 @@ HEAVY_GAIN = 0.975
 ROUND_CAPACITIES = tuple(kib << 10 for kib in (24, 96, 192, 384, 768, 1536, 3072, 6144))
 # The errors of its many large layers cancel, so these replace `SURE_SLOWDOWN` and `ESTIMATE_ERROR`.
 HEAVY_SURE_SLOWDOWN, HEAVY_ESTIMATE_ERROR = 0.75, 1.12
-# Its simulation is seldom slower than its finished stream by this factor.
-HEAVY_SIMULATION_ERROR = 1.07
+# A simulation is seldom slower than the finished stream by this factor; a heavy one by the second.
+SIMULATION_ERROR, HEAVY_SIMULATION_ERROR = 1.25, 1.07
 # Stops go up to this multiple of the SRAM in which the estimate stops falling. One more holds all.
 USEFUL_GROWTH = 2
 # At each stop, so many partitions may be allocated, and so many of those that fit simulated.
@@ -101,6 +101,8 @@ SURE_MARGIN, LIKELY_MARGIN = 0.97, 1.02
 WORTH_TRANSPOSING = 0.97
 # Size does not search the lowering for speed if it has this many times the kernels.
 MORE_KERNELS = 2
+# Nor does it even lower for speed if its own program has more kernels than this.
+MOST_COMPARED_KERNELS = 1000
 # Beside a cache, the largest tensor that may stay in it shrinks by this ratio, this many times.
 # Each placement needs a cost table of its own, so they are few and far apart.
 SPILL_STEP, SPILL_STEPS = 3, 6
@@ -118,7 +120,7 @@ SIZE_ROUNDS, SIZE_STAGE_ROUNDS = 20, 2000
 QUICKEST_SHARE = 0.5
 # Last, size tries one partition that is estimated to take at most this share of the best's cycles,
 # and to score worse by at most this factor.
-FAR_QUICKER, NEAR_TIE = 0.9, 1.02
+QUICKER_SHARE, NEAR_TIE = 0.95, 1.02
 # Size also tries partitions whose estimates are above `max_slowdown` by up to this factor.
 NEAR_LIMIT = 1.12
 # An estimate must be below this share of the best trial so far: it cannot tell smaller gains.

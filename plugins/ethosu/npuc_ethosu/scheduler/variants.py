@@ -73,7 +73,8 @@ class Variants:
     @cached_property
     def for_size(self) -> list[Variant]:
         """Forms for speed can be the smaller ones too."""
-        found = self._comparable if self._lowerings_differ else [Variant.FOR_SIZE]
+        has_rival = len(self._comparable) > 1 and self._lowerings_differ
+        found = self._comparable if has_rival else [Variant.FOR_SIZE]
         has_rows = has_large_rows(self._simplified_for_size, self._npu.limits)
         return [*found, Variant.COLUMNS] if has_rows else found
 
@@ -84,9 +85,12 @@ class Variants:
 
     @cached_property
     def _comparable(self) -> list[Variant]:
-        """Size has no use for forms for speed that take far more kernels."""
-        small, quick = self._simplified_for_size, self._simplified_for_speed
-        is_short = len(quick.kernels) < tuning.MORE_KERNELS * len(small.kernels)
+        """Size has no use for forms for speed that take far more kernels, or very many."""
+        count = len(self._simplified_for_size.kernels)
+        is_short = (
+            count <= tuning.MOST_COMPARED_KERNELS
+            and len(self._simplified_for_speed.kernels) < tuning.MORE_KERNELS * count
+        )
         return [Variant.FOR_SIZE, Variant.FOR_SPEED] if is_short else [Variant.FOR_SIZE]
 
     def costs(self, variant: Variant) -> NpuCosts:

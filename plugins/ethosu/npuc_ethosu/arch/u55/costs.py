@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from npuc.target import Memory
 from npuc_ethosu.arch.block_pipeline import Stages, pipeline_cost, sub_kernel_areas
 from npuc_ethosu.arch.bursts import read_bytes, written_bytes
@@ -60,6 +62,17 @@ def _read_cycles(access: Access, memory: Memory, width: int, depth: int, whole: 
     return read_bytes(access, memory, width, depth, whole) / memory.bytes_per_cycle
 
 
+def _geometry(shape: KernelShape) -> KernelShape:
+    """Without the layouts and weights, which the buffers do not depend on."""
+    access = Access(shape.ifm_access.element_bytes, False, False)
+    second = shape.ifm2_access and access
+    return KernelShape(*shape[:4], access, access, shape.operands, second, False, shape.activation)
+
+
+# Operations that share their buffers also share the list of blocks that fit in them.
+_buffers = lru_cache(maxsize=4096)(Buffers)
+
+
 class KernelModel:
     """One operation's cost for any block. What does not depend on the block is worked out once."""
 
@@ -67,7 +80,7 @@ class KernelModel:
         self, shape: KernelShape, part_kernel_first: bool, ports: Ports, npu: Accelerator
     ) -> None:
         self.shape, self.ports, self.npu = shape, ports, npu
-        self.buffers = Buffers(shape, part_kernel_first, npu)
+        self.buffers = _buffers(_geometry(shape), part_kernel_first, npu)
         self._output_cycles = _output_cycles(shape, npu)
         self._steps = window_steps(shape, part_kernel_first)
         self._sub_kernels = len(sub_kernel_areas(shape.window))

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -45,24 +46,33 @@ class Front(Generic[Model]):
         self._grid, self._stops, self._given = grid, stops, given
         self._measure, self._limit = measure, limit
         self._trial_at = cache(self._new_trial)
+        self._simulation_error = (
+            tuning.HEAVY_SIMULATION_ERROR if grid.is_heavy else tuning.SIMULATION_ERROR
+        )
 
     def within(self, budget: int) -> Trial[Model] | None:
         """The quickest that fits, to within the tolerance; of equally quick ones, the smallest."""
-        found = [trial for trial in self._given if trial.capacity <= budget]
-        left_out = []
-        for stop in reversed(self._stops):
-            if self._grid.capacities[stop.column] > budget:
-                continue
+        given = [trial for trial in self._given if trial.capacity <= budget]
+        stops = [stop for stop in self._stops if self._grid.capacities[stop.column] <= budget]
+        if not stops and len(set(given)) == 1:
+            return given[0]
+        entries: list[tuple[float, Stop | Trial[Model]]] = [
+            *((trial.cycles / tuning.SIMULATION_ERROR, trial) for trial in given),
+            *((stop.bound, stop) for stop in reversed(stops)),
+        ]
+        found, left_out = list[Trial[Model]](), list[Trial[Model]]()
+        for bound, entry in sorted(entries, key=itemgetter(0)):
             to_beat = min(map(self._measure, found), default=math.inf) / tuning.TOLERANCE
-            if stop.bound >= to_beat or not (trial := self._trial_at(stop)):
-                continue
-            # A simulation sharpens the bound, which may spare a heavy trial its encoding.
-            simulated = trial.cycles / tuning.HEAVY_SIMULATION_ERROR if self._grid.is_heavy else 0
-            if (bound := max(stop.bound, simulated)) < to_beat:
-                (found if self._measure(trial) >= bound else left_out).append(trial)
-        found = found or left_out[-1:]  # a budget that can be met never fails
-        if len(found) == 1:
-            return found[0]
+            if bound >= to_beat:
+                break
+            if isinstance(entry, Trial):
+                found.append(entry)
+            elif trial := self._trial_at(entry):
+                # A simulation sharpens the bound, which may spare the trial its encoding.
+                bound = max(bound, trial.cycles / self._simulation_error)
+                if bound < to_beat:
+                    (found if self._measure(trial) >= bound else left_out).append(trial)
+        found = found or left_out  # a budget that can be met never fails
         return min(found, key=lambda trial: (self._measure(trial), trial.capacity), default=None)
 
     def _new_trial(self, stop: Stop) -> Trial[Model] | None:

@@ -42,8 +42,8 @@ def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -
             search.correct(partition)
             promises[search] = judge.promise(search)
     assert judge.best is not None
-    # The estimates cannot tell a near tie, which matters where one side is far quicker.
-    most_cost = judge.best.cost * tuning.FAR_QUICKER
+    # The estimates cannot tell a near tie, which matters where one side is much quicker.
+    most_cost = judge.best.cost * tuning.QUICKER_SHARE
     rivals = {search: judge.promise(search, most_cost) for search in promises}
     search = min(rivals, key=lambda each: rivals[each].score)
     (cost, product), partition = rivals[search]

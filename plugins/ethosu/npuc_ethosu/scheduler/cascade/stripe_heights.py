@@ -138,7 +138,7 @@ def _cheapest_chain(problem: Problem, choices: list[_Choices], prices: Array) ->
 def _stripe_bytes(problem: Problem, access: Access, heights: Array) -> Array:
     """The bytes that an access moves on by with each stripe."""
     row_bytes = problem.storages[access.tensor].row_bytes
-    return np.asarray(heights * (access.stride * row_bytes / access.divisor), float)
+    return heights * (access.stride * row_bytes / access.divisor)
 
 
 def _rolling_buffers(problem: Problem, heights: Array) -> tuple[Array, Array]:
