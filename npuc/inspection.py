@@ -12,8 +12,8 @@ from npuc import registry
 from npuc.backend import Backend, Inspection
 from npuc.config.target import SRAM
 from npuc.errors import InputError, NpucError
-from npuc.importers import load
-from npuc.ir import Function, Module, Op, Value
+from npuc.importers import as_module
+from npuc.ir import Function, Module, Op, Shape, Value
 from npuc.memory.footprints import peak
 from npuc.memory.problem import Buffer, whole
 from npuc.partition.state import unplanned_state_bytes
@@ -49,15 +49,21 @@ def inspect(
     target: str | os.PathLike[str] | Target | None = None,
     *,
     listing: bool = False,
+    input_shapes: Mapping[str, Shape] | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> dict[str, Any]:
     """The facts of a source or compiled model, as JSON values. docs/cli.md describes each.
 
     Cycles are estimated for `target`, by default the bundled one that suits the file. A source
     model is compiled for `target`, if given, to tell what it would need; `progress` is then as for
-    `compile`. With `listing`, each region also has its disassembled commands.
+    `compile`. With `listing`, each region also has its disassembled commands. `input_shapes` binds
+    a source's open dimensions.
     """
-    module = load(model)
+    module = as_module(Path(model), input_shapes)
+    if input_shapes:
+        from npuc.passes.binding import bind_shapes
+
+        bind_shapes(module, input_shapes)
     if not Path(model).is_file():
         raise InputError(f"{model} is a pipe or a device, so its size is unknown; give a file")
     owners = registry.region_owners()

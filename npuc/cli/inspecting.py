@@ -24,9 +24,16 @@ from npuc.wording import count, duration, exact_size, printable, tally
     help="The board to estimate for and check against.  [default: the file's accelerator]",
 )
 @click.option("--listing", is_flag=True, help="Disassemble the command streams too.")
+@options.input_shape_option
 @options.json_option
 @options.quiet_option
-def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> None:
+def inspect(
+    model: Path,
+    target: str | None,
+    listing: bool,
+    input_shapes: dict[str, tuple[int, ...]],
+    as_json: bool,
+) -> None:
     """Show what a model holds and needs.
 
     MODEL may be a source model, or one compiled by npuc or by the NPU vendor's own compiler.
@@ -34,7 +41,9 @@ def inspect(model: Path, target: str | None, listing: bool, as_json: bool) -> No
     from npuc import inspection
 
     with status_line() as progress:
-        facts = inspection.inspect(model, target, listing=listing, progress=progress)
+        facts = inspection.inspect(
+            model, target, listing=listing, input_shapes=input_shapes, progress=progress
+        )
     if as_json:
         show_json(facts)
     else:

@@ -19,6 +19,7 @@ from npuc.ir.rewriter import link
 from npuc.ir.shapes import require
 
 _MOST_NODES, _MOST_REASONS, _MOST_LETTERS = 3, 40, 80
+_NOT_IMPORTED = " (not imported)"
 
 
 class GraphBuilder:
@@ -61,7 +62,7 @@ class GraphBuilder:
 
     def stand_in(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> Op:
         """Holds the place of an operator that cannot be imported, for `refuse_operators`."""
-        kind, options = f"CUSTOM:{self._source.kind} (not imported)", attrs.CustomOptions()
+        kind, options = f"CUSTOM:{self._source.kind}{_NOT_IMPORTED}", attrs.CustomOptions()
         op = Op(kind, tuple(inputs), tuple(outputs), options, sources=(self._source,))
         self.function.ops.append(link(op))
         return op
@@ -106,6 +107,10 @@ def _is_plain_constant(value: Value) -> bool:
     return value.is_constant and not (quantization and quantization.per_channel)
 
 
+def is_stand_in(op: Op) -> bool:
+    return op.kind.endswith(_NOT_IMPORTED)
+
+
 def refuse_operators(module: Module, file: ModelFile, reasons: Mapping[Op, str]) -> None:
     """Applies the user's cut, and names all the stand-ins that it leaves in one message.
 
@@ -122,7 +127,8 @@ def refuse_operators(module: Module, file: ModelFile, reasons: Mapping[Op, str])
         node = f"node {position} {name[:_MOST_LETTERS]!r}"
         nodes[label if label.isprintable() else repr(label)].append(node)
     listed = [f"{label} ({_some(each, _MOST_NODES, ', ')})" for label, each in nodes.items()]
-    cut = cut_avoiding(module, set(left))
+    # A stand-in with no reason reads a result of unknown shape, so no cut may keep it either.
+    cut = cut_avoiding(module, set(filter(is_stand_in, module.main.ops)))
     advice = (
         f"to leave them out, add {cut}" if cut else "no cut avoids them, so change the model there"
     )

@@ -82,6 +82,6 @@ def _bound(
         example = ",".join(str(size or "N") for size in shape) or "N,..."
         raise OpenDimensionsError(
             f"the input {name!r} has open dimensions, [{declared}]: "
-            f"compile with --input-shape {name}={example}"
+            f"give --input-shape {name}={example}"
         )
     return tuple(shape)

@@ -6,7 +6,7 @@ import numpy as np
 
 from npuc.backend import ModelFile
 from npuc.errors import InputError
-from npuc.importers.building import refuse_operators
+from npuc.importers.building import is_stand_in, refuse_operators
 from npuc.importers.layout import fold_transposes
 from npuc.importers.onnx import edges, tidying
 from npuc.importers.onnx.flattening import permute_dense_layers
@@ -55,7 +55,7 @@ def read(file: ModelFile) -> Module:
 
 def _refuse_untyped(function: Function, file: ModelFile) -> None:
     """A node that reads a result of unknown shape is a stand-in too, and a cut may have kept it."""
-    if op := next((op for op in function.ops if op.kind.endswith("(not imported)")), None):
+    if op := next(filter(is_stand_in, function.ops), None):
         raise InputError(
             f"cannot cut {file.name} there: it gives no shape for what its node "
             f"{op.sources[0].name[:80]!r} reads; add that to its value_info, or cut later"

@@ -128,6 +128,14 @@ def test_run_binds_open_dimensions_to_its_input(shape):
     np.testing.assert_equal(npuc.run(data, x), npuc.run(layer("2,3,7,5").SerializeToString(), x))
 
 
+def test_inspect_takes_the_shape_that_it_asks_for(tmp_path):
+    onnx.save(layer("N,3,H,W"), tmp_path / "m.onnx")
+    assert "give --input-shape x=1,3,N,N" in command("inspect", tmp_path / "m.onnx").err
+    status, out, _ = command("inspect", tmp_path / "m.onnx", "--input-shape", "x=1,3,8,6")
+    assert status == 0
+    assert "[1,3,8,6]" in out
+
+
 def test_dimensions_with_one_name_are_bound_together():
     made = model("y = Add(x, z)", "float[1,T] x, float[1,T] z")
     assert as_module(made.SerializeToString(), {"input_0": (1, 7)}).main.params[1].shape == (1, 7)

@@ -67,6 +67,7 @@ def test_a_head_that_cannot_be_imported_can_be_cut_off():
 
 def test_a_cut_at_a_tensor_of_unknown_shape_is_refused():
     made = model("h = mine.Scale(x) y = Conv(h, w)", **FILTER)
+    assert "no cut avoids them" in refusal(made)
     with pytest.raises(npuc.InputError, match="no shape for what its node 'y' reads"):
         npuc.compile(made.SerializeToString(), TARGET, cut_before="h")
     made.graph.value_info.append(onnx.helper.make_tensor_value_info("h", 1, (1, 4, 5, 5)))
