@@ -8,7 +8,7 @@ import pytest
 
 from npuc.ir import Op
 from npuc.ir.rewriter import link
-from npuc_ethosu.lower.catalogue import GENERAL_RULES, LOWERINGS
+from npuc_ethosu.lower.catalogue import GENERAL_RULES, all_lowerings
 from npuc_ethosu.support.manual import manual
 from support.builder import Net, quantized
 from support.lowering import exact, refusals
@@ -135,7 +135,7 @@ BROKEN = {
     "weights-format": (dense_with_shuffled_weights, "SHUFFLED"),
     "window-size": (lambda n: n.depthwise(n.input((1, 1, 5000, 1)), (1, 5000)), "5000"),
 }
-RULES = {*GENERAL_RULES, *(rule for lowering in LOWERINGS for rule in lowering.rules)}
+RULES = {*GENERAL_RULES, *(rule for lowering in all_lowerings() for rule in lowering.rules)}
 
 
 def test_every_rule_has_a_name_of_its_own_and_a_case():
@@ -158,7 +158,7 @@ def test_a_rule_refuses(rule):
     assert refusal.limit in refusal.reason
     assert refusal.remedy
 
-    listed = [each.rules for each in LOWERINGS if refusal.op.kind in each.kinds]
+    listed = [each.rules for each in all_lowerings() if refusal.op.kind in each.kinds]
     assert rule in [each.name for rules in (GENERAL_RULES, *listed) for each in rules]
 
 

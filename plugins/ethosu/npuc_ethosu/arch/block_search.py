@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple, Protocol
@@ -15,7 +15,7 @@ _WORTH_SHRINKING = 0.02  # as the share of an operation's cycles that filling an
 _WORTH_WIDENING = 1.02  # as the factor by which a memory holds an operation back
 
 
-class BlockBuffers(Protocol):
+class BlockBuffers(Hashable, Protocol):
     """What the NPU's own memory has room for, in one operation."""
 
     def widest(self, height: int, depth: int) -> int:
@@ -39,14 +39,12 @@ def quickest_block(
     space: BlockSpace, depths: Iterable[int], cost_of: Callable[[Size], KernelCost]
 ) -> tuple[Size, KernelCost] | None:
     """None if no block of these depths fits."""
-    fitting = [_widest_blocks(space, depth) for depth in depths]
-    blocks = [block for found in fitting for block in _least_read(found, space)]
+    blocks, longest = _candidates(space, tuple(depths))
     if not blocks:
         return None
     block, cost = min(((block, cost_of(block)) for block in blocks), key=block_score)
     if cost.steady_cycles > _WORTH_WIDENING * cost.compute_cycles:
-        wide = [each for found in fitting for each in _longest_bursts(found) if each not in blocks]
-        block, cost = min([(block, cost), *((b, cost_of(b)) for b in wide)], key=block_score)
+        block, cost = min([(block, cost), *((b, cost_of(b)) for b in longest)], key=block_score)
     # Large blocks read least, but smaller ones fill and drain the pipeline sooner.
     while cost.fill_cycles + cost.drain_cycles > _WORTH_SHRINKING * cost.cycles:
         halves = [(half, cost_of(half)) for half in _halves(block, space)]
@@ -55,6 +53,14 @@ def quickest_block(
             break
         block, cost = best
     return block, cost
+
+
+@lru_cache(maxsize=4096)
+def _candidates(space: BlockSpace, depths: tuple[int, ...]) -> tuple[list[Size], list[Size]]:
+    """The blocks that read least, and further ones with long bursts. No memory affects them."""
+    fitting = [_widest_blocks(space, depth) for depth in depths]
+    blocks = [block for found in fitting for block in _least_read(found, space)]
+    return blocks, [b for found in fitting for b in _longest_bursts(found) if b not in blocks]
 
 
 def block_score(candidate: tuple[object, KernelCost]) -> int:

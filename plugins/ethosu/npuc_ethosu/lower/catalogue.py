@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from types import MappingProxyType
+from functools import cache
 
 from npuc.ir import DType, Op, Value
+from npuc.ir.tosa import PREFIX as TOSA_PREFIX
 from npuc_ethosu.lower.builder import Builder
 from npuc_ethosu.lower.ops import (
     activations,
@@ -32,7 +33,6 @@ from npuc_ethosu.lower.ops import (
     softmax,
     state,
     svdf,
-    tosa,
     words,
 )
 from npuc_ethosu.lower.patterns.gather import SCATTERED
@@ -54,16 +54,9 @@ from npuc_ethosu.lower.scaling import SCALE_RANGE
 _FAMILIES = (
     *(convolution, matmul, pooling, elementwise, activations, leaky_relu, softmax, reduction),
     *(argmax, index_arithmetic, lstm, svdf, resize, padding, concatenation, movement),
-    *(tosa, divide, select, logic, casts, words, indexing, state),
+    *(divide, select, logic, casts, words, indexing, state),
 )
-LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
-_BY_KIND = MappingProxyType(
-    {
-        kind: tuple(each for each in LOWERINGS if kind in each.kinds)
-        for lowering in LOWERINGS
-        for kind in lowering.kinds
-    }
-)
+_LOWERINGS = tuple(lowering for family in _FAMILIES for lowering in family.LOWERINGS)
 _FLOATS = (DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32, DType.FLOAT64)
 _RESOURCE_KINDS = ("ASSIGN_VARIABLE", "CALL_ONCE", "READ_VARIABLE", "VAR_HANDLE")
 
@@ -148,8 +141,21 @@ def lower_operator(op: Op, b: Builder) -> None:
         _lower_integers(op, b)
 
 
+def all_lowerings() -> tuple[Lowering, ...]:
+    """With those for TOSA, which are imported only when they are needed."""
+    from npuc_ethosu.lower.ops import tosa
+
+    return (*_LOWERINGS, *tosa.LOWERINGS)
+
+
+@cache
+def _of_kind(kind: str) -> tuple[Lowering, ...]:
+    among = all_lowerings() if kind.startswith(TOSA_PREFIX) else _LOWERINGS
+    return tuple(each for each in among if kind in each.kinds)
+
+
 def _available(op: Op, b: Builder) -> list[Lowering]:
-    usable = (each for each in _BY_KIND.get(op.kind, ()) if each.holds_with(b.limits))
+    usable = (each for each in _of_kind(op.kind) if each.holds_with(b.limits))
     return sorted(usable, key=lambda each: not each.needs)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from npuc_ethosu.arch import architecture
-from npuc_ethosu.lower.catalogue import GENERAL_RULES, LOWERINGS
+from npuc_ethosu.lower.catalogue import GENERAL_RULES, all_lowerings
 from npuc_ethosu.lower.ops import float_moves
 from npuc_ethosu.lower.ops.float_islands import ELEMENTWISE
 from npuc_ethosu.lower.rules import Lowering, Rule
@@ -74,7 +74,7 @@ def manual() -> str:
             lowering.method,
             ", ".join(f"`{rule.name}`" for rule in lowering.rules),
         )
-        for lowering in LOWERINGS
+        for lowering in all_lowerings()
         for kind in lowering.kinds
     )
     rows = sorted(operators, key=lambda row: row[0])
@@ -83,7 +83,7 @@ def manual() -> str:
         island=", ".join(sorted(ELEMENTWISE)),
         moves=", ".join(sorted(float_moves.KINDS)),
         general=_rules(GENERAL_RULES),
-        specific=_rules(sorted({rule for each in LOWERINGS for rule in each.rules})),
+        specific=_rules(sorted({rule for each in all_lowerings() for rule in each.rules})),
     )
 
 
