@@ -200,9 +200,7 @@ def _reorder(group: Sequence[Op], order: Order, rw: Rewriter) -> None:
             value and (moved.get(value) or _reordered_constant(value, role, order))
             for role, value in zip(roles, op.inputs, strict=True)
         ]
-        options = op.attrs
-        if isinstance(options, attrs.ConcatenationOptions | attrs.GatherOptions):
-            options = options._replace(axis=order.index(options.axis % len(order)))
+        options = _with_moved_axis(op.attrs, order)
         for value in op.outputs:
             moved[value] = in_shape(value, permuted(value.shape, order))
             (moved[value] if rw.is_result(value) else value).name += "/transposed"
@@ -234,3 +232,9 @@ def _reordered_constant(value: Value, role: str, order: Order) -> Value:
         axis = quantization.axis + len(order) - len(value.shape)
         quantization = replace(quantization, axis=order.index(axis))
     return constant(value.name, _REORDERINGS[role](value.data, order), value.dtype, quantization)
+
+
+def _with_moved_axis(options: object, order: Order) -> object:
+    if isinstance(options, attrs.ConcatenationOptions | attrs.GatherOptions):
+        return options._replace(axis=order.index(options.axis % len(order)))
+    return options

@@ -13,6 +13,24 @@ import numpy as np
 from npuc.ir.graph import Op
 from npuc.ir.types import Array
 
+__all__ = [
+    "BINARY",
+    "ELEMENTWISE",
+    "OTHERS",
+    "PREFIX",
+    "Input",
+    "Output",
+    "Slide",
+    "TosaOptions",
+    "finished",
+    "kind",
+    "name_of",
+    "options",
+    "output_bounds",
+    "output_scales",
+    "scaled",
+]
+
 PREFIX = "CUSTOM:TOSA_"
 # MUL gives the whole product, and WRAPPING_MUL its low 32 bits. CAST and LEFT_SHIFT keep the low
 # bits too. Comparisons give 0 or 1. A shift is by 0 to one less than the width, or else the nearest

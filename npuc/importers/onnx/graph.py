@@ -126,8 +126,9 @@ class Graph(GraphBuilder):
         like: TensorType | None = None,
     ) -> Value:
         """Without `options`, an operator has the defaults."""
-        if options is None and (record := operator(kind).attrs):
-            options = record()
+        definition = operator(kind)
+        if options is None and definition.attrs:
+            options = definition.attrs()
         output = super().add(kind, inputs, options, like)
         op = self.function.ops[-1]
         if len(self.function.ops) > 4 * limits.OPERATORS:

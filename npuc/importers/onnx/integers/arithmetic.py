@@ -50,7 +50,7 @@ def _largest(data: Array) -> float:
 
 
 def _binary(c: Conversion, op: Op) -> Held | None:
-    kind, options, operands = op.kind, op.attrs, op.operands
+    kind, operands = op.kind, op.operands
     if kind == "DIV":
         if operands[1].data is None:
             return _quotient(c, op)
@@ -79,7 +79,7 @@ def _binary(c: Conversion, op: Op) -> Held | None:
     if kind == "MUL" and _is_swish(op):
         is_gate_first = operands[0].producer and operands[0].producer.inputs == (operands[1],)
         error = min(error, _swish_error(b if is_gate_first else a))
-    return c.inexact(op, c.add(kind, (a.value, b.value), options, type), error)
+    return c.inexact(op, c.add(kind, (a.value, b.value), op.attrs, type), error)
 
 
 def _quotient(c: Conversion, op: Op) -> Held | None:
