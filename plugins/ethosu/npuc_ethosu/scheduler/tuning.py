@@ -121,6 +121,8 @@ QUICKEST_SHARE = 0.5
 # Last, size tries one partition that is estimated to take at most this share of the best's cycles,
 # and to score worse by at most this factor.
 QUICKER_SHARE, NEAR_TIE = 0.95, 1.02
+# With more stages, the layers that set the peak take too few of the cycles to be worth that.
+NEAR_TIE_STAGES = 500
 # Size also tries partitions whose estimates are above `max_slowdown` by up to this factor.
 NEAR_LIMIT = 1.12
 # An estimate must be below this share of the best trial so far: it cannot tell smaller gains.

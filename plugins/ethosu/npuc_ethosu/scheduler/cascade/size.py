@@ -42,6 +42,8 @@ def smallest(searches: Sequence[Search[Model]], limit: float, exponent: float) -
             search.correct(partition)
             promises[search] = judge.promise(search)
     assert judge.best is not None
+    if _stages(searches) > tuning.NEAR_TIE_STAGES:
+        return judge.best
     # The estimates cannot tell a near tie, which matters where one side is much quicker.
     most_cost = judge.best.cost * tuning.QUICKER_SHARE
     rivals = {search: judge.promise(search, most_cost) for search in promises}
@@ -114,5 +116,8 @@ def _without_twins(promises: dict[Search[Model], _Promise]) -> dict[Search[Model
 
 
 def _rounds(searches: Sequence[Search[Model]]) -> int:
-    stages = max(len(search.model.problem.stages) for search in searches)
-    return min(tuning.SIZE_ROUNDS, max(tuning.SIZE_STAGE_ROUNDS // stages, 2))
+    return min(tuning.SIZE_ROUNDS, max(tuning.SIZE_STAGE_ROUNDS // _stages(searches), 2))
+
+
+def _stages(searches: Sequence[Search[Model]]) -> int:
+    return max(len(search.model.problem.stages) for search in searches)
