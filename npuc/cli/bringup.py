@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from npuc.cli import options
+from npuc.cli import examples, options
 from npuc.cli.terminal import complain, heading, say, show_json, table
 from npuc.errors import InputError, JobError
 from npuc.wording import count, frequency
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_LOG_BYTES = 64 << 20
 
 
-@click.command()
+@click.command(epilog=examples.BRINGUP)
 @click.argument("log", type=options.FILE)
 @click.option(
     "--counter-clock",
@@ -30,13 +30,8 @@ _MOST_LOG_BYTES = 64 << 20
 def bringup(log: Path, counter_clock: str | None, as_json: bool) -> None:
     """Read a board's bring-up log.
 
-    Says which operator went wrong, if any, and sets the measured cycles beside the estimates.
-
-    \b
-    Example:
-      npuc compile model.tflite -t ethos-u55-128 -o build --emit bringup
-
-    Run that firmware, save the terminal's output, and give the file as LOG.
+    Says which operator went wrong, if any, and sets the measured cycles beside the estimates. Run
+    the firmware that the example writes, save the terminal's output, and give the file as LOG.
     """
     from npuc.config.units import parse_frequency
     from npuc.emit.c.bringup.log import read_log

@@ -21,6 +21,7 @@ SWEEP = _examples(
     "npuc sweep model.tflite --deadline 5",
     "npuc sweep model.tflite -t ethos-u55-64,ethos-u55-128 --sram 48KiB,64KiB,80KiB",
 )
+BRINGUP = _examples("npuc compile model.tflite -t ethos-u55-128 -o build --emit bringup")
 TARGETS = _examples(
     "npuc targets",
     "npuc targets board.yaml",

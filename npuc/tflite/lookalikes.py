@@ -33,7 +33,7 @@ _LOOKALIKES = (
     (
         rb".{4}ET\d\d",
         "is an ExecuTorch program, which is compiled already: give the .tosa that "
-        "its export makes, or call npuc_ethosu.executorch.use_npuc before the export",
+        "its export makes, or call use_npuc before the export, as docs/tosa.md shows",
     ),
     (rb"\x89HDF", f"is a Keras HDF5 file: {_CONVERT}"),
     (rb"\x08\x01\x12", f"is a TensorFlow SavedModel: {_CONVERT}"),

@@ -61,3 +61,9 @@ def test_sizes_and_shapes_may_come_from_numpy_or_text(sram):
 def test_a_limit_that_is_no_size_is_refused(sram):
     with pytest.raises(npuc.InputError, match=str(sram)):
         npuc.compile(batched(), "ethos-u55-128", sram=sram)
+
+
+def test_the_host_names_a_vendor_only_in_the_examples_of_its_help():
+    files = [path for path in (ROOT / "npuc").rglob("*.*") if path.suffix != ".pyc"]
+    naming = {path.name for path in files if re.search("ethos|vela", path.read_text(), re.I)}
+    assert naming == {"app.py", "examples.py"}
