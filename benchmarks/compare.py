@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rows import CORPUS, GENERATED, MODELS, ROWS, USUAL, Row
+from rows import CNNS, CORPUS, GENERATED, MODELS, ROWS, USUAL, Row
 from systems import ROOT, SHARED, SYSTEMS
 from tables import rewrite
 from timing import compile_times
@@ -28,6 +28,8 @@ PAGES = [
     for name in ("performance", "estimator", "streaming", "weight-memories")
 ]
 TIMED_EXTRAS = ("cost-cases/vit12",)
+# On the mean ratio to Vela's CPU time, by goal.
+_TIME_BOUNDS, _U85_TIME_BOUNDS = {"speed": 1.0, "size": 2.0}, {"speed": 1.5}
 AGREEMENT = (USUAL, "size"), (USUAL, "speed"), ("ethos-u65-256", "speed"), ("u85-flash", "speed")
 
 
@@ -114,7 +116,10 @@ def main() -> int:
     options.output.mkdir(parents=True, exist_ok=True)
     if "time" in options.section:
         models, extras = (options.models, ()) if options.models else (MODELS, TIMED_EXTRAS)
-        blocks["time"] = compile_times(models, extras, options.output, options.repeats)
+        where = options.output, options.repeats
+        blocks["time"] = compile_times(SYSTEMS[USUAL], _TIME_BOUNDS, models, extras, *where)
+        u85, cnns = SYSTEMS["u85-flash"], options.models or CNNS
+        blocks["time on u85-flash"] = compile_times(u85, _U85_TIME_BOUNDS, cnns, (), *where)
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers fill the cores
     from runs import Runner  # only now, as it imports npuc: see `timing`
