@@ -36,6 +36,7 @@ FAST_MEMORY, NULL_DRIVER = 1, 2
 _SOURCES = Path(__file__).with_name("board")
 _QUIT, _RESET, _INVOKE, _SELF_TEST, _PROGRAM = range(5)
 _HEADER_BYTES = 32
+_WATCHDOG_JOBS = 2_000  # in one call, after which the NPU fails, and so ends an endless loop
 _PATIENCE_SECONDS = 600
 _TICKS_PER_INSTRUCTION = 0.64
 _PACKAGES = "gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
@@ -235,7 +236,7 @@ class Board:
         self._send_words(len(results), *(value.type.size_bytes for value in results))
         jobs = []
         while self._receive_words(1)[0]:
-            jobs.append(self._play_npu(npu_status))
+            jobs.append(self._play_npu(npu_status or int(len(jobs) >= _WATCHDOG_JOBS)))
         status, ticks, stack_bytes, strays, reserved = self._receive_words(5)
         assert not strays, f"{strays} bytes outside the arena changed"
         assert not reserved, "the driver was not released"

@@ -178,10 +178,10 @@ def _is_caught(simulation: Simulation, case: Case, skipped: Site) -> bool:
                 due = (inner.check for inner in case[number].inner if inner.done == done)
                 wrong.extend(check for check in due if not check.holds(stepping.memories))
 
-    results = simulation.calls([call.inputs for call in case], run_region, seed=2)
+    results = simulation.calls([call.inputs for call in case], run_region, seed=2, is_faulty=True)
     try:
         return any(
             wrong or not call.accepts(outputs) for call, outputs in zip(case, results, strict=True)
         )
-    except NpucError:  # A CPU operator met data that it refuses, as it does in the C.
+    except NpucError:  # A CPU operator refuses its data, as in the C, or a loop never ends.
         return case[0].stop is None or bool(wrong)

@@ -10,11 +10,15 @@ from npuc import registry
 from npuc.backend import Invocation
 from npuc.c import Cut, Stepping, Write
 from npuc.emit.c.checks import crc_of, inexact_operators, written
+from npuc.errors import JobError
 from npuc.ir import Array, Op, SourceOp, Value
 from npuc.runtime import Session
 
 if TYPE_CHECKING:
     from npuc.compilation import Compilation
+
+# A call that runs this many times the regions of any sound call is in a loop that will not end.
+_RUNAWAY = 4
 
 
 class Site(NamedTuple):
@@ -53,6 +57,7 @@ class Simulation:
         inexact = inexact_operators(self._module)
         self.watched = {op: at for at, op in enumerate(self._module.main.ops) if op not in inexact}
         self.work = 0
+        self._most_runs = 0
 
     def owner(self, sources: Sequence[SourceOp]) -> SourceOp:
         """Of fused operators, the one with the most weights, as in the report."""
@@ -65,11 +70,21 @@ class Simulation:
         *,
         seed: int = 0,
         on_result: Callable[[Value, Array], None] | None = None,
+        is_faulty: bool = False,
     ) -> Iterator[list[Array]]:
-        """The outputs of each call after a reset. `run_region` is told the number of the call."""
-        number = 0
+        """The outputs of each call after a reset. `run_region` is told the number of the call.
+
+        If it `is_faulty`, it may spoil a loop's counter, which raises JobError.
+        """
+        number = runs = 0
 
         def execute(invocation: Invocation) -> None:
+            nonlocal runs
+            runs += 1
+            if not is_faulty:
+                self._most_runs = max(self._most_runs, runs)
+            elif runs > _RUNAWAY * self._most_runs:
+                raise JobError("a loop does not end")
             stepping = self._plugins[invocation.op].call.npuc_stepping(invocation=invocation)
             self.work += sum(operation.work for operation in stepping.operations)
             run_region(number, invocation.op, stepping)
@@ -78,7 +93,7 @@ class Simulation:
         session = Session(self._module, seed=seed, on_result=on_result, executors=executors)
         for arrays in inputs:
             yield session.invoke(arrays)
-            number += 1
+            number, runs = number + 1, 0
 
     def recorder(self, inputs: Sequence[Sequence[Array]]) -> Recorder:
         """Runs the calls once, in an arena of other noise than any later run's."""
