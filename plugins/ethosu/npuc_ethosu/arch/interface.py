@@ -41,6 +41,7 @@ class Limits(NamedTuple):
     operations: frozenset[Operation] = frozenset()  # beyond those that every generation has
     keeps_tables: bool = False  # in a memory of their own, which no operation overwrites
     holds_resources: bool = False  # in variable tensors: its firmware is used to that from Vela
+    sigmoid_reaches_zero: bool = False  # where TFLite's int16 one stops at 1
 
 
 class BlockConfig(Hashable, Protocol):

@@ -58,6 +58,7 @@ class EthosU85(Accelerator):
         max_chain_length=4,
         max_chain_inputs=3,
         int16_zero_points=False,
+        sigmoid_reaches_zero=True,  # as it shares tanh's table, which an LSTM need then not reload
         operations=frozenset(Operation),
         keeps_tables=True,
         holds_resources=True,

@@ -93,7 +93,11 @@ def builtin_activation(
 ) -> Strided:
     """The built-in "tanh" or "sigmoid" of int16, as Q0.15. Returns `target`."""
     activation = full_range(DType.INT16)._replace(builtin=function)
-    b.unary(source.raw, target.raw, scale, activation, Rounding.NATURAL)
+    needs_floor = function == "sigmoid" and b.limits.sigmoid_reaches_zero
+    result = b.temporary(target.shape, DType.INT16) if needs_floor else target.raw
+    b.unary(source.raw, result, scale, activation, Rounding.NATURAL)
+    if needs_floor:
+        b.unary(result, target.raw, clamp=full_range(DType.INT16)._replace(low=1))
     return target
 
 
