@@ -1,4 +1,4 @@
-"""Weight compression, by Arm's codec. No other module touches `ethosu.mlw_codec`.
+"""Arm's weight codec. No other module touches `ethosu.mlw_codec`.
 
 Arm's decoder trusts its input, and ends the process if a stream stops early. So `decode` first
 walks the stream's framing, which needs only the count of symbols in each chunk, not their values.
@@ -6,7 +6,6 @@ walks the stream's framing, which needs only the count of symbols in each chunk,
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,8 @@ from npuc_ethosu.arch.words import StreamError
 
 MAX_WEIGHT = 255
 
-_NO_ZERO_RUNS, _END = 6, 7  # values of a slice's first field; 0 to 3 are zero-run divisors
-_UNCOMPRESSED = 7  # in place of the weight divisor, 0 to 5
+NO_ZERO_RUNS, _END = 6, 7  # values of a slice's first field; 0 to 3 are zero-run divisors
+UNCOMPRESSED = 7  # in place of the weight divisor, 0 to 5
 
 
 def encode(weights: NDArray[np.int16]) -> bytes:
@@ -35,19 +34,11 @@ def encode(weights: NDArray[np.int16]) -> bytes:
     return bytes(stream)
 
 
-def encode_sections(sections: Sequence[NDArray[np.int16]]) -> bytes:
-    """One stream, in which each section starts with a palette and a choice of zero runs anew.
-
-    The encoder makes such restarts itself, but only where few distinct values remain.
-    """
-    joined = length = 0
-    for section in sections:
-        stream = encode(section)
-        bits = _Framing(stream).walk()
-        joined |= (int.from_bytes(stream, "little") & (1 << bits) - 1) << length
-        length += bits
-    padded = length + 3 + -(length + 3) % 128  # the end marker and the padding are all ones
-    return (joined | (1 << padded) - (1 << length)).to_bytes(padded // 8, "little")
+def encode_section(weights: NDArray[np.int16]) -> tuple[int, int]:
+    """The slices alone, to go among others: their bits from the lowest up, and how many."""
+    stream = encode(weights)
+    length = _Framing(stream).walk()
+    return int.from_bytes(stream, "little") & (1 << length) - 1, length
 
 
 def decode(stream: bytes) -> NDArray[np.int16]:
@@ -112,7 +103,7 @@ class _Framing:
     def _header(self, zero_divisor: int) -> _Slice:
         weights, divisor = self._take(15) + 1, self._take(3)
         truncated, new_palette = self._take(1), self._take(1)
-        has_zero_runs = zero_divisor != _NO_ZERO_RUNS
+        has_zero_runs = zero_divisor != NO_ZERO_RUNS
         if zero_divisor in (4, 5) or divisor == 6:
             raise StreamError("the weight stream has a slice with a reserved divisor")
         if new_palette:
@@ -120,7 +111,7 @@ class _Framing:
             self.has_zero_runs = has_zero_runs
         if self.index_bits is None or has_zero_runs != self.has_zero_runs:
             raise StreamError("the weight stream has a slice without the palette that it needs")
-        uncompressed = divisor == _UNCOMPRESSED
+        uncompressed = divisor == UNCOMPRESSED
         return _Slice(
             weights,
             self.index_bits if uncompressed else divisor,

@@ -108,18 +108,3 @@ def test_the_zeros_that_pad_a_last_slice_cost_the_whole_slices_nothing():
     assert np.array_equal(codec.decode(ours), codec.decode(bytes(arms)))
     assert len(ours) < 0.96 * len(arms)
     assert estimate_bytes(work, 0, 64, False, U55) == pytest.approx(len(ours), rel=0.03)
-
-
-@given(
-    st.lists(st.tuples(st.integers(1, 300), st.integers(0, 255), st.floats(0, 1)), min_size=1),
-    st.integers(0, 99),
-)
-def test_sections_of_any_kind_make_one_stream(kinds, seed):
-    random = np.random.default_rng(seed)
-    sections = [
-        random.integers(-most, most + 1, count, np.int16) * (random.random(count) < share)
-        for count, most, share in kinds
-    ]
-    stream = codec.encode_sections(sections)
-    assert np.array_equal(codec.decode(stream), np.concatenate(sections))
-    assert codec.encode_sections(sections[:1]) == codec.encode(sections[0])

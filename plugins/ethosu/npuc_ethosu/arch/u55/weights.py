@@ -7,8 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from npuc.ir import Array
-from npuc_ethosu.arch import codec
-from npuc_ethosu.arch.compression import compressed_bits
+from npuc_ethosu.arch.compression import compress, compressed_bits
 from npuc_ethosu.arch.interface import EncodedWeights
 from npuc_ethosu.arch.u55.block_config import U55BlockConfig
 from npuc_ethosu.arch.u55.hardware import Accelerator
@@ -20,14 +19,7 @@ _SCALE_BYTES = 10  # for each output channel
 _GROUP = 8  # the input channels of a micro-block
 _SAMPLE_WEIGHTS = 1 << 15  # enough to tell the size of any stream
 _HEADER_BYTES = 20  # of a typical stream, with its palette
-_SECTION_BITS = 100  # the same for a further section
-_SHORTEST_SECTION = 1000  # weights, of those that are not padded
-_WORTH_SPLITTING = 0.98  # as a share of the size, since sections take longer to encode
 _USUAL_BLOCK_DEPTH = 32
-
-# For the whole blocks of output channels and then the short one: the whole slices of input channels
-# and then the short one, each as [block, its weights].
-_Runs = list[list[Array]]
 
 
 def encode_weights(
@@ -43,7 +35,7 @@ def encode_weights(
         stream = _scale_stream(kernel.weights, channels)
         scales.append((len(data), len(stream)))
         data += stream
-        stream = _compressed(_runs(values, kernel, *order, npu)) if len(values) else b""
+        stream = compress(_ordered(values, kernel, *order, npu)) if len(values) else b""
         weights.append((len(data), len(stream)))
         data += stream
     return EncodedWeights(data, tuple(weights), tuple(scales))
@@ -65,41 +57,9 @@ def estimate_bytes(
     sample = values[:: 1 + values.size // _SAMPLE_WEIGHTS]
     if len(sample) < len(values):  # padding a sample to whole micro-blocks would count for too much
         sample = sample[: len(sample) // 8 * 8 or None]
-    runs = _runs(sample, kernel, len(sample), part_kernel_first, npu)
-    bits = compressed_bits(_joined(runs))
-    if _may_split(runs):
-        bits = min(bits, _split_bits(runs, -(-len(sample) // _USUAL_BLOCK_DEPTH)))
+    bits = compressed_bits(_ordered(sample, kernel, _USUAL_BLOCK_DEPTH, part_kernel_first, npu))
     size_bytes = int(bits * _bulk(values) / _bulk(sample)) // 8
     return round_up(size_bytes + _HEADER_BYTES * npu.cores, ALIGNMENT)
-
-
-def _compressed(runs: _Runs) -> bytes:
-    """A last slice of input channels is padded with zeros, which are cheap only in runs.
-
-    Runs cost a bit for each other weight, so the whole slices may be better off in sections apart.
-    """
-    ordered = _joined(runs)
-    if _may_split(runs):
-        blocks = sum(len(pieces[0]) for pieces in runs)
-        if _split_bits(runs, blocks) < _WORTH_SPLITTING * compressed_bits(ordered):
-            sections = [
-                row for pieces in runs for rows in zip(*pieces, strict=True) for row in rows
-            ]
-            return codec.encode_sections(sections)
-    return codec.encode(ordered)
-
-
-def _may_split(runs: _Runs) -> bool:
-    return len(runs[0]) > 1 and runs[0][0].shape[1] > _SHORTEST_SECTION
-
-
-def _split_bits(runs: _Runs, blocks: int) -> float:
-    kinds = [np.concatenate([piece.ravel() for piece in kind]) for kind in zip(*runs, strict=True)]
-    return sum(compressed_bits(kind) + blocks * _SECTION_BITS for kind in kinds)
-
-
-def _joined(runs: _Runs) -> Array:
-    return np.concatenate([np.concatenate(pieces, axis=1).ravel() for pieces in runs])
 
 
 def _bulk(values: Array) -> float:
@@ -118,9 +78,9 @@ def _scale_stream(weights: Weights, channels: slice) -> bytes:
     return stream.ljust(round_up(len(stream), ALIGNMENT), b"\0")
 
 
-def _runs(
+def _ordered(
     values: Array, kernel: Kernel, block_depth: int, part_kernel_first: bool, npu: Accelerator
-) -> _Runs:
+) -> Array:
     """One core's weights, [output, y, x, input], in the order that it uses them."""
     micro_depth, element_bytes = npu.micro_block.depth, kernel.ifm.dtype.size_bytes
     if kernel.operation is Operation.DEPTHWISE:
@@ -149,8 +109,8 @@ def _runs(
                 for y, x in sub_kernels
             ]
             pieces.append(np.concatenate(parts, axis=2).reshape(blocks, -1))
-        runs.append(pieces)
-    return runs
+        runs.append(np.concatenate(pieces, axis=1).ravel())
+    return np.concatenate(runs)
 
 
 def _parts(length: int, size: int) -> list[tuple[slice, int]]:

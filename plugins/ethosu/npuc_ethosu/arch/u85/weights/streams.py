@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from npuc_ethosu.arch import codec
+from npuc_ethosu.arch.compression import compress
 from npuc_ethosu.arch.interface import EncodedWeights
 from npuc_ethosu.arch.u85.block_config import U85BlockConfig, WeightFormat
 from npuc_ethosu.arch.u85.hardware import Accelerator
@@ -46,7 +46,7 @@ def encode_weights(
     if config.format.fast:
         streams = [encode_fast(weights.ravel(), config.format.sparse)]
     else:
-        streams = [codec.encode(weights[:, n].ravel()) for n in range(npu.streams)]
+        streams = [compress(weights[:, n].ravel()) for n in range(npu.streams)]
     data = _scale_records(kernel, part).ljust(scale_bytes(len(channels), micro_depth), b"\0")
     scales, extents = ((0, len(data)),), []
     for stream in streams:

@@ -1,29 +1,37 @@
-"""A quick forecast of what the weight codec will make of a stream, from the cost of its codes."""
+"""A quick forecast of what Arm's encoder will make of a stream, from the cost of its codes."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from npuc.ir import Array
+from npuc_ethosu.arch.codec import MAX_WEIGHT
 
-_CODES = 512  # a magnitude and a sign
+CODES = 512  # a magnitude and a sign
 _PALETTE = 32
 _DIVISORS = np.arange(6)[:, None]  # remainder bits of a weight's Golomb-Rice code
 _RUN_DIVISORS = np.arange(4)[:, None]  # and of a zero run's
 _SWITCH_BITS = 40  # for a change of divisor in the middle of a stream
-_SIGNED = np.arange(-255, 256)
+_SIGNED = np.arange(-MAX_WEIGHT, MAX_WEIGHT + 1)
 _CODE_OF = 2 * np.abs(_SIGNED) + (_SIGNED < 0)
+_IS_NONZERO = np.arange(CODES) > 0
 
 
-def compressed_bits(weights: Array) -> float:
-    """About the bits for `weights`, which are in the hardware's order, less the stream's header."""
-    counts = np.zeros(_CODES, np.int64)
-    counts[_CODE_OF] = np.bincount(weights + 255, minlength=len(_SIGNED))
-    # The codec counts zeros in runs once they are four times as common as any other value.
+def count_codes(weights: Array) -> Array:
+    """How often each code occurs. A weight's code is twice its magnitude, plus 1 if negative."""
+    if weights.size and max(-int(weights.min()), int(weights.max())) > MAX_WEIGHT:
+        raise ValueError("a weight does not fit 9 bits")
+    counts = np.zeros(CODES, np.int64)
+    counts[_CODE_OF] = np.bincount(weights + MAX_WEIGHT, minlength=len(_SIGNED))
+    return counts
+
+
+def forecast_bits(weights: Array, counts: Array) -> float:
+    """About the bits for `weights`, whose codes have `counts`, less the stream's header."""
+    # The encoder counts zeros in runs once they are four times as common as any other value.
     if counts[0] <= 4 * counts[1:].max():
         return _value_bits(counts)
-    counts[0] = 0
-    return _value_bits(counts) + _run_bits(weights)
+    return _value_bits(counts * _IS_NONZERO) + _run_bits(weights)
 
 
 def _value_bits(counts: Array) -> float:
