@@ -13,6 +13,10 @@ from npuc_ethosu.ir.program import Size
 
 _WORTH_SHRINKING = 0.02  # as the share of an operation's cycles that filling and draining take
 _WORTH_WIDENING = 1.02  # as the factor by which a memory holds an operation back
+_BLOCK_CYCLES = 4  # that each block counts for
+# Weights for later operations load through the same memories. Past this share of an operation's
+# time, each cycle of a memory counts for this much of one, as it may hold such a load up.
+_SPARING_SHARE, _CONTENDED_PRICE = 0.7, 0.5
 
 
 class BlockBuffers(Hashable, Protocol):
@@ -63,9 +67,14 @@ def _candidates(space: BlockSpace, depths: tuple[int, ...]) -> tuple[list[Size],
     return blocks, [b for found in fitting for b in _longest_bursts(found) if b not in blocks]
 
 
-def block_score(candidate: tuple[object, KernelCost]) -> int:
-    """Between blocks that are about as quick, the larger wins: it leans less on the model."""
-    return candidate[1].cycles + 4 * candidate[1].blocks
+def block_score(candidate: tuple[object, KernelCost]) -> float:
+    """Between blocks that are about as quick, the one that leaves the memories some time wins.
+
+    Else the larger does, which leans less on the model.
+    """
+    cost = candidate[1]
+    contended = max(cost.busy_cycles.values()) - _SPARING_SHARE * cost.cycles
+    return cost.cycles + _BLOCK_CYCLES * cost.blocks + _CONTENDED_PRICE * max(contended, 0)
 
 
 def block_depths(depth: int, whole_multiple: int, split_multiple: int, limit: int) -> list[int]:

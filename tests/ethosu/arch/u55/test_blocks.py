@@ -101,3 +101,13 @@ def test_the_pruned_search_comes_near_trying_every_block(operation, ifm, ofm, wi
         kernel_cost(shape, U55BlockConfig(b, part_kernel_first), ports, U55).cycles for b in blocks
     )
     assert cost.cycles <= 1.05 * least
+
+
+def test_of_blocks_that_are_as_quick_one_that_leaves_the_memory_time_is_chosen():
+    work = kernel(Operation.CONV, (28, 28, 32), (28, 28, 192), Window())
+    sizes = {"weight_bytes": 32 * 192, "scale_bytes": 10 * 192}
+    shape = kernel_shape(work, ifm_bricks=True, ofm_bricks=True, **sizes)
+    _, cost = best_block_config(shape, IN_SRAM, U55)
+    quickest = kernel_cost(shape, U55BlockConfig(Size(1, 28, 64), False), IN_SRAM, U55)
+    assert quickest.cycles < cost.cycles < 1.002 * quickest.cycles
+    assert cost.busy_cycles["sram"] < 0.95 * quickest.busy_cycles["sram"]
