@@ -111,7 +111,7 @@ def test_bytes_that_the_hardware_may_leave_otherwise_are_not_compared(tmp_path, 
     from npuc_ethosu.simulator.memory import Memory
 
     net = Net()
-    y = net.conv(net.conv(net.conv(net.input((1, 8, 8, 3)), 32), 24), 24)
+    y = net.conv(net.conv(net.conv(net.input((1, 8, 8, 3)), 32), 40, 1), 40, 1)
     compilation = npuc.compile(net.module(net.max_pool(y, 8)), "ethos-u55-128")
     store, padded = Memory.store, []
 

@@ -15,9 +15,11 @@ from npuc_ethosu.transforms.columns import as_columns, has_large_rows
 from npuc_ethosu.transforms.elementwise import quickest_elementwise
 from npuc_ethosu.transforms.row_tiles import as_tiles
 from npuc_ethosu.transforms.shapes import settle_shapes
+from npuc_ethosu.transforms.sharing import share_weights
 from npuc_ethosu.transforms.simplify import simplify
+from npuc_ethosu.transforms.window_packing import pack_windows
 
-__all__ = ["has_large_rows", "simplified", "tuned"]
+__all__ = ["has_large_rows", "simplified", "tuned", "with_alternatives"]
 
 
 def simplified(region: Function, npu: Architecture, context: Context, *, for_size: bool) -> Program:
@@ -30,18 +32,25 @@ def simplified(region: Function, npu: Architecture, context: Context, *, for_siz
     return program
 
 
-def tuned(
+def with_alternatives(
     program: Program, npu: Architecture, context: Context, *, for_size: bool, columns: bool = False
 ) -> Program:
-    """Applies the transforms that depend on costs.
+    """Gives each kernel the form that costs least.
 
     `columns` cuts long single rows, into tiles or else as columns, and uses the given program up.
     """
     if columns:
         program = as_tiles(program) or as_columns(program, npu.limits)
-    program = choose_alternatives(program, context.target, npu, for_size)
+    return choose_alternatives(program, context.target, npu, for_size)
+
+
+def tuned(
+    program: Program, npu: Architecture, context: Context, *, for_size: bool, stage: str = "tuned"
+) -> Program:
+    """Applies the last transforms, which depend on which axis runs along the rows."""
+    program = share_weights(pack_windows(program, context.target, npu, for_size))
     program = form_chains(program, context.target, npu, for_size)
-    checkpoint(program, "tuned-columns" if columns else "tuned", context, for_size)
+    checkpoint(program, stage, context, for_size)
     return program
 
 

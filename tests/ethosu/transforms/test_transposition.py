@@ -12,10 +12,10 @@ from support.schedules import commands, cycles, scheduled
 
 def spectrogram():
     net = Net()
-    x = net.conv(net.input((1, 49, 10, 1)), 32, (10, 4), stride=2)
+    x = net.conv(net.input((1, 49, 6, 1)), 32, (10, 4), stride=2)
     for _ in range(2):
         x = net.conv(net.depthwise(x), 32, 1)
-    return net.module(net.average_pool(x, (25, 5)))
+    return net.module(net.average_pool(x, (25, 3)))
 
 
 def test_a_narrow_map_is_walked_along_its_length(monkeypatch):

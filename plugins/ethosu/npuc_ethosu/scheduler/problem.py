@@ -10,11 +10,12 @@ from npuc.ir import Value
 from npuc.schedule import Stage, lean_order
 from npuc.target import Target
 from npuc_ethosu.arch import Architecture
+from npuc_ethosu.arch.layouts import allows_bricks, keeps_to_rows
 from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, Upscale, View, Window
 from npuc_ethosu.scheduler.source import is_source
 from npuc_ethosu.scheduler.stages import stage_of
-from npuc_ethosu.scheduler.storage import Storage, allows_bricks, keeps_to_rows, wrap_period
+from npuc_ethosu.scheduler.storage import Storage, wrap_period
 
 
 @dataclass

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from npuc.backend import Streamed
 from npuc.ir import DType
 from npuc_ethosu.arch import ALIGNMENT, KernelCost
+from npuc_ethosu.arch.layouts import dense_row_bytes
 from npuc_ethosu.ir.program import (
     Activation,
     Kernel,
@@ -22,7 +23,6 @@ from npuc_ethosu.ir.program import (
     View,
 )
 from npuc_ethosu.ir.views import whole_view
-from npuc_ethosu.scheduler.storage import dense_row_bytes
 
 # From one stream's last command to the next one's first. docs/streaming.md has its source.
 DRIVER_CALL_CYCLES = 2_000

@@ -1,4 +1,4 @@
-"""How a tensor is laid out in memory, and which layouts its views allow."""
+"""How a tensor is laid out in memory."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from npuc_ethosu.arch import BRICK_DEPTH
 from npuc_ethosu.arch.jobs import FeatureMap
+from npuc_ethosu.arch.layouts import dense_row_bytes, row_extent_bytes
 from npuc_ethosu.ir.program import Size, Tensor, View
 
 
@@ -44,7 +45,7 @@ class Storage(NamedTuple):
         element_bytes = view.dtype.size_bytes
         offset, stride_y = view.offset * element_bytes, view.stride_y * element_bytes
         if not self.regular:
-            return offset, stride_y, _row_extent_bytes(view)
+            return offset, stride_y, row_extent_bytes(view)
         pitch = dense_row_bytes(self.tensor)
         return offset // pitch, stride_y // pitch if view.shape.height > 1 else 1, 1
 
@@ -85,23 +86,6 @@ class Storage(NamedTuple):
         )
 
 
-def dense_row_bytes(tensor: Tensor) -> int:
-    return tensor.shape.width * tensor.shape.depth * tensor.dtype.size_bytes
-
-
-def _row_extent_bytes(view: View) -> int:
-    return ((view.shape.width - 1) * view.stride_x + view.shape.depth) * view.dtype.size_bytes
-
-
-def keeps_to_rows(view: View) -> bool:
-    """Whether each row of the view lies inside one row of its tensor, a later one each time."""
-    pitch, element_bytes = dense_row_bytes(view.tensor), view.dtype.size_bytes
-    steps = view.shape.height == 1 or (
-        view.stride_y > 0 and view.stride_y * element_bytes % pitch == 0
-    )
-    return steps and view.offset * element_bytes % pitch + _row_extent_bytes(view) <= pitch
-
-
 def wrap_period(storage: Storage, views: Sequence[View]) -> int:
     """The rows of which a rolling buffer must hold a multiple; 0 if there can be none.
 
@@ -116,16 +100,3 @@ def wrap_period(storage: Storage, views: Sequence[View]) -> int:
         for first, step, extent in spans
     )
     return period if fits else 0
-
-
-def allows_bricks(tensor: Tensor, views: Sequence[View]) -> bool:
-    """Bricks have a fixed stride along x, and can be entered only at a brick's first channel."""
-    depth = tensor.shape.depth
-    return all(
-        keeps_to_rows(view)
-        and view.dtype.size_bytes == tensor.dtype.size_bytes
-        and (view.stride_x == depth or view.shape.width == 1)
-        and view.offset % depth % BRICK_DEPTH == 0
-        and view.offset % depth + view.shape.depth <= depth
-        for view in views
-    )

@@ -9,7 +9,7 @@ from functools import cached_property
 from npuc.backend import Context, Streamed, WeightHomes
 from npuc.ir import Function, Value
 from npuc_ethosu.ir.program import Program
-from npuc_ethosu.pipeline import has_large_rows, simplified, tuned
+from npuc_ethosu.pipeline import has_large_rows, simplified, tuned, with_alternatives
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.baseline import Baseline, measure_baseline
 from npuc_ethosu.scheduler.cascade.search import Search
@@ -45,7 +45,6 @@ class Variants:
         self._staying = {*region.results, *preserved}
         self._npu = context.options.npu
         self._encodings = context.cache.setdefault("encoded weights", {})
-        self._programs: dict[Variant, Program] = {}
         self._costs: dict[Variant, NpuCosts] = {}
         self._baselines: dict[Variant, Baseline] = {}
 
@@ -117,23 +116,26 @@ class Variants:
         return self._baselines[variant]
 
     def _program(self, variant: Variant) -> Program:
-        if variant not in self._programs:
-            if variant is Variant.TRANSPOSED:
-                assert self._transposed is not None
-                return self._transposed
-            for_size, columns = variant is not Variant.FOR_SPEED, variant is Variant.COLUMNS
-            if columns:
-                program = self._simplified(for_size=True)
-            else:
-                program = self._simplified_for_size if for_size else self._simplified_for_speed
-            self._programs[variant] = tuned(
-                program, self._npu, self._context, for_size=for_size, columns=columns
-            )
-        return self._programs[variant]
+        npu, context = self._npu, self._context
+        if variant is Variant.FOR_SPEED:
+            return tuned(self._upright, npu, context, for_size=False)
+        if variant is Variant.TRANSPOSED:
+            assert self._transposed is not None
+            return tuned(self._transposed, npu, context, for_size=False, stage="tuned-transposed")
+        columns = variant is Variant.COLUMNS
+        program = self._simplified(for_size=True) if columns else self._simplified_for_size
+        program = with_alternatives(program, npu, context, for_size=True, columns=columns)
+        stage = "tuned-columns" if columns else "tuned"
+        return tuned(program, npu, context, for_size=True, stage=stage)
+
+    @cached_property
+    def _upright(self) -> Program:
+        program = self._simplified_for_speed
+        return with_alternatives(program, self._npu, self._context, for_size=False)
 
     @cached_property
     def _transposed(self) -> Program | None:
-        return transposed(self._program(Variant.FOR_SPEED), self._npu.limits)
+        return transposed(self._upright, self._npu.limits)
 
     @cached_property
     def _lowerings_differ(self) -> bool:

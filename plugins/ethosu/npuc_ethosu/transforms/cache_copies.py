@@ -28,12 +28,18 @@ _WORTH_COPYING = 1.25  # the least that a copy must save, as a multiple of its o
 
 
 def copy_rows(source: View, target: View, like: Kernel, clamp: Activation | None = None) -> Kernel:
-    """Copies views of dense rows. The quickest way is a maximum with the least value."""
+    """Copies views of dense rows."""
     height, width, depth = target.shape
     row = Size(height, 1, width * depth)
-    source, target = (
-        v._replace(shape=row, stride_x=row.depth, zero_point=0) for v in (source, target)
-    )
+    source, target = (view._replace(shape=row, stride_x=row.depth) for view in (source, target))
+    return copy_pixels(source, target, like, clamp)
+
+
+def copy_pixels(
+    source: View, target: View, like: Kernel, clamp: Activation | None = None
+) -> Kernel:
+    """The quickest way is a maximum with the least value."""
+    source, target = source._replace(zero_point=0), target._replace(zero_point=0)
     least, most = source.dtype.limits
     clamp = clamp or Activation(least, most)
     return Kernel(

@@ -9,13 +9,14 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from npuc.ir import SourceOp
-from npuc.target import Memory, Target
-from npuc_ethosu.arch import BRICK_DEPTH, Architecture
+from npuc.target import Target
+from npuc_ethosu.arch import Architecture
 from npuc_ethosu.arch.settings import Setting
 from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, View
-from npuc_ethosu.ir.shape import Ports, kernel_shape
+from npuc_ethosu.transforms.costs import Costs
 
 # A chain makes the NPU forget where its inputs are: these many bytes of commands say it again.
 _RESTATED_BYTES = 56
@@ -28,7 +29,7 @@ def form_chains(program: Program, target: Target, npu: Architecture, for_size: b
         return program
     if for_size and not npu.permits.allows(Setting.STRIPED_CHAIN):
         return program  # a chain would end every cascade that reaches it
-    costs = _Costs(target, npu)
+    cycles = partial(_cycles, costs=Costs(target, npu))
     readers = Counter(view.tensor for kernel in program.kernels for view in kernel.reads)
     writers: dict[Tensor, list[int]] = defaultdict(list)
     for index, kernel in enumerate(program.kernels):
@@ -44,7 +45,7 @@ def form_chains(program: Program, target: Target, npu: Architecture, for_size: b
             if is_stale or not (chain := _joined(first, kernel, npu)):
                 continue
             is_large = _size_bytes(first.ofm) >= _WORTH_SAVING_BYTES
-            if (for_size and is_large) or costs(chain) < costs(first) + costs(kernel):
+            if (for_size and is_large) or cycles(chain) < cycles(first) + cycles(kernel):
                 del kernels[before]
                 kernels[index] = chain
                 break
@@ -94,38 +95,7 @@ def _size_bytes(view: View) -> int:
     return math.prod(view.shape) * view.dtype.size_bytes
 
 
-class _Costs:
-    """The cycles of a whole kernel, and of fetching the commands that it needs as a chain."""
-
-    def __init__(self, target: Target, npu: Architecture) -> None:
-        layout, self._npu = target.layout, npu
-        self._fast = target.memories[layout.cache or layout.arena]
-        self._arena = target.memories[layout.arena]
-        self._constants = target.memories[layout.constants]
-
-    def __call__(self, kernel: Kernel) -> float:
-        own = kernel.reads[: len(kernel.reads) - len(kernel.chain_operands)]
-        shape = kernel_shape(
-            kernel,
-            ifm_bricks=_is_bricked(own[0]),
-            ifm2_bricks=_is_bricked(own[-1]),
-            ofm_bricks=_is_bricked(kernel.ofm),
-            chain_bricks=map(_is_bricked, kernel.chain_operands),
-        )
-        ifm, ifm2, ofm, *chained = map(
-            self._memory, (own[0], own[-1], kernel.ofm, *kernel.chain_operands)
-        )
-        ports = Ports(ifm, ofm, self._fast, ifm2, chain=tuple(chained))
-        cycles = self._npu.best_block_config(shape, ports)[1].cycles
-        restated = _RESTATED_BYTES * (len(kernel.reads) + 1) if kernel.chain else 0
-        return cycles + restated / self._constants.bytes_per_cycle
-
-    def _memory(self, view: View) -> Memory:
-        if view.tensor.value and view.tensor.data is None:
-            return self._arena
-        return self._fast if view.tensor.data is None else self._constants
-
-
-def _is_bricked(view: View) -> bool:
-    tensor = view.tensor
-    return tensor.value is None and tensor.data is None and tensor.shape.depth % BRICK_DEPTH == 0
+def _cycles(kernel: Kernel, costs: Costs) -> float:
+    """With the time to fetch the further commands of a chain."""
+    restated = _RESTATED_BYTES * (len(kernel.reads) + 1) if kernel.chain else 0
+    return costs.cycles(kernel) + costs.load_cycles(restated)

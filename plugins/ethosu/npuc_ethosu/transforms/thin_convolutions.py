@@ -22,6 +22,9 @@ _LONGEST_COPIED_ROW = 256  # elements
 
 def thin_convolution_alternatives(kernel: Kernel, limits: Limits) -> Iterator[list[Kernel]]:
     window, ifm = kernel.window, kernel.ifm
+    is_thin = window.width * ifm.shape.depth <= 2 * limits.input_lanes
+    if kernel.operation is Operation.DEPTHWISE and is_thin:
+        kernel = _as_dense(kernel)
     if (
         kernel.operation is not Operation.CONV
         or not ifm.stride_x == ifm.shape.depth < limits.input_lanes
@@ -42,6 +45,14 @@ def thin_convolution_alternatives(kernel: Kernel, limits: Limits) -> Iterator[li
         parts = [_window_as_channels(kernel, columns) for columns in (*edges, inner)]
         if all(part.ifm.shape.depth > 0 for part in parts):
             yield parts
+
+
+def _as_dense(kernel: Kernel) -> Kernel:
+    """A depthwise convolution as an ordinary one, whose weights between channels are zero."""
+    assert kernel.weights is not None
+    values, depth = kernel.weights.values, kernel.ifm.shape.depth
+    values = values * np.eye(depth, dtype=values.dtype)[:, None, None, :]
+    return kernel._replace(operation=Operation.CONV, weights=replace(kernel.weights, values=values))
 
 
 def _strides_as_channels(kernel: Kernel) -> Kernel:

@@ -38,7 +38,7 @@ def transposed(program: Program, limits: Limits) -> Program | None:
             new = _kernel(kernel, turned)
             most_rows = limits.max_window_height if kernel.weights else limits.max_pool_height
             has_new_setting = not set(kernel_settings(new)) <= set(kernel_settings(kernel))
-            if kernel.chain or new.window.span_y > most_rows or has_new_setting:
+            if new.window.span_y > most_rows or has_new_setting:
                 return None
             kernel = new
         kernels.append(kernel)

@@ -23,7 +23,7 @@ def layers():
     net = Net()
     x = net.conv(net.input((1, 40, 24, 16)), 144, 1)
     y = net.conv(net.depthwise(x, 3, stride=2), 32, 1)
-    y = net.add(y, net.conv(net.max_pool(y, 3, stride=1, padding="SAME"), 32, 3))
+    y = net.add(y, net.conv(net.max_pool(y, 3, stride=1, padding="SAME"), 32, (3, 4)))
     return net.module(net.conv(net.depthwise(y, 5), 16, 3, stride=2))
 
 

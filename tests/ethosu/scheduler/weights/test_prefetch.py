@@ -36,9 +36,11 @@ def test_nothing_is_loaded_if_the_weights_are_in_sram_already():
     assert not commands(scheduled(slow_then_heavy(), "ethos-u55-128-sram-only"), "dma")
 
 
-def test_weights_that_several_commands_read_are_loaded_once():
+@pytest.mark.parametrize("depth", [16, 20])  # a transform rearranges the weights of the first
+def test_weights_that_several_commands_read_are_loaded_once(depth):
     net = Net()
-    compilation = scheduled(net.module(net.conv(net.input((4, 16, 16, 16)), 16, 3)), sram=100_000)
+    y = net.conv(net.input((4, 16, 16, depth)), 16, 3, padding="VALID")
+    compilation = scheduled(net.module(y), sram=100_000)
     assert len(commands(compilation, "conv")) == 4
     assert len(commands(compilation, "dma")) == 1
 

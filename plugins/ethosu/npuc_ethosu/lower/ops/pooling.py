@@ -73,7 +73,9 @@ def average(
     source = b.read(value).centered(zero_point)
     mean = Filter(Operation.AVERAGE_POOL, clamp, rounding=Rounding.NATURAL)
     if is_inside:
-        AVERAGE_SIZE.require(source.dtype is not DType.INT16 or area << 17 <= 2**bits, area)
+        if source.dtype is DType.INT16:
+            AVERAGE_SIZE.require(area << 17 <= 2**bits, area)
+            bits = min(bits, (area << 17).bit_length())  # so that MUL can take the multiplier too
         slide(b, mean._replace(scale=divisor_scale(area, bits)), source, target, windows)
     elif all(s.size <= side and s.stride <= b.limits.max_stride for s in windows):
         slide(b, mean, source, target, windows)
