@@ -105,6 +105,7 @@ class _Linker:
         assert data is not None
         size_bytes = load.end - load.start
         base, at = (CONSTANTS, self._constants.add(data)) if load.is_table else self._stored(run)
+        at += 0 if load.is_table else run.unloaded_bytes
         source = Extent(base, at + load.start, size_bytes)
         destination = Extent(region, address + load.start, size_bytes)
         return DmaJob(source, destination, run.kernel.sources, load.yields)
@@ -141,14 +142,19 @@ class _Linker:
         )
         if run.weights is None or run.operand:
             return job
-        if run.buffer is None:
+        weights, scales = (
+            tuple(self._stream(run, *each) for each in streams)
+            for streams in (run.weights.weights, run.weights.scales)
+        )
+        return job._replace(weights=weights, scales=scales)
+
+    def _stream(self, run: Run, offset: int, size_bytes: int) -> Extent:
+        """Where a run reads one stream of its weights or scales."""
+        if run.buffer is None or offset < run.unloaded_bytes:
             region, base = self._stored(run)
         else:
-            region, base = self._fast_region, self._offsets[run.buffer]
-        return job._replace(
-            weights=tuple(Extent(region, base + at, size) for at, size in run.weights.weights),
-            scales=tuple(Extent(region, base + at, size) for at, size in run.weights.scales),
-        )
+            region, base = self._fast_region, self._offsets[run.buffer] - run.unloaded_bytes
+        return Extent(region, base + offset, size_bytes)
 
     def _operand(self, view: View, row: int, channel: int, shape: Size) -> FeatureMap:
         """The part of an input that goes with a part of the output, to which it is broadcast."""

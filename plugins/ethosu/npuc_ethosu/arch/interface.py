@@ -85,11 +85,18 @@ class WeightEstimate(NamedTuple):
 
 
 class EncodedWeights(NamedTuple):
-    """`weights` and `scales` give an offset in `data` and a length for each of their streams."""
+    """`weights` and `scales` give an offset in `data` and a length for each of their streams.
+
+    The scales come first.
+    """
 
     data: bytes
     weights: tuple[tuple[int, int], ...]
     scales: tuple[tuple[int, int], ...]
+
+    @property
+    def scale_bytes(self) -> int:
+        return sum(size_bytes for _, size_bytes in self.scales)
 
 
 class TableUse(NamedTuple):

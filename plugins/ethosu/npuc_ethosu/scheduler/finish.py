@@ -29,7 +29,10 @@ def finish(trial: Trial[NpuCosts]) -> Candidate:
         operand = kernels.loaded_operands[index] if command.buffer else None
         weights = kernels.encoded(index, channels, config) if kernel.weights or operand else None
         rows, slot = range(first, last), tables[step].slot
-        runs.append(Run(kernel, rows, channels, config, weights, slot, operand=operand))
+        run = Run(kernel, rows, channels, config, weights, slot, operand=operand)
+        if weights and command.buffer and not command.buffer.has_scales:
+            run = run._replace(unloaded_bytes=weights.scale_bytes)
+        runs.append(run)
     starts = [0, *accumulate(Counter(command.step for command in commands).values() or [1])]
     written = tensor_owners(problem.kernels)
     owners = [written.get(unrolled.storages[number].tensor) for number in unrolled.buffer_of]

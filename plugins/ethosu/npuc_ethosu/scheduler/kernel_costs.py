@@ -9,7 +9,7 @@ from typing import NamedTuple
 from npuc.target import Target
 from npuc_ethosu.arch import BRICK_DEPTH, Architecture, BlockConfig, EncodedWeights, KernelCost
 from npuc_ethosu.ir.program import Size
-from npuc_ethosu.ir.shape import Ports, kernel_shape
+from npuc_ethosu.ir.shape import KernelShape, Ports, kernel_shape
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.homes import Homes
 from npuc_ethosu.scheduler.problem import Problem
@@ -127,6 +127,20 @@ class KernelCosts:
             self._known[key] = self._search(index, operands, size, prefetched, like)
         return self._known[key]
 
+    def with_scales_in_place(
+        self, index: int, storages: Sequence[Storage], channels: int
+    ) -> Configured:
+        """As `best` for all rows, if only the weights are prefetched."""
+        operands = [storages[number] for number in self._operands[index]]
+        key = index, channels, tuple([(each.memory, each.bricks) for each in operands])
+        if key not in self._known:
+            config = self.best(index, storages, None, channels).config
+            size = self._kernels[index].ofm.shape._replace(depth=channels)
+            shape, ports = self._work(index, operands, size)
+            cost = self.npu.kernel_cost(shape, config, ports._replace(scales=self._home))
+            self._known[key] = Configured(config, cost)
+        return self._known[key]
+
     def _search(
         self,
         index: int,
@@ -142,6 +156,18 @@ class KernelCosts:
                 each._replace(memory=self.fast.name) if each.tensor is loaded else each
                 for each in operands
             ]
+        npu, weight_format = self.npu, self._estimates[index].format
+        shape, ports = self._work(index, operands, size)
+        if prefetched or not self._kernels[index].weights:
+            return Configured(*npu.best_block_config(shape, ports, weight_format, like))
+        contended, in_place = (ports._replace(weights=m) for m in (self._contended, self._home))
+        config, _ = npu.best_block_config(shape, contended, weight_format, like)
+        return Configured(config, npu.kernel_cost(shape, config, in_place))
+
+    def _work(
+        self, index: int, operands: Sequence[Storage], size: Size
+    ) -> tuple[KernelShape, Ports]:
+        """With the weights prefetched."""
         kernel, estimate, (*inputs, ofm) = self._kernels[index], self._estimates[index], operands
         own = len(inputs) - len(kernel.chain_operands)
         ifm, ifm2, chained = inputs[0], inputs[own - 1], inputs[own:]
@@ -161,11 +187,7 @@ class KernelCosts:
             ports = ports._replace(chain=tuple(memories[each.memory] for each in chained))
         if self.homes.is_resident(kernel):
             ports = ports._replace(weights=self.homes.of(kernel))
-        if prefetched or not kernel.weights:
-            return Configured(*npu.best_block_config(shape, ports, estimate.format, like))
-        contended, in_place = (ports._replace(weights=m) for m in (self._contended, self._home))
-        config, _ = npu.best_block_config(shape, contended, estimate.format, like)
-        return Configured(config, npu.kernel_cost(shape, config, in_place))
+        return shape, ports
 
 
 def _rounded(size_bytes: int) -> int:

@@ -15,7 +15,8 @@ class Run(NamedTuple):
     """One command: some rows and channels of a kernel's output.
 
     Its weights are read from `buffer` or, if that is None, from where the constants are. If it
-    has an `operand`, they are that constant input instead.
+    has an `operand`, they are that constant input instead. The first `unloaded_bytes`, which are
+    the scales or none, are left out of the buffer.
     """
 
     kernel: Kernel
@@ -26,6 +27,7 @@ class Run(NamedTuple):
     table_slot: int
     buffer: int | None = None
     operand: Tensor | None = None
+    unloaded_bytes: int = 0
 
 
 class Load(NamedTuple):

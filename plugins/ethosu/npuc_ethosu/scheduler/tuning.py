@@ -127,6 +127,8 @@ NEAR_TIE_STAGES = 500
 NEAR_LIMIT = 1.12
 # An estimate must be below this share of the best trial so far: it cannot tell smaller gains.
 WORTH_A_TRIAL = 0.99
+# With no budget, speed has so few trials that it can afford closer calls.
+WORTH_A_SPEED_TRIAL = 0.995
 # An allocation may exceed the live bytes by this factor before its cascades count as packing badly.
 PACKING_LOSS = 1.01
 
@@ -201,7 +203,7 @@ REREAD_ROOM = 1.25
 # Free SRAM is not contiguous: this share of a slice is lost between buffers.
 FRAGMENTATION_SHARE = 0.3
 # Slices are taken to be this many to the free SRAM, so that several can load ahead.
-SLICES_IN_ROOM = 8
+SLICES_IN_ROOM = 4
 # Each further slice of a layer is a command, which fills and drains the pipeline.
 SLICE_CYCLES = 150
 # The share of the time reading in place that is lost to loads from the same memory.
@@ -217,6 +219,11 @@ RESTART_CYCLES = 150
 # A command that reads the constants' memory for more than this share of its time would be held
 # back by a load beside it.
 MEMORY_BOUND_SHARE = 0.5
+# A load lets at most so many contended commands pass. It is put off by a cycle only if they gain
+# this much, as later loads are put off with it.
+MOST_PASSED_COMMANDS, DELAY_PRICE = 4, 0.01
+# Scales may stay where the constants are if reading them takes at most this share of the time.
+SCALES_SHARE = 0.3
 # Each slice of weights is a stream of its own, with headers and padding.
 SLICE_OVERHEAD_BYTES = 32
 # Loads further ahead than this multiple of the wanted lead, plus these cycles, only take up room.

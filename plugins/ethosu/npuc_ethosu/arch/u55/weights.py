@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -28,17 +29,13 @@ def encode_weights(
     """The streams for output channels `first` up to but not including `last`."""
     assert kernel.weights is not None
     order = config.block.depth // npu.cores, config.part_kernel_first
-    data, weights, scales = b"", [], []
-    for core in range(npu.cores):
-        channels = slice(first + core, last, npu.cores)
-        values = kernel.weights.values[channels]
-        stream = _scale_stream(kernel.weights, channels)
-        scales.append((len(data), len(stream)))
-        data += stream
-        stream = compress(_ordered(values, kernel, *order, npu)) if len(values) else b""
-        weights.append((len(data), len(stream)))
-        data += stream
-    return EncodedWeights(data, tuple(weights), tuple(scales))
+    shares = [slice(first + core, last, npu.cores) for core in range(npu.cores)]
+    streams = [_scale_stream(kernel.weights, channels) for channels in shares]
+    for values in (kernel.weights.values[channels] for channels in shares):
+        streams.append(compress(_ordered(values, kernel, *order, npu)) if len(values) else b"")
+    sizes = list(map(len, streams))
+    extents = tuple(zip(accumulate(sizes, initial=0), sizes, strict=False))
+    return EncodedWeights(b"".join(streams), extents[npu.cores :], extents[: npu.cores])
 
 
 @lru_cache(maxsize=1024)

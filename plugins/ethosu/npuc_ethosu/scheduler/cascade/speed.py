@@ -49,7 +49,7 @@ def _cheapest(grid: Grid[Model], factors: Array) -> Trial[Model] | None:
     for _ in range(len(scores) + tuning.SPEED_TRIALS):
         row, column = map(int, np.unravel_index(scores.argmin(), scores.shape))
         capacity, promised = int(grid.capacities[column]), scores[row, column]
-        if trials == tuning.SPEED_TRIALS or promised >= tuning.WORTH_A_TRIAL * best_score:
+        if trials == tuning.SPEED_TRIALS or promised >= tuning.WORTH_A_SPEED_TRIAL * best_score:
             break
         if (size_bytes := grid.size_bytes(row)) > capacity:
             scores[row, grid.capacities < size_bytes] = math.inf

@@ -39,8 +39,9 @@ def place_loads(
         # Commands are issued two ahead of the one that runs. This is the last place from which a
         # load starts on time, so it is the least likely to hold the commands behind it up.
         position = min(bisect.bisect_left(begins, start) + 1, load.run)
-        yields = (
-            position > 1 and commands[position - 2].is_memory_bound and start > begins[position - 2]
+        yields = position > 1 and (
+            (commands[position - 2].is_memory_bound and start > begins[position - 2])
+            or (commands[position - 2].is_contended and start >= begins[position - 1])
         )
         yield position, load._replace(yields=yields)
 

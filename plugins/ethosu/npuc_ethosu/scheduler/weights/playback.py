@@ -1,7 +1,7 @@
 """Plays commands and loads forwards in time, so that slow memory works while the MACs do.
 
 Loads go in the order that they are needed. Each is dated back to when the DMA engine fell idle or
-its buffer fell free, whichever is later.
+its buffer fell free, whichever is later. If it has time to spare, it lets contended commands pass.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from npuc.target import Memory
 from npuc_ethosu.arch import Architecture, BlockConfig, KernelCost
 from npuc_ethosu.scheduler import tuning
+from npuc_ethosu.scheduler.weights.contention import Contended, loss_beside_load, quietest_start
 from npuc_ethosu.scheduler.weights.free_list import Extent, FreeList
 
 
@@ -21,6 +22,7 @@ class WeightBuffer(NamedTuple):
     address: int
     size_bytes: int
     free_at: float | None
+    has_scales: bool = True
 
     def taken(self, until: float, holder: Hashable) -> Extent:
         return Extent(self.address, self.address + self.size_bytes, until, holder)
@@ -31,7 +33,8 @@ class Command(NamedTuple):
 
     `buffer` is where their weights are, unless they are read in place. `loading` is when those
     start and end loading, unless they are there already. One that `is_memory_bound` reads so much
-    from the slow memory that a load beside it would hold it back.
+    from the slow memory that a load beside it would hold it back. One that `is_contended` would
+    lose time to a load too, in the fast memory.
     """
 
     step: int
@@ -41,6 +44,7 @@ class Command(NamedTuple):
     buffer: WeightBuffer | None
     loading: tuple[float, float] | None
     is_memory_bound: bool
+    is_contended: bool = False
 
 
 class Playback:
@@ -54,14 +58,18 @@ class Playback:
         self,
         free_list: FreeList,
         source: Memory,
+        fast: Memory,
         npu: Architecture,
         log: list[Command] | None = None,
     ) -> None:
         self.free_list, self.log, self._source, self._npu = free_list, log, source, npu
         self.now = self.loaded_at = self._stopped = 0.0
+        self._fast = fast
+        self._contended: Contended | None = None
 
     def copy(self) -> Playback:
-        other = Playback(FreeList(self.free_list.extents), self._source, self._npu)
+        other = Playback(FreeList(self.free_list.extents), self._source, self._fast, self._npu)
+        other._contended = self._contended
         other.now, other.loaded_at, other._stopped = self.now, self.loaded_at, self._stopped
         return other
 
@@ -84,11 +92,17 @@ class Playback:
         """Whether no command before it could hide any of a load."""
         return buffer.free_at is not None and buffer.free_at >= self.now > 0
 
-    def _load(self, size_bytes: int, free_at: float) -> tuple[float, float]:
-        """Load weights for the next command, and return when that starts and ends."""
+    def _load(self, size_bytes: int, free_at: float, lead: float) -> tuple[float, float]:
+        """Load weights for the next command, and return when that starts and ends.
+
+        It is put off only as far as leaves that `lead`.
+        """
         start = max(self.loaded_at, free_at)
         is_queued = self._npu.dmas_in_flight > 1 and free_at <= self.loaded_at > 0
         cycles = self._dma_cycles(size_bytes) - is_queued * self._source.read_latency
+        if self._contended and self._contended.end > start:
+            start, lost = quietest_start(self._contended, start, self.now - lead - cycles, cycles)
+            self._stopped += lost
         self.loaded_at = start + cycles + tuning.RESTART_CYCLES * (free_at >= self.now > 0)
         self.now = max(self.now, self.loaded_at)
         return start, self.loaded_at
@@ -104,6 +118,13 @@ class Playback:
             size_bytes + tuning.DMA_COMMAND_BYTES
         ) / self._source.bytes_per_cycle + self._source.read_latency
 
+    def loss(self, cost: KernelCost) -> float:
+        """The share of its time that a command would lose to a load beside it."""
+        return loss_beside_load(
+            cost.busy_cycles.get(self._fast.name, 0.0) / cost.cycles,
+            self._source.bytes_per_cycle / self._fast.bytes_per_cycle,
+        )
+
     def run(
         self,
         step: int,
@@ -111,22 +132,27 @@ class Playback:
         config: BlockConfig,
         cost: KernelCost,
         buffer: WeightBuffer | None,
+        lead: float,
     ) -> None:
-        """Run a command, once its weights are in `buffer`."""
+        """Run a command, once its weights are in `buffer`. Later ones want that `lead` by then."""
         loading = None
         if buffer and buffer.free_at is not None:
-            loading = self._load(buffer.size_bytes, buffer.free_at)
+            loading = self._load(buffer.size_bytes, buffer.free_at, lead)
         busy = cost.busy_cycles.get(self._source.name, 0.0)
         is_memory_bound = busy > tuning.MEMORY_BOUND_SHARE * cost.cycles
+        loss = self.loss(cost)
+        begin = self.now
         if self.log is not None:
             self.log.append(
-                Command(step, channels, config, self.now, buffer, loading, is_memory_bound)
+                Command(step, channels, config, begin, buffer, loading, is_memory_bound, loss > 0)
             )
         busy += tuning.KERNEL_COMMAND_BYTES / self._source.bytes_per_cycle
         self._stopped += busy
         self.now += max(cost.cycles - busy, 1)
         if is_memory_bound:
             self.loaded_at = max(self.loaded_at, self.now)
+        elif loss:
+            self._contended = Contended(begin, self.now, loss, self._contended)
 
     def limit_lead(self, cycles: float) -> None:
         """Loads that are earlier than any use for them would only take up room."""

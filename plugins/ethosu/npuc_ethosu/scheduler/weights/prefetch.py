@@ -7,6 +7,7 @@ layer's choice is judged by when it ends and by the lead that it leaves.
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
@@ -27,6 +28,7 @@ class _Slicing(NamedTuple):
 
     score: float
     channels: int
+    loads_scales: bool
     playback: Playback
     busy_cycles: float
 
@@ -60,7 +62,8 @@ class Prefetcher:
 
     def _play(self, log: list[Command] | None) -> Playback:
         kernels = self._kernels
-        playback = Playback(FreeList.empty(self._capacity), kernels.constants, kernels.npu, log)
+        free_list = FreeList.empty(self._capacity)
+        playback = Playback(free_list, kernels.constants, kernels.fast, kernels.npu, log)
         for number, segment in enumerate(self._allocation.segments):
             for claim in self._claims[number]:
                 playback.free_list.claim(claim)
@@ -73,7 +76,7 @@ class Prefetcher:
                 if log is None:
                     playback = best.playback
                 else:
-                    self._play_whole(playback, number, best.channels)
+                    self._play_whole(playback, number, best.channels, best.loads_scales)
         return playback
 
     def _slicings(self, before: Playback, number: int) -> Iterator[_Slicing]:
@@ -81,11 +84,11 @@ class Prefetcher:
         index = self._allocation.segments[number].first
         wanted, slack = self._costs.lead_demands[index]
 
-        def played(channels: int) -> _Slicing:
+        def played(channels: int, loads_scales: bool = True) -> _Slicing:
             playback = before.copy()
-            busy_cycles = self._play_whole(playback, number, channels)
+            busy_cycles = self._play_whole(playback, number, channels, loads_scales)
             saved = tuning.VALUE_OF_LEAD * min(playback.lead_after(slack) - slack, wanted)
-            return _Slicing(playback.cycles - saved, channels, playback, busy_cycles)
+            return _Slicing(playback.cycles - saved, channels, loads_scales, playback, busy_cycles)
 
         depth, load_bytes = self._depth(index), self._kernels.load_bytes[index]
         room = self._capacity - self._allocation.live_bytes[number]
@@ -93,13 +96,28 @@ class Prefetcher:
         for channels in _slice_depths(depth) if self._kernels.least_slice(index) < 1 else [depth]:
             if load_bytes * channels / depth <= room * tuning.WEIGHT_SIZE_MARGIN:
                 yield (tried := played(channels))
+                if self._may_leave_scales(playback=tried.playback, index=index, channels=channels):
+                    yield played(channels, loads_scales=False)
                 scores.append(tried.score)
                 ideal = before.cycles + tried.busy_cycles - tuning.VALUE_OF_LEAD * wanted
                 if tried.score < ideal + 1 or min(scores) < min(scores[-2:]):
                     break
         yield played(_IN_PLACE)
 
-    def _play_whole(self, playback: Playback, number: int, channels: int) -> float:
+    def _may_leave_scales(self, playback: Playback, index: int, channels: int) -> bool:
+        """Scales that are read in place relieve the fast memory, which contended commands need."""
+        kernels = self._kernels
+        kernel = self._problem.kernels[index]
+        if not kernel.weights or self._readers[kernel.weights] > 1 or kernels.homes.base(kernel):
+            return False
+        if not playback.loss(kernels.best(index, self._storages, None, channels).cost):
+            return False
+        cost = kernels.with_scales_in_place(index, self._storages, channels).cost
+        return cost.busy_cycles[kernels.constants.name] <= tuning.SCALES_SHARE * cost.cycles
+
+    def _play_whole(
+        self, playback: Playback, number: int, channels: int, loads_scales: bool = True
+    ) -> float:
         """Returns the cycles that its commands take, without any waits."""
         index, step = self._allocation.segments[number].first, self._unrolled.steps[number].start
         kernels, storages = self._kernels, self._storages
@@ -112,13 +130,21 @@ class Prefetcher:
             if prefetched:
                 if self._readers[kernels.loaded[index]] > 1:
                     holder = kernels.load_key(index, part, chosen.config)
-                buffer = self._find(playback, index, part, chosen.config, holder)
+                if not loads_scales:
+                    chosen = kernels.with_scales_in_place(index, storages, len(part))
+                buffer = self._find(
+                    playback, index, part, chosen.config, holder, loads_scales=loads_scales
+                )
             if prefetched and (buffer is None or playback.would_idle_for(buffer)):
                 in_place = kernels.best(index, storages, None, len(part), False, chosen.config)
                 saved = in_place.cost.cycles - chosen.cost.cycles
                 if buffer is None or saved < kernels.load_cycles(buffer.size_bytes):
                     buffer, chosen = None, in_place
-            playback.run(step, part, *chosen, buffer)
+            rest = kernels.load_cycles(kernels.load_bytes[index]) * (1 - part.stop / depth)
+            lead = self._costs.lead_demands[index].wanted - chosen.cost.cycles * (
+                depth - start
+            ) / len(part)
+            playback.run(step, part, *chosen, buffer, max(lead + rest, 0))
             if buffer:
                 playback.free_list.claim(buffer.taken(playback.now, holder))
             busy_cycles += chosen.cost.cycles
@@ -135,7 +161,7 @@ class Prefetcher:
             if key not in chosen:
                 chosen[key] = self._for_stripe(number, index, last - first, buffer is not None)
             self._load_table(playback, step)
-            playback.run(step, range(self._depth(index)), *chosen[key], buffer)
+            playback.run(step, range(self._depth(index)), *chosen[key], buffer, math.inf)
             if buffer and buffer.free_at is not None:
                 buffers[index] = buffer._replace(free_at=None)
             ends.append(playback.now)
@@ -176,6 +202,7 @@ class Prefetcher:
         config: BlockConfig,
         holder: Hashable,
         is_held: bool = False,
+        loads_scales: bool = True,
     ) -> WeightBuffer | None:
         """Encoding is slow, so a trial does it only to settle a close fit.
 
@@ -184,13 +211,19 @@ class Prefetcher:
         """
         margin, overhead = tuning.WEIGHT_SIZE_MARGIN, tuning.SLICE_OVERHEAD_BYTES
         estimate = self._kernels.load_bytes[index] * len(channels) // self._depth(index)
+        if not loads_scales:
+            estimate -= self._kernels.npu.scale_bytes(len(channels))
+        buffer = None
         if playback.log is None and not is_held:
-            most = round_up(int(estimate * margin) + overhead, ALIGNMENT)
-            if buffer := playback.find(most, holder):
-                return buffer
-        if playback.find(int(estimate / tuning.WEIGHT_SIZE_ERROR) - overhead, holder) is None:
-            return None
-        return playback.find(len(self._kernels.encoded(index, channels, config).data), holder)
+            buffer = playback.find(round_up(int(estimate * margin) + overhead, ALIGNMENT), holder)
+        if not buffer and playback.find(
+            int(estimate / tuning.WEIGHT_SIZE_ERROR) - overhead, holder
+        ):
+            encoded = self._kernels.encoded(index, channels, config)
+            buffer = playback.find(
+                len(encoded.data) - (not loads_scales) * encoded.scale_bytes, holder
+            )
+        return buffer if loads_scales else buffer and buffer._replace(has_scales=False)
 
     def _load_table(self, playback: Playback, step: int) -> None:
         use = self.tables[step]
