@@ -3,11 +3,10 @@
 A record may gain fields, with defaults, at its end: read fields by name rather than unpacking.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from npuc.config.target import Target
@@ -16,8 +15,6 @@ from npuc.ir.cuts import Cut
 from npuc.memory.problem import Buffer
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import click
 
     from npuc.compilation import Compilation
@@ -257,7 +254,7 @@ class Artifact:
     commands: Callable[[], Sequence[Command]] = tuple
     probes: tuple[Probe, ...] = ()
     unconfirmed: tuple[Unconfirmed, ...] = ()
-    parts: tuple[Rows | Artifact, ...] = ()
+    parts: tuple["Rows | Artifact", ...] = ()
 
 
 class Inspection(NamedTuple):
@@ -283,7 +280,7 @@ class Emitter(NamedTuple):
     """An output that `--emit` may name. `emit` gives the bytes of each file, by relative path."""
 
     name: str
-    emit: Callable[[Compilation], Mapping[str, bytes]]
+    emit: Callable[["Compilation"], Mapping[str, bytes]]
 
 
 class ModelFile(NamedTuple):
@@ -340,7 +337,7 @@ class Subcommand(NamedTuple):
     """A command, `npuc <name>`. `load` imports and gives it, and is called only if it is used."""
 
     name: str
-    load: Callable[[], click.Command]
+    load: Callable[[], "click.Command"]
 
 
 class CallingConvention(NamedTuple):

@@ -1,7 +1,5 @@
 """A resolved target: what a target file says once `extends`, units and defaults are applied."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Cuts the head or the tail off a model's main function, at tensors that the user names."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches

@@ -1,7 +1,5 @@
 """The one table of operators, which the reader, writer, verifier, printer and passes consult."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Each is `Output(f(Input(a), Input(b)))`, so that it can stand for a TOSA operato
 RESCALEs and the CLAMP around it. An int48 is held in int64. In a .tflite they are custom operators.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

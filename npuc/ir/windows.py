@@ -1,7 +1,5 @@
 """Which elements of its input an operator reads: sliding windows, resizes and strided slices."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

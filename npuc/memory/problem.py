@@ -1,7 +1,5 @@
 """The arena problem and its answer, with no graph in them. All ranges are half-open."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from npuc.ir import SourceOp, SourceTensor

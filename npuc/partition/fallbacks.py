@@ -1,7 +1,5 @@
 """Explains the operators that stay on the CPU, those with one cause together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 

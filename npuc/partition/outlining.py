@@ -1,7 +1,5 @@
 """Turns each proposed region into a function of its own, and an operator that calls it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 

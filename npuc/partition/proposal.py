@@ -1,7 +1,5 @@
 """Works out a function's regions and their order, as plain data. Nothing is rewritten here."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from graphlib import CycleError
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Where a compile put each operator, and the regions that it made. `npuc.compilation` has them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

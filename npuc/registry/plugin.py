@@ -4,8 +4,6 @@ Each plugin has a pluggy manager of its own. So a call reaches one backend at a 
 has a known author, and a plugin that fails to load leaves nothing behind in the others.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path

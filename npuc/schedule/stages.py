@@ -1,7 +1,5 @@
 """Stages: loops that read and write rows of tensors. Stages and tensors are known by number."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

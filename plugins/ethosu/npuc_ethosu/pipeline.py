@@ -24,7 +24,7 @@ __all__ = ["has_large_rows", "simplified", "tuned", "with_alternatives"]
 
 def simplified(region: Function, npu: Architecture, context: Context, *, for_size: bool) -> Program:
     """Lowers the region, and applies the transforms that always pay."""
-    program = lower(region, npu, for_size=for_size)
+    program = lower(region, npu, for_size=for_size, cache=context.cache)
     checkpoint(program, "lowered", context, for_size)
     kernels = settle_shapes(simplify(program.kernels, for_size=for_size), npu.limits)
     program.kernels = [quickest_elementwise(kernel, npu.limits) for kernel in kernels]

@@ -4,8 +4,6 @@ An operation is a pipeline over output blocks: fetch the input, multiply and acc
 store. The slowest of its units and memories sets its pace.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

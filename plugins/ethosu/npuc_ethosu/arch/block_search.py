@@ -1,7 +1,5 @@
 """The search for the output block that makes an operation quickest, in any generation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 from operator import itemgetter

@@ -4,8 +4,6 @@ Arm's decoder trusts its input, and ends the process if a stream stops early. So
 walks the stream's framing, which needs only the count of symbols in each chunk, not their values.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Scheduled operations with real addresses: the last form before registers."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from npuc.ir import SourceOp

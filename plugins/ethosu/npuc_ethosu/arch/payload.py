@@ -1,7 +1,5 @@
 """The payload that Arm's driver is given: the NPU that it needs, and one command stream."""
 
-from __future__ import annotations
-
 import struct
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ A setting is seen if one of Vela's streams or of TVM's end-to-end tests has it. 
 loaded with every target file, so it imports nothing heavy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple

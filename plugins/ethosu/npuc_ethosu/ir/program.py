@@ -3,8 +3,6 @@
 Lowering writes it and the scheduler reads it. It has no addresses, layouts, stripes or blocks.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
@@ -50,6 +48,8 @@ class Operation(Enum):
     NEAREST = "nearest"  # the two resizes, which have a `sampling`
     BILINEAR = "bilinear"
     GATHER = "gather"  # the pixels of 1xWxC that 1x1xN int32 positions name, to 1xNxC
+
+    __hash__ = object.__hash__  # Enum's own is slow, and these are in the keys of many caches
 
     def __init__(self, value: str) -> None:
         """One that `is_whole` is never cut up. One that `moves` elements takes only NHWC."""
@@ -117,6 +117,8 @@ class Upscale(Enum):
     NONE = "none"
     NEAREST = "nearest"
     ZEROS = "zeros"
+
+    __hash__ = object.__hash__
 
 
 class Window(NamedTuple):
@@ -238,7 +240,7 @@ class Kernel(NamedTuple):
     operand_scales: OperandScales = OperandScales()
     rounding: Rounding = Rounding.DOUBLE
     sources: tuple[SourceOp, ...] = ()
-    chain: tuple[Kernel, ...] = ()
+    chain: tuple["Kernel", ...] = ()
     sampling: tuple[Sampling, ...] = ()  # down and across
 
     @property

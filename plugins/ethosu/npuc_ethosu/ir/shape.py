@@ -1,7 +1,5 @@
 """All that an operation's cost and legal blocks depend on, as small hashable records."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple

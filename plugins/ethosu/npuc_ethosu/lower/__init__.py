@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from npuc.backend import LateRefusalError
 from npuc.ir import Function
 from npuc_ethosu.arch import Architecture
@@ -13,14 +15,20 @@ from npuc_ethosu.lower.rules import UnsupportedError
 __all__ = ["lower"]
 
 
-def lower(region: Function, npu: Architecture, *, for_size: bool = False) -> Program:
+def lower(
+    region: Function,
+    npu: Architecture,
+    *,
+    for_size: bool = False,
+    cache: dict[Any, Any] | None = None,
+) -> Program:
     """The kernels of a region whose operators were all claimed.
 
     With `for_size`, kernels that need less memory or can run in stripes go before the fastest. An
     operator that was claimed on its own is refused late if its input turns out to be a view so
     scattered that it breaks a rule.
     """
-    b = Builder(npu, set(region.results), for_size=for_size)
+    b = Builder(npu, set(region.results), for_size=for_size, cache=cache)
     for value in region.params:
         b.boundary(value)
     try:

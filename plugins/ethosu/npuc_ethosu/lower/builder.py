@@ -1,19 +1,19 @@
 """Keeps track of where each value lies while a program is written."""
 
-from __future__ import annotations
-
-from collections.abc import Container, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Container, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from npuc.ir import Array, Value
-from npuc_ethosu.arch import Architecture
+from npuc.ir import Array, Op, Value
+from npuc_ethosu.arch import Architecture, Limits
 from npuc_ethosu.ir.program import (
     Tensor,
 )
 from npuc_ethosu.lower.emitter import Emitter
 from npuc_ethosu.lower.strided import Strided, dense, size_of, storage_type
+
+_Result = TypeVar("_Result")
 
 
 class Padded(NamedTuple):
@@ -65,15 +65,34 @@ class Builder(Emitter):
     """
 
     def __init__(
-        self, npu: Architecture, exposed: Container[Value] = (), *, for_size: bool = False
+        self,
+        npu: Architecture,
+        exposed: Container[Value] = (),
+        *,
+        for_size: bool = False,
+        cache: dict[Any, Any] | None = None,
     ) -> None:
         super().__init__(npu, for_size=for_size)
+        self._cache = {} if cache is None else cache
         self.padded: dict[Value, Padded] = {}
         self.lookups: dict[Value, Lookup] = {}
         self.indices: dict[Value, Index] = {}
         self.masks: dict[Value, Strided] = {}  # bools as -1 and 0
         self.exposed = exposed
         self._places: dict[Value, Strided] = {}
+
+    def remembered(self, op: Op, make: Callable[[Op, Limits], _Result]) -> _Result:
+        """What `make` works out from an operator's types and constants alone.
+
+        An operator is lowered on trial, and its copy in a region once for each goal. They share
+        this, by a `cache` that lasts for the compile.
+        """
+        facts = [fact for v in (*op.inputs, *op.outputs) for fact in (v and v.type, v and v.data)]
+        key = make, op.kind, op.attrs, *map(id, facts)
+        if key not in self._cache:
+            self._cache[key] = make(op, self.limits), facts  # which keeps their ids their own
+        result: _Result = self._cache[key][0]
+        return result
 
     def place(self, value: Value) -> Strided:
         """The value as it lies, perhaps transposed. One that is not computed here is an input."""

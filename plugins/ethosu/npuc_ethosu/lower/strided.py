@@ -37,7 +37,7 @@ class Strided(NamedTuple):
         return self.centered(0)
 
     def centered(self, zero_point: int) -> Strided:
-        return self._replace(zero_point=zero_point)
+        return self if zero_point == self.zero_point else Strided(*self[:-1], zero_point)
 
     def cut(self, axis: int, start: int, count: int, step: int = 1) -> Strided:
         """`count` positions along `axis`, `step` apart."""
@@ -47,12 +47,18 @@ class Strided(NamedTuple):
         shape, strides = list(self.shape), list(self.strides)
         shape[axis], strides[axis] = count, strides[axis] * step
         offset = self.offset + start * self.strides[axis]
-        return self._replace(shape=tuple(shape), strides=tuple(strides), offset=offset)
+        return Strided(
+            self.tensor, tuple(shape), tuple(strides), offset, self.dtype, self.zero_point
+        )
 
     def pick(self, axis: int, index: int) -> Strided:
         """One position along `axis`, without that axis."""
-        rank = len(self.shape)
-        return self.cut(axis, index, 1).transposed(a for a in range(rank) if a != axis % rank)
+        shape, strides = list(self.shape), list(self.strides)
+        SHAPES.require(0 <= index < shape.pop(axis), list(self.shape))
+        offset = self.offset + index * strides.pop(axis)
+        return Strided(
+            self.tensor, tuple(shape), tuple(strides), offset, self.dtype, self.zero_point
+        )
 
     def transposed(self, order: Iterable[int]) -> Strided:
         axes = list(order)

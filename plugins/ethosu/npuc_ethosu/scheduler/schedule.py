@@ -1,7 +1,5 @@
 """A finished schedule: everything about a region's commands but their addresses."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The costs of whole stages, once the layouts of their tensors are chosen."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import accumulate

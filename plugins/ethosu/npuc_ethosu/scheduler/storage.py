@@ -1,7 +1,5 @@
 """How a tensor is laid out in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

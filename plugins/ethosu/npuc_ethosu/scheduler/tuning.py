@@ -3,8 +3,6 @@
 None of them affects whether a schedule is correct. Facts of the hardware are the architecture's.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

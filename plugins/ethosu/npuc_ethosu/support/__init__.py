@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from npuc.backend import Claim, Context, Refusal
 from npuc.ir import DType, Function, Op
@@ -18,19 +19,19 @@ _RANGE_SOURCES = ("ARG_MAX", "ARG_MIN", "CAST")
 
 
 def annotate(function: Function, context: Context) -> Iterator[Claim | Refusal]:
-    npu = context.options.npu
     exposed = {*function.params, *function.results}
+    builder = partial(Builder, context.options.npu, exposed, cache=context.cache)
     island_from = {island[0]: island for island in float_islands.find(function)}
     for island in island_from.values():
-        objection = _objection(island, Builder(npu, exposed))
+        objection = _objection(island, builder())
         has_floats = any(value.dtype is DType.FLOAT32 for op in island for value in op.outputs)
         if objection is None:
             yield Claim(tuple(island), "float-island" if has_floats else "threshold")
         elif has_floats and objection.rule != FLOAT.name:
             yield from (objection._replace(op=op) for op in island)
     for op in function.ops:
-        yield _objection([op], Builder(npu, exposed)) or Claim((op,))
-    for group in _index_arithmetic(function, Builder(npu, exposed), island_from):
+        yield _objection([op], builder()) or Claim((op,))
+    for group in _index_arithmetic(function, builder(), island_from):
         yield Claim(group, "index-arithmetic")
 
 

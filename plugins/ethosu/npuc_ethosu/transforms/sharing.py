@@ -21,7 +21,9 @@ def share_weights(program: Program) -> Program:
             return kernel
         alike = seen[id(own.biases), id(own.multipliers), id(own.shifts), own.values.shape]
         for other in alike:
-            if other is own or np.array_equal(other.values, own.values):
+            if other is own:
+                return kernel
+            if np.array_equal(other.values, own.values):
                 return kernel._replace(weights=other)
         alike.append(own)
         return kernel

@@ -4,8 +4,6 @@ The hardware's order pads windows and channels with zeros. Coded among the weigh
 bits, and coded as runs they add a bit to every weight. In a slice of their own each takes a bit.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Follows a stream's registers, and rewrites away the settings that only let commands overlap."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum

@@ -3,8 +3,6 @@
 This module is loaded with every target file, so it imports nothing heavy.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from npuc_ethosu.arch.settings import Permits

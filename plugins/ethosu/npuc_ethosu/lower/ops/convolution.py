@@ -50,6 +50,11 @@ def _filter(op: Op, limits: Limits, source: Value, values: Array, bias: Value | 
 
 
 def _convolution(op: Op, b: Builder) -> None:
+    value, (action, windows) = op.input(0), b.remembered(op, _filter_and_windows)
+    convolve(b, action, value, value.zero_point, b.write(op.output), list(windows))
+
+
+def _filter_and_windows(op: Op, limits: Limits) -> tuple[Filter, list[Window1D]]:
     value = op.input(0)
     require_rank(4, op.input(1))
     values = parameters.centered_weights(op.input(1), value, symmetric=True)
@@ -60,8 +65,7 @@ def _convolution(op: Op, b: Builder) -> None:
     windows = operator_windows(op, height, width)
     groups, leftover = divmod(value.shape[3], group_depth)
     SHAPES.require(not leftover and channels % groups == 0, list(value.shape))
-    action = _filter(op, b.limits, value, values, op.optional(2))
-    convolve(b, action, value, value.zero_point, b.write(op.output), windows)
+    return _filter(op, limits, value, values, op.optional(2)), windows
 
 
 def convolve(

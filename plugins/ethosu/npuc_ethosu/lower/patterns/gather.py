@@ -1,7 +1,5 @@
 """Picks constant positions along an axis, with as few strided copies as cover them."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

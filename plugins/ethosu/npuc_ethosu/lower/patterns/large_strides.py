@@ -4,8 +4,6 @@ The blocks take no more room than the input, and each kernel that makes them wri
 so a cascade needs only a stripe of them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 An NPU that transposes as it writes needs only to swap width and depth: strides do the rest.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """How a window moves along one axis, and how those that the hardware has make up any other."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

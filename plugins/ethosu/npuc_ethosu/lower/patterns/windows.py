@@ -1,7 +1,5 @@
 """Slides any window over a feature map, with kernels within the architecture's limits."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

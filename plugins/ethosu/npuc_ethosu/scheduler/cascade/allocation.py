@@ -1,7 +1,5 @@
 """Gives the feature maps of a partition their addresses. Weights get theirs later."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

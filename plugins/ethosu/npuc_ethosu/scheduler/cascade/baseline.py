@@ -1,7 +1,5 @@
 """What a region takes with no cascades. The search measures its prices and limits against this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """All that the search asks about an NPU. It is private to this plugin, and may change."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeVar
 

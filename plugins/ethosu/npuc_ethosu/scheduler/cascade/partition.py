@@ -1,7 +1,5 @@
 """A division of a region's stages into whole layers and cascades."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import NamedTuple
 

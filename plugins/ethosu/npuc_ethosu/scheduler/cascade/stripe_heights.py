@@ -4,8 +4,6 @@ A plan does not depend on where cascades begin and end, so the cost of any run o
 over it. Arrays here are indexed [plan, stage] or [plan, tensor].
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,8 +28,13 @@ class StripePlans(NamedTuple):
 
 
 class _Choices(NamedTuple):
+    """`heights` is [stage, choice], the others [plan, stage, choice].
+
+    A stage with fewer choices than others repeats its last, which is to run whole.
+    """
+
     heights: Array
-    cycles: Array  # [plan, height]
+    cycles: Array
     weight_bytes: Array
 
 
@@ -48,7 +51,6 @@ def plan_stripes(
     Only the stages in the mask `striped` get stripes. Prices skip some heights, so each of
     `uniform_heights` is also given to all stages, with weights held and in place.
     """
-    prices = prices[:, None]
     parts = [_uniform(model, uniform_heights, cycles_per_stripe)] if uniform_heights else []
     uniform_plans = sum(len(heights) for heights, _, _ in parts)
     parts += [_for_family(model, family, striped, prices, cycles_per_stripe) for family in families]
@@ -63,82 +65,81 @@ def plan_stripes(
 def _for_family(
     model: CostModel, family: tuning.Family, striped: Array, prices: Array, cycles_per_stripe: float
 ) -> tuple[Array, Array, Array]:
-    problem, unstriped = model.problem, family._replace(heights=())
-    choices = [
-        _choices(model, index, family if striped[index] else unstriped, prices, cycles_per_stripe)
-        for index in range(len(problem.stages))
-    ]
-    picks = _cheapest_chain(problem, choices, prices)
-    rows = np.arange(len(prices))
-    pairs = list(zip(choices, picks, strict=True))
-    heights = np.stack([choice.heights[pick] for choice, pick in pairs], axis=1)
-    cycles = np.stack([choice.cycles[rows, pick] for choice, pick in pairs], axis=1)
-    weight_bytes = np.stack([choice.weight_bytes[rows, pick] for choice, pick in pairs], axis=1)
-    return heights, cycles, weight_bytes
+    choices = _choices(model, family, striped, prices, cycles_per_stripe)
+    picks = _cheapest_chain(model.problem, choices, prices[:, None])
+    return _picked(choices, np.arange(len(prices)), picks)
 
 
 def _uniform(
     model: CostModel, heights: Sequence[int], cycles_per_stripe: float
 ) -> tuple[Array, Array, Array]:
-    prices = np.array([[0], [np.finfo(np.float32).max]])  # weights are free, or never worth it
-    columns = []
-    for index in range(len(model.problem.stages)):
-        choice = _choices(model, index, tuning.Family(heights), prices, cycles_per_stripe)
-        picks = np.minimum(np.searchsorted(choice.heights, heights), len(choice.heights) - 1)
-        by_plan = np.tile(choice.heights, (len(prices), 1)), choice.cycles, choice.weight_bytes
-        columns.append([each[:, picks].ravel() for each in by_plan])
-    all_heights, cycles, weight_bytes = (np.stack(c, axis=1) for c in zip(*columns, strict=True))
-    return all_heights, cycles, weight_bytes
+    prices = np.array([0, np.finfo(np.float32).max])  # weights are free, or never worth it
+    striped = np.ones(len(model.problem.stages), bool)
+    choices = _choices(model, tuning.Family(heights), striped, prices, cycles_per_stripe)
+    picks = (choices.heights[:, :-1] < np.array(heights)[:, None, None]).sum(axis=2)
+    plans = np.arange(len(prices)).repeat(len(heights))
+    return _picked(choices, plans, np.tile(picks, (len(prices), 1)))
+
+
+def _picked(choices: _Choices, plans: Array, picks: Array) -> tuple[Array, Array, Array]:
+    """Each row of `picks` has a choice for every stage, at the price of one of `plans`."""
+    where = plans[:, None], np.arange(picks.shape[1]), picks
+    return choices.heights[where[1:]], choices.cycles[where], choices.weight_bytes[where]
 
 
 def _choices(
-    model: CostModel, index: int, family: tuning.Family, prices: Array, cycles_per_stripe: float
+    model: CostModel, family: tuning.Family, striped: Array, prices: Array, cycles_per_stripe: float
 ) -> _Choices:
-    stage = model.problem.stages[index]
-    heights = [h for h in family.heights if h % stage.granule == 0 and h < stage.iterations]
-    heights.append(stage.iterations)
-    weights = model.weights[index]
-    load = weights.size_bytes * weights.can_prefetch
-    prefetched, in_place = (
-        np.array([model.striped_cycles(index, height, held or not load) for height in heights])
-        for held in (True, False)
-    )
-    prefetched = prefetched + weights.load_cycles
-    holds = (prefetched + prices * load < in_place) & family.holds_weights
-    commands = -(-stage.iterations // np.array(heights)) - 1
+    loads, rows = [each.size_bytes * each.can_prefetch for each in model.weights], []
+    for index, (stage, load) in enumerate(zip(model.problem.stages, loads, strict=True)):
+        offered = family.heights if striped[index] else ()
+        row = []
+        for height in *(h for h in offered if h < stage.iterations), stage.iterations:
+            if height % stage.granule == 0 or height == stage.iterations:
+                held = model.striped_cycles(index, height, True)
+                row.append(
+                    (height, held, model.striped_cycles(index, height, False) if load else held)
+                )
+        rows.append(row + row[-1:] * (len(family.heights) + 1 - len(row)))
+    heights, prefetched, in_place = np.array(rows).transpose(2, 0, 1)
+    heights, load_bytes = heights.astype(np.int64), np.array(loads)[:, None]
+    prefetched += np.array([each.load_cycles for each in model.weights])[:, None]
+    holds = (prefetched + prices[:, None, None] * load_bytes < in_place) & family.holds_weights
+    commands = -(-heights[:, -1:] // heights) - 1
     cycles = np.where(holds, prefetched, in_place) + commands * cycles_per_stripe
-    return _Choices(np.array(heights), cycles, holds * load)
+    return _Choices(heights, cycles, holds * load_bytes)
 
 
-def _cheapest_chain(problem: Problem, choices: list[_Choices], prices: Array) -> list[Array]:
+def _cheapest_chain(problem: Problem, choices: _Choices, prices: Array) -> Array:
     """Viterbi along the stages: a buffer between neighbours holds the larger of their stripes."""
-    total = np.zeros((len(prices), 1))
-    produced, previous_output = np.zeros(1), -1
-    trail = []
-    for stage, choice in zip(problem.stages, choices, strict=True):
-        between, others = np.zeros(len(choice.heights)), np.zeros(len(choice.heights))
+    rates, previous_output = [], -1
+    for stage in problem.stages:
+        between = others = 0.0
         for access in stage.reads:
-            read = _stripe_bytes(problem, access, choice.heights)
             if access.tensor == previous_output:
-                between = read
+                between = _bytes_per_row(problem, access)
             else:
-                others += read
-        buffers = np.maximum(produced[:, None], between) + others
-        through = total[:, :, None] + prices[:, :, None] * buffers
-        trail.append(through.argmin(axis=1))
-        total = through.min(axis=1) + choice.cycles + prices * choice.weight_bytes
-        produced = _stripe_bytes(problem, stage.write, choice.heights)
+                others += _bytes_per_row(problem, access)
+        rates.append((between, others, _bytes_per_row(problem, stage.write)))
         previous_output = stage.write.tensor
-    picks = [(total + prices * produced).argmin(axis=1)]
+    read, unshared, produced = np.array(rates).T[:, :, None] * choices.heights
+    before = np.vstack([np.zeros_like(produced[:1]), produced[:-1]])
+    buffers = np.maximum(before[:, None, :], read[:, :, None]) + unshared[:, :, None]
+    own = choices.cycles + prices[:, :, None] * choices.weight_bytes
+    total, trail = np.zeros_like(own[:, 0]), []
+    for index, each in enumerate(buffers):
+        through = total[:, None, :] + prices[:, :, None] * each
+        trail.append(through.argmin(axis=2))
+        total = through.min(axis=2) + own[:, index]
+    plans, picks = np.arange(len(prices)), [(total + prices * produced[-1]).argmin(axis=1)]
     for best_before in trail[:0:-1]:
-        picks.append(best_before[np.arange(len(prices)), picks[-1]])
-    return picks[::-1]
+        picks.append(best_before[plans, picks[-1]])
+    return np.array(picks[::-1]).T
 
 
-def _stripe_bytes(problem: Problem, access: Access, heights: Array) -> Array:
-    """The bytes that an access moves on by with each stripe."""
-    row_bytes = problem.storages[access.tensor].row_bytes
-    return heights * (access.stride * row_bytes / access.divisor)
+def _bytes_per_row(problem: Problem, access: Access) -> float:
+    """The bytes that an access moves on by with each row of a stripe."""
+    return access.stride * problem.storages[access.tensor].row_bytes / access.divisor
 
 
 def _rolling_buffers(problem: Problem, heights: Array) -> tuple[Array, Array]:

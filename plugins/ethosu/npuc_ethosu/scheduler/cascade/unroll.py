@@ -1,7 +1,5 @@
 """Turns segments into stripes, and stripes into the exact bytes that each tensor needs when."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple

@@ -5,8 +5,6 @@ for longer than they load build up a lead, and layers that load for longer use i
 layer's choice is judged by when it ends and by the lead that it leaves.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
