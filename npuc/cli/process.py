@@ -19,7 +19,7 @@ def main() -> None:
     if not {"run", "verify"}.intersection(sys.argv[1:3]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and graphs make many objects that all live on, so frequent collections find nothing.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
 
     from npuc.cli.app import execute
 

@@ -52,7 +52,7 @@ def generate(
     jobs = list(_Linker(schedule, offsets, constants, context, state).jobs())
     # State takes the bases that further memories for weights would have.
     target = replace(context.target, weight_memories=()) if state else context.target
-    stream, estimate = restrained(npu.assemble(jobs), npu, target)
+    stream, estimate, settings = restrained(npu.assemble(jobs), npu, target)
     return StreamArtifact(
         jobs=tuple(jobs),
         estimate=estimate,
@@ -62,7 +62,7 @@ def generate(
         costs=_costs(schedule, jobs, estimate),
         commands=partial(describe, jobs),
         probes=tuple(_probes(schedule.runs)),
-        unconfirmed=unconfirmed(stream, npu),
+        unconfirmed=unconfirmed(settings, npu),
     )
 
 

@@ -32,10 +32,14 @@ def inspect(op: Op, target: Target | None) -> Inspection:
         return listing(data)
 
     if target is None:
-        return Inspection(npu.name, None, listing, unconfirmed=unconfirmed(stream, npu))
+        return Inspection(npu.name, None, listing, unconfirmed=unconfirmed(stream.settings(), npu))
     cycles = stream.estimate(replace(target, weight_memories=())).cycles  # Only C uses those.
     return Inspection(
-        npu.name, cycles, listing, _mismatches(npu.name, target), unconfirmed(stream, npu)
+        npu.name,
+        cycles,
+        listing,
+        _mismatches(npu.name, target),
+        unconfirmed(stream.settings(), npu),
     )
 
 

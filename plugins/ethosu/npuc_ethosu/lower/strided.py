@@ -37,7 +37,7 @@ class Strided(NamedTuple):
         return self.centered(0)
 
     def centered(self, zero_point: int) -> Strided:
-        return self if zero_point == self.zero_point else Strided(*self[:-1], zero_point)
+        return self if zero_point == self.zero_point else self._replace(zero_point=zero_point)
 
     def cut(self, axis: int, start: int, count: int, step: int = 1) -> Strided:
         """`count` positions along `axis`, `step` apart."""
@@ -47,18 +47,14 @@ class Strided(NamedTuple):
         shape, strides = list(self.shape), list(self.strides)
         shape[axis], strides[axis] = count, strides[axis] * step
         offset = self.offset + start * self.strides[axis]
-        return Strided(
-            self.tensor, tuple(shape), tuple(strides), offset, self.dtype, self.zero_point
-        )
+        return self._laid(shape, strides, offset)
 
     def pick(self, axis: int, index: int) -> Strided:
         """One position along `axis`, without that axis."""
         shape, strides = list(self.shape), list(self.strides)
         SHAPES.require(0 <= index < shape.pop(axis), list(self.shape))
         offset = self.offset + index * strides.pop(axis)
-        return Strided(
-            self.tensor, tuple(shape), tuple(strides), offset, self.dtype, self.zero_point
-        )
+        return self._laid(shape, strides, offset)
 
     def transposed(self, order: Iterable[int]) -> Strided:
         axes = list(order)
@@ -74,7 +70,7 @@ class Strided(NamedTuple):
         axes = list(zip(self.shape, self.strides, shape[extra:], strict=False))
         SHAPES.require(extra >= 0 and all(old in (1, new) for old, _, new in axes), list(shape))
         strides = (0,) * extra + tuple(stride if old > 1 else 0 for old, stride, _ in axes)
-        return self._replace(shape=shape, strides=strides)
+        return self._laid(shape, strides, self.offset)
 
     def try_reshape(self, shape: Shape) -> Strided | None:
         """The same elements in the same order, unless no strides can describe that."""
@@ -88,13 +84,19 @@ class Strided(NamedTuple):
                 return None
             strides.append(stride)
             left, stride = left // length, stride * length
-        return self._replace(shape=shape, strides=tuple(reversed(strides)))
+        return self._laid(shape, reversed(strides), self.offset)
 
     def reshaped(self, *shape: int) -> Strided:
         """For a reshape that the caller knows to be possible, such as one that splits an axis."""
         result = self.try_reshape(shape)
         assert result is not None
         return result
+
+    def _laid(self, shape: Iterable[int], strides: Iterable[int], offset: int) -> Strided:
+        """Lowering does little else, and `_replace` takes three times as long."""
+        return Strided(
+            self.tensor, tuple(shape), tuple(strides), offset, self.dtype, self.zero_point
+        )
 
     def parts(self, dtype: DType) -> Strided:
         """Each element's bits as a narrower type, lowest first, along a new last axis."""

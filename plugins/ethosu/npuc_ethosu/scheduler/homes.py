@@ -23,6 +23,8 @@ class Homes:
 
     def is_resident(self, kernel: Kernel) -> bool:
         """Whether its weights were moved to where a prefetch could gain nothing."""
+        if not self._homes:
+            return False
         home = self.of(kernel)
         is_moved = home.name != self._target.layout.constants
         return is_moved and home.bytes_per_cycle >= self._fast.bytes_per_cycle

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from npuc.target import Target
@@ -16,6 +17,8 @@ from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.source import NO_BLOCKS, is_source, source_cost
 from npuc_ethosu.scheduler.storage import Storage
 from npuc_ethosu.scheduler.weights.operands import as_weights, loadable_operand, operand_load_bytes
+
+_PLACE = attrgetter("memory", "bricks")
 
 
 class Configured(NamedTuple):
@@ -53,7 +56,8 @@ class KernelCosts:
         self._contended = replace(self._home, bytes_per_cycle=rate)
         self._known: dict[Hashable, Configured] = {}
         self._operands = [
-            [access.tensor for access in (*stage.reads, stage.write)] for stage in problem.stages
+            itemgetter(*(access.tensor for access in (*stage.reads, stage.write)))
+            for stage in problem.stages
         ]
         self._estimates = [npu.estimate_weights(k, self.homes.of(k)) for k in problem.kernels]
         self.loaded_operands = [
@@ -115,24 +119,23 @@ class KernelCosts:
 
         It can use weights that were encoded for the configuration `like`.
         """
-        operands = [storages[number] for number in self._operands[index]]
         has_nothing_to_load = not self.load_bytes[index] or self.constants is self.fast
         prefetched = has_nothing_to_load or (prefetched and self.can_prefetch)
         height, width, depth = self._kernels[index].ofm.shape
         rows, channels = rows or height, channels or depth
-        places = tuple([(each.memory, each.bricks) for each in operands])
-        key = index, rows, channels, prefetched, like, places
-        if key not in self._known:
+        operands = self._operands[index](storages)
+        key = index, rows, channels, prefetched, like, *map(_PLACE, operands)
+        if (found := self._known.get(key)) is None:
             size = Size(rows, width, channels)
-            self._known[key] = self._search(index, operands, size, prefetched, like)
-        return self._known[key]
+            found = self._known[key] = self._search(index, operands, size, prefetched, like)
+        return found
 
     def with_scales_in_place(
         self, index: int, storages: Sequence[Storage], channels: int
     ) -> Configured:
         """As `best` for all rows, if only the weights are prefetched."""
-        operands = [storages[number] for number in self._operands[index]]
-        key = index, channels, tuple([(each.memory, each.bricks) for each in operands])
+        operands = self._operands[index](storages)
+        key = index, channels, *map(_PLACE, operands)
         if key not in self._known:
             config = self.best(index, storages, None, channels).config
             size = self._kernels[index].ofm.shape._replace(depth=channels)

@@ -11,7 +11,7 @@ from npuc.ir import Function, Value
 from npuc_ethosu.ir.program import Program
 from npuc_ethosu.pipeline import has_large_rows, simplified, tuned, with_alternatives
 from npuc_ethosu.scheduler import tuning
-from npuc_ethosu.scheduler.cascade.baseline import Baseline, measure_baseline
+from npuc_ethosu.scheduler.cascade.baseline import Baseline, ideal_cycles, measure_baseline
 from npuc_ethosu.scheduler.cascade.search import Search
 from npuc_ethosu.scheduler.homes import Homes
 from npuc_ethosu.scheduler.kernel_costs import KernelCosts
@@ -61,11 +61,11 @@ class Variants:
         found = [Variant.FOR_SPEED]
         if not self.is_small:
             return found
-        cycles = self._baseline(Variant.FOR_SPEED).ideal_cycles
-        if self._lowerings_differ and self._baseline(Variant.FOR_SIZE).ideal_cycles < cycles:
+        cycles = ideal_cycles(self.costs(Variant.FOR_SPEED))
+        if self._lowerings_differ and ideal_cycles(self.costs(Variant.FOR_SIZE)) < cycles:
             found.append(Variant.FOR_SIZE)
         cycles *= tuning.WORTH_TRANSPOSING
-        if self._transposed and self._baseline(Variant.TRANSPOSED).ideal_cycles < cycles:
+        if self._transposed and ideal_cycles(self.costs(Variant.TRANSPOSED)) < cycles:
             found.append(Variant.TRANSPOSED)
         return found
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import partial
 
 from npuc.target import Target
 from npuc_ethosu.arch import COMMAND_BYTES, Architecture
@@ -32,13 +33,16 @@ def choose_alternatives(
         program = through_cache(program, costs.arena, costs.fast, npu)
     readers = Counter(view.tensor for kernel in program.kernels for view in kernel.reads)
 
-    def cycles(sequence: list[Kernel]) -> float:
+    def cycles(sequence: list[Kernel], is_rough: bool = False) -> float:
         total = 0.0
         for kernel in sequence:
             height, _, depth = kernel.ofm.shape
             flash_bytes = COMMAND_BYTES * (height if for_size else 1)
-            if kernel.weights:
-                flash_bytes += npu.estimate_weights(kernel).size_bytes + npu.scale_bytes(depth)
+            if weights := kernel.weights:
+                encoded = (
+                    weights.values.size if is_rough else npu.estimate_weights(kernel).size_bytes
+                )
+                flash_bytes += encoded + npu.scale_bytes(depth)
             total += costs.cycles(kernel) + costs.load_cycles(flash_bytes)
         return total
 
@@ -56,4 +60,6 @@ def choose_alternatives(
         if not for_size:  # whose rows would all have to exist at once
             alternatives += filter(None, [strips_first(kernel, npu.limits)])
         choices.append([[kernel], *alternatives])
-    return Program(cheapest(choices, cycles, npu.permits, for_size=for_size), program.tensors)
+    rough_cycles = partial(cycles, is_rough=True)
+    kernels = cheapest(choices, cycles, rough_cycles, npu.permits, for_size=for_size)
+    return Program(kernels, program.tensors)

@@ -24,11 +24,15 @@ _OVERSTATED = {Setting.OVERLAPPING_PIXELS: 0.03}
 def cheapest(
     choices: Sequence[Sequence[Form]],
     cycles: Callable[[Form], float],
+    rough_cycles: Callable[[Form], float],
     permits: Permits,
     *,
     for_size: bool,
 ) -> list[Kernel]:
-    """One of the forms of each step, or its plain form. Each setting is weighed once, for all."""
+    """One of the forms of each step, or its plain form. Each setting is weighed once, for all.
+
+    `rough_cycles` is quicker to ask than `cycles`, and good enough for the total of all steps.
+    """
 
     def quickest(forms: Sequence[Form]) -> Form:
         return min(forms, key=cycles) if len(forms) > 1 else forms[0]
@@ -51,7 +55,7 @@ def cheapest(
             plain[step] = quickest([f for f in forms if setting not in _settings(f)] or forms)
         if setting not in banned:
             saved = sum(cycles(plain[step]) - cycles(chosen[step]) for step in users)
-            total = total or (saved > 0 and sum(map(cycles, chosen)))
+            total = total or (saved > 0 and sum(map(rough_cycles, chosen)))
             saved -= _OVERSTATED.get(setting, 0) * total
             if permits.pays([setting], saved, total) or permits.pays(
                 [setting], *_saved_bytes(chosen, plain, for_size)

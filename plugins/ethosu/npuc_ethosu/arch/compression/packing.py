@@ -143,16 +143,19 @@ def _golomb_rice(codes: Array, counts: Array, divisor: int) -> tuple[Array, Arra
     symbols.ravel()[ends + (spare.cumsum() - spare - 1).repeat(counts)] = quotients & 1
 
     halves = symbols.reshape(-1, _HALF) @ _TERNARY
-    (above, twos, nonzero, ended), second = (_half_chunks()[:, halves[n::2]] for n in (0, 1))
+    (above, twos, nonzero, ended), second = (
+        _half_chunks().take(halves[n::2], axis=1) for n in (0, 1)
+    )
     unary = above | second[0] << _HALF | (twos | second[1] << nonzero) << CHUNK_SYMBOLS
     ended += second[3]
     ended[lasts] -= spare
 
-    # A running sum may wrap around, but the difference across one chunk is still its remainders.
+    # Running counts and sums may wrap around, but their differences within a chunk still hold.
     done = ended.cumsum()
-    ranks = np.arange(len(codes)) - (done - ended).repeat(ended)
+    ranks = np.arange(len(codes)).astype(np.uint8) - (done - ended).astype(np.uint8).repeat(ended)
     sums = np.zeros(len(codes) + 1, np.int64)
-    np.cumsum((codes & (1 << divisor) - 1) << divisor * ranks, out=sums[1:])
+    np.left_shift(codes & (1 << divisor) - 1, divisor * ranks, out=sums[1:], dtype=np.int64)
+    sums.cumsum(out=sums)
 
     # Each chunk's symbols change places with the remainders before them, unless a slice ends there.
     fields, widths = np.empty((2, 2 * len(unary)), np.int64)

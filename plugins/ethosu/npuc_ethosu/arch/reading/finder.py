@@ -76,15 +76,15 @@ class Finder(ABC, Generic[_Code]):
 
     def _with_blockdep_0(self, waiting: set[int]) -> list[tuple[_Code, int]]:
         rewritten: list[tuple[_Code, int]] = []
-        given, current = 0, None
-        for index, (code, value) in enumerate(self._commands):
+        given, current, kernel_codes = 0, None, self.kernel_codes
+        for index, command in enumerate(self._commands):
+            code, value = command
             if code is self._blockdep:
                 given = value
                 continue
-            wanted = 0 if index in waiting else given
-            if code in self.kernel_codes and current != wanted:
+            if code in kernel_codes and current != (wanted := 0 if index in waiting else given):
                 rewritten.append((self._blockdep, current := wanted))
-            rewritten.append((code, value))
+            rewritten.append(command)
         return rewritten
 
     def _with_seen_dma_waits(self) -> list[tuple[_Code, int]]:

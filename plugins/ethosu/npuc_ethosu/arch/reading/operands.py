@@ -56,8 +56,8 @@ class Operand(NamedTuple):
         heights = top_left, top_right, height - top_left, height - top_right
         spans = []
         for base, rows, columns in zip(bases, heights, (left, width - left) * 2, strict=True):
-            steps = [(n - 1) * s for n, s in ((rows, stride_y), *bricks, (columns, stride_x))]
             if rows and columns:
+                steps = [(n - 1) * s for n, s in ((rows, stride_y), *bricks, (columns, stride_x))]
                 start = base + sum(step for step in steps if step < 0)
                 spans.append((region, start, start + sum(map(abs, steps)) + self.layout.run_bytes))
         return spans

@@ -67,6 +67,9 @@ def tiles(
     loops: list[Axis], inner: list[Axis], max_extent: int
 ) -> Iterator[tuple[list[int], list[int]]]:
     """For each kernel, its lengths along the `inner` axes and its offset in each operand."""
+    if not loops and max(lengths := [length for length, _ in inner]) <= max_extent:
+        yield lengths, [0] * len(inner[0][1])
+        return
     starts = [range(length) for length, _ in loops]
     starts += [range(0, length, max_extent) for length, _ in inner]
     count = math.prod(map(len, starts))

@@ -19,31 +19,41 @@ class Baseline(NamedTuple):
     peak_bytes: int  # with room for the weights of one layer
     ample_bytes: int  # with room for all weights: more cannot help
     cycles: float  # with all weights read in place, and the commands fetched
-    ideal_cycles: float  # if computing never waited for weights, nor loading for room
     cycles_per_byte: float  # the unit for prices of SRAM
     cycles_per_stripe: float  # what the flash for one further stripe is worth
 
 
 def measure_baseline(model: CostModel) -> Baseline:
     problem, stages = model.problem, range(len(model.problem.stages))
-    bricked = list(problem.storages)
-    for number in problem.brickable:
-        bricked[number] = bricked[number]._replace(bricks=True)
+    bricked = _bricked(problem)
     live = _live_bytes(problem, bricked)
     sizes = [weights.size_bytes for weights in model.weights]
     compute_cycles = sum(model.whole_cycles(n, bricked, prefetched=True) for n in stages)
     file_bytes = sum(sizes) + model.command_bytes * len(stages) + tuning.FILE_OVERHEAD_BYTES
     stripe_share = model.command_bytes / file_bytes
-    loads = {k.weights: w.load_cycles for k, w in zip(problem.kernels, model.weights, strict=True)}
     return Baseline(
         live_bytes=live,
         peak_bytes=int(live.max() + max(np.array(sizes)[live == live.max()])),
         ample_bytes=int(live.max() + sum(sizes)),
         cycles=sum(model.whole_cycles(n, bricked, False) + model.fetch_cycles for n in stages),
-        ideal_cycles=max(compute_cycles, sum(loads.values())),
         cycles_per_byte=compute_cycles / max(live.max(), 1),
         cycles_per_stripe=tuning.FLASH_WEIGHT * stripe_share * compute_cycles,
     )
+
+
+def ideal_cycles(model: CostModel) -> float:
+    """Of whole layers, if computing never waited for weights, nor loading for room."""
+    kernels, bricked = model.problem.kernels, _bricked(model.problem)
+    loads = {k.weights: w.load_cycles for k, w in zip(kernels, model.weights, strict=True)}
+    computing = sum(model.whole_cycles(n, bricked, prefetched=True) for n in range(len(kernels)))
+    return max(computing, sum(loads.values()))
+
+
+def _bricked(problem: Problem) -> list[Storage]:
+    storages = list(problem.storages)
+    for number in problem.brickable:
+        storages[number] = storages[number]._replace(bricks=True)
+    return storages
 
 
 def _live_bytes(problem: Problem, storages: Sequence[Storage]) -> Array:

@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from npuc.ir import Array
 from npuc_ethosu.scheduler import tuning
 from npuc_ethosu.scheduler.cascade.allocation import Allocation, allocate
-from npuc_ethosu.scheduler.cascade.baseline import Baseline
+from npuc_ethosu.scheduler.cascade.baseline import Baseline, ideal_cycles
 from npuc_ethosu.scheduler.cascade.cost_model import Model
 from npuc_ethosu.scheduler.cascade.cost_table import CostTable
 from npuc_ethosu.scheduler.cascade.pareto import pareto_front
@@ -49,6 +50,10 @@ class Search(Generic[Model]):
         plans = plan_stripes(model, families, striped, prices, baseline.cycles_per_stripe, uniform)
         self._table = CostTable(model, plans, model.problem.storages)
         self._allocations: dict[Hashable, Allocation] = {}
+
+    @cached_property
+    def ideal_cycles(self) -> float:
+        return ideal_cycles(self.model)
 
     def spilled(self) -> Iterator[Search[Model]]:
         """The same search with ever more of the tensors left out of a cache."""

@@ -98,7 +98,7 @@ class _Judge(Generic[Model]):
     def _useful_bytes(self, search: Search[Model]) -> float:
         """A partition in more could not beat the best, however quick it were."""
         cost, product = self.best_score
-        fewest_cycles = max(search.baseline.ideal_cycles * tuning.QUICKEST_SHARE, 1)
+        fewest_cycles = max(search.ideal_cycles * tuning.QUICKEST_SHARE, 1)
         return product / fewest_cycles**self._exponent if cost <= self._limit else math.inf
 
 

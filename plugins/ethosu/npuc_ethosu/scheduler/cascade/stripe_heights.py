@@ -124,13 +124,13 @@ def _cheapest_chain(problem: Problem, choices: _Choices, prices: Array) -> Array
         previous_output = stage.write.tensor
     read, unshared, produced = np.array(rates).T[:, :, None] * choices.heights
     before = np.vstack([np.zeros_like(produced[:1]), produced[:-1]])
-    buffers = np.maximum(before[:, None, :], read[:, :, None]) + unshared[:, :, None]
+    buffers = np.maximum(before[:, :, None], read[:, None, :]) + unshared[:, None, :]
     own = choices.cycles + prices[:, :, None] * choices.weight_bytes
     total, trail = np.zeros_like(own[:, 0]), []
     for index, each in enumerate(buffers):
-        through = total[:, None, :] + prices[:, :, None] * each
-        trail.append(through.argmin(axis=2))
-        total = through.min(axis=2) + own[:, index]
+        through = total.T[:, :, None] + prices * each[:, None, :]  # [choice before, plan, choice]
+        trail.append(through.argmin(axis=0))
+        total = through.min(axis=0) + own[:, index]
     plans, picks = np.arange(len(prices)), [(total + prices * produced[-1]).argmin(axis=1)]
     for best_before in trail[:0:-1]:
         picks.append(best_before[plans, picks[-1]])
