@@ -19,6 +19,7 @@ from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.source import with_source
+from npuc_ethosu.transforms.recomputation import recomputed
 from npuc_ethosu.transforms.transposition import transposed
 
 
@@ -27,6 +28,7 @@ class Variant(Enum):
     FOR_SIZE = "in forms that need less memory, or can run in stripes"
     TRANSPOSED = "for speed, and with height and width swapped"
     COLUMNS = "for size, and with long single rows turned into columns"
+    RECOMPUTED = "for size, and with some tensors computed again in place of being kept"
 
 
 class Variants:
@@ -75,7 +77,8 @@ class Variants:
         has_rival = len(self._comparable) > 1 and self._lowerings_differ
         found = self._comparable if has_rival else [Variant.FOR_SIZE]
         has_rows = has_large_rows(self._simplified_for_size, self._npu.limits)
-        return [*found, Variant.COLUMNS] if has_rows else found
+        found = [*found, Variant.COLUMNS] if has_rows else found
+        return [*found, Variant.RECOMPUTED] if self._recomputed else found
 
     @property
     def baseline_cycles(self) -> float:
@@ -122,6 +125,10 @@ class Variants:
         if variant is Variant.TRANSPOSED:
             assert self._transposed is not None
             return tuned(self._transposed, npu, context, for_size=False, stage="tuned-transposed")
+        if variant is Variant.RECOMPUTED:
+            assert self._recomputed is not None
+            program = with_alternatives(self._recomputed, npu, context, for_size=True)
+            return tuned(program, npu, context, for_size=True, stage="tuned-recomputed")
         columns = variant is Variant.COLUMNS
         program = self._simplified(for_size=True) if columns else self._simplified_for_size
         program = with_alternatives(program, npu, context, for_size=True, columns=columns)
@@ -136,6 +143,10 @@ class Variants:
     @cached_property
     def _transposed(self) -> Program | None:
         return transposed(self._upright, self._npu.limits)
+
+    @cached_property
+    def _recomputed(self) -> Program | None:
+        return recomputed(self._simplified_for_size)
 
     @cached_property
     def _lowerings_differ(self) -> bool:
