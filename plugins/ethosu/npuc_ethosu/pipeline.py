@@ -13,10 +13,10 @@ from npuc_ethosu.transforms.alternatives import choose_alternatives
 from npuc_ethosu.transforms.chains import form_chains
 from npuc_ethosu.transforms.columns import as_columns, has_large_rows
 from npuc_ethosu.transforms.elementwise import quickest_elementwise
-from npuc_ethosu.transforms.row_tiles import as_tiles
 from npuc_ethosu.transforms.shapes import settle_shapes
 from npuc_ethosu.transforms.sharing import share_weights
 from npuc_ethosu.transforms.simplify import simplify
+from npuc_ethosu.transforms.tiles import as_tiles
 from npuc_ethosu.transforms.window_packing import pack_windows
 
 __all__ = ["has_large_rows", "simplified", "tuned", "with_alternatives"]

@@ -20,6 +20,7 @@ from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.source import with_source
 from npuc_ethosu.transforms.recomputation import recomputed
+from npuc_ethosu.transforms.tiles import as_tall_tiles
 from npuc_ethosu.transforms.transposition import transposed
 
 
@@ -29,6 +30,7 @@ class Variant(Enum):
     TRANSPOSED = "for speed, and with height and width swapped"
     COLUMNS = "for size, and with long single rows turned into columns"
     RECOMPUTED = "for size, and with some tensors computed again in place of being kept"
+    TILED = "for size, and with wide layers in tiles of their columns"
 
 
 class Variants:
@@ -78,7 +80,7 @@ class Variants:
         found = self._comparable if has_rival else [Variant.FOR_SIZE]
         has_rows = has_large_rows(self._simplified_for_size, self._npu.limits)
         found = [*found, Variant.COLUMNS] if has_rows else found
-        return [*found, Variant.RECOMPUTED] if self._recomputed else found
+        return [*found, *self._rearranged]
 
     @property
     def baseline_cycles(self) -> float:
@@ -125,10 +127,11 @@ class Variants:
         if variant is Variant.TRANSPOSED:
             assert self._transposed is not None
             return tuned(self._transposed, npu, context, for_size=False, stage="tuned-transposed")
-        if variant is Variant.RECOMPUTED:
-            assert self._recomputed is not None
-            program = with_alternatives(self._recomputed, npu, context, for_size=True)
-            return tuned(program, npu, context, for_size=True, stage="tuned-recomputed")
+        if variant in (Variant.RECOMPUTED, Variant.TILED):
+            program = with_alternatives(self._rearranged[variant], npu, context, for_size=True)
+            return tuned(
+                program, npu, context, for_size=True, stage=f"tuned-{variant.name.lower()}"
+            )
         columns = variant is Variant.COLUMNS
         program = self._simplified(for_size=True) if columns else self._simplified_for_size
         program = with_alternatives(program, npu, context, for_size=True, columns=columns)
@@ -145,8 +148,10 @@ class Variants:
         return transposed(self._upright, self._npu.limits)
 
     @cached_property
-    def _recomputed(self) -> Program | None:
-        return recomputed(self._simplified_for_size)
+    def _rearranged(self) -> dict[Variant, Program]:
+        """The programs that do more work to need less SRAM, where there are any."""
+        ways = {Variant.RECOMPUTED: recomputed, Variant.TILED: as_tall_tiles}
+        return {v: found for v, way in ways.items() if (found := way(self._simplified_for_size))}
 
     @cached_property
     def _lowerings_differ(self) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from npuc_ethosu.arch import Limits
 from npuc_ethosu.ir.program import Kernel, Program, Size, Upscale, View, Weights, Window
 from npuc_ethosu.ir.views import make_view
-from npuc_ethosu.transforms.row_tiles import operand_bytes
+from npuc_ethosu.transforms.tiles import operand_bytes
 
 _SHORTEST_ROW = 8  # pixels
 _LARGE_SHARE = 1 / 3  # of the largest kernel's operands

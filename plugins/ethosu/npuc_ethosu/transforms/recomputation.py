@@ -12,8 +12,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from npuc_ethosu.ir.program import Kernel, Program, Tensor, View
-from npuc_ethosu.transforms.row_tiles import operand_bytes
 from npuc_ethosu.transforms.simplify import simplify
+from npuc_ethosu.transforms.tiles import operand_bytes
 
 _THIN_SHARE = 0.5  # of the tensor, that its inputs may take
 _LARGE_SHARE = 0.1  # of the largest kernel's operands, that must be saved
