@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from npuc.ir import DType
-from npuc_ethosu.arch.jobs import FeatureMap
+from npuc_ethosu.arch.jobs import FeatureMap, KernelJob
+from npuc_ethosu.arch.units import ALIGNMENT
 from npuc_ethosu.arch.words import StreamError
 from npuc_ethosu.ir.program import Upscale, Window
 from npuc_ethosu.ir.shape import Access
@@ -34,8 +36,20 @@ MAP_FIELDS = (
 SELDOM_READ_FIELDS = ("BASE1", "BASE2", "BASE3", "HEIGHT1_M1", "STRIDE_X", "STRIDE_C")
 
 
-def map_registers(feature_map: FeatureMap, codes: Sequence[_Code]) -> dict[_Code, int]:
-    """Those that are read, of the `codes` that stand for `MAP_FIELDS`."""
+def keeps_strides(job: KernelJob) -> bool:
+    """Whether its commands take longer to fetch than its one pixel to compute, as in a softmax."""
+    kernel, (height, width, _) = job.kernel, job.ofm.shape
+    return height == width == 1 and kernel.weights is None and not kernel.operation.is_whole
+
+
+def map_registers(
+    feature_map: FeatureMap, codes: Sequence[_Code], current: Mapping[_Code, int]
+) -> dict[_Code, int]:
+    """Those that are read, of the `codes` that stand for `MAP_FIELDS`.
+
+    One row or pixel may as well be part of a larger tensor, so it keeps `current` strides that
+    could be such a tensor's.
+    """
     region, base, wrap_base, width, height, stride_y, stride_x, stride_c = codes
     shape, wrap_rows = feature_map.shape, feature_map.wrap_rows
     registers = {region: feature_map.region, base: feature_map.address}
@@ -48,7 +62,17 @@ def map_registers(feature_map: FeatureMap, codes: Sequence[_Code]) -> dict[_Code
         registers[stride_c] = feature_map.stride_c
     else:
         registers[stride_x] = feature_map.stride_x
+    if shape.height == 1 and _could_enclose(current.get(stride_y, 0), feature_map.stride_y):
+        registers[stride_y], pitch = current[stride_y], current.get(stride_x, 0)
+        is_pixel = shape.width == 1 and not feature_map.bricks
+        if is_pixel and pitch <= current[stride_y] and _could_enclose(pitch, feature_map.stride_x):
+            registers[stride_x] = pitch
     return registers
+
+
+def _could_enclose(stride: int, own: int) -> bool:
+    """Whether it is no shorter, and as well aligned."""
+    return 0 < own <= stride and stride % math.gcd(own, ALIGNMENT) == 0
 
 
 def precision_bits(dtype: DType, size_shift: int, bricks: bool) -> int:

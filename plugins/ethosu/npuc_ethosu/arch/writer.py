@@ -17,23 +17,23 @@ class CommandWriter(Generic[_Code]):
     def __init__(self, codes: type[_Code], kernels_in_flight: int, dmas_in_flight: int) -> None:
         self.commands: list[tuple[_Code, int]] = []
         self.kernels, self.dmas = JobQueue(kernels_in_flight), JobQueue(dmas_in_flight)
-        self._registers: dict[_Code, int] = {}
+        self.registers: dict[_Code, int] = {}
         self._kernel_wait, self._dma_wait = codes["KERNEL_WAIT"], codes["DMA_WAIT"]
         self._dma_start = codes["DMA_START"]
 
     def set(self, registers: Mapping[_Code, int]) -> None:
-        current = self._registers.get
+        current = self.registers.get
         changes = [item for item in registers.items() if current(item[0]) != item[1]]
         self.commands += changes
-        self._registers.update(changes)
+        self.registers.update(changes)
 
     def define(self, codes: Iterable[_Code]) -> None:
         """Reset values are not documented, so even a register that is not read is given one."""
-        self.set({code: 0 for code in codes if code not in self._registers})
+        self.set({code: 0 for code in codes if code not in self.registers})
 
     def forget(self, codes: Iterable[_Code]) -> None:
         for code in codes:
-            self._registers.pop(code, None)
+            self.registers.pop(code, None)
 
     def wait_for_dmas(self, touched: Footprint) -> None:
         """For those that conflict, if any do."""

@@ -135,3 +135,18 @@ def test_a_broadcast_operand_is_complete_before_it_is_read():
             product, *maps, U55, ifm2=feature_map((4, 1, 16), address), block_config=config
         )
         assert last_blockdep(writer, reader) == expected
+
+
+@pytest.mark.parametrize(
+    ("shapes", "strides"),
+    [
+        ([(1, 1, 48), (1, 1, 4), (1, 1, 16)], [48]),
+        ([(1, 1, 4), (1, 1, 48)], [4, 48]),  # too short
+        ([(1, 1, 20), (1, 1, 16)], [20, 16]),  # less well aligned
+        ([(1, 1, 48), (2, 1, 4)], [48, 4]),  # stepped along
+    ],
+)
+def test_one_pixel_keeps_the_strides_of_a_larger_one(shapes, strides):
+    commands = assemble([copy_job(shape, 0, 256, U55) for shape in shapes], U55).commands
+    for register in Code.IFM_STRIDE_X, Code.IFM_STRIDE_Y, Code.OFM_STRIDE_X, Code.OFM_STRIDE_Y:
+        assert [value for code, value in commands if code is register] == strides

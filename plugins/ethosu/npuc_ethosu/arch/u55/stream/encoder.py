@@ -91,7 +91,7 @@ class _Assembler(CommandWriter[Code]):
     def add_kernel(self, job: KernelJob) -> None:
         touched = self._footprint(job)
         self.set(self._operation_registers(job))
-        self.set(address_registers(job))
+        self.set(address_registers(job, self.registers))
         if self._previous is None:
             self.define(_SELDOM_READ)
         self.set({Code.BLOCKDEP: self._block_dependency(job, touched)})

@@ -9,6 +9,7 @@ from npuc_ethosu.arch.fields import (
     OFM_SIZE_SHIFT,
     TABLE_REGION,
     UPSCALES,
+    keeps_strides,
     map_registers,
     precision_bits,
     stride_bits,
@@ -63,12 +64,12 @@ def dma_registers(job: DmaJob) -> Registers:
     }
 
 
-def address_registers(job: KernelJob) -> Registers:
+def address_registers(job: KernelJob, current: Registers) -> Registers:
     """Where a kernel operation finds its operands: what differs from one stripe to the next."""
     registers: Registers = {}
     for feature_map, codes in (job.ifm, _IFM), (job.ifm2, _IFM2), (job.ofm, _OFM):
         if feature_map:
-            registers |= map_registers(feature_map, codes)
+            registers |= map_registers(feature_map, codes, current if keeps_strides(job) else {})
     if job.weights:
         registers[Code.WEIGHT_REGION] = job.weights[0].region
         registers[Code.SCALE_REGION] = job.scales[0].region

@@ -117,7 +117,7 @@ class _Assembler(CommandWriter[Code]):
             self.forget(_VOLATILE)
         for member, registers in zip(commands, self._operations[key], strict=True):
             self.set(registers)
-            self.set(address_registers(member, job, self.npu))
+            self.set(address_registers(member, job, self.npu, self.registers))
             for port, _ in member.maps:
                 self.define(port.seldom_read)
             self.wait_for_dmas(touched)

@@ -11,6 +11,7 @@ from npuc_ethosu.arch.fields import (
     OFM_SIZE_SHIFT,
     SELDOM_READ_FIELDS,
     TABLE_REGION,
+    keeps_strides,
     map_registers,
     precision_bits,
     stride_bits,
@@ -99,11 +100,13 @@ def dma_registers(job: DmaJob) -> Registers:
     }
 
 
-def address_registers(member: Member, job: KernelJob, npu: Accelerator) -> Registers:
+def address_registers(
+    member: Member, job: KernelJob, npu: Accelerator, current: Registers
+) -> Registers:
     """Where a command finds its operands: what differs from one stripe to the next."""
     registers: Registers = {}
     for port, feature_map in member.maps:
-        registers |= map_registers(feature_map, port.map)
+        registers |= map_registers(feature_map, port.map, current if keeps_strides(job) else {})
     if member.kernel.weights:
         (scales,) = job.scales
         registers[Code.WEIGHT_REGION] = job.weights[0].region
