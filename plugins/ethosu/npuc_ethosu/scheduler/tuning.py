@@ -201,9 +201,9 @@ REREAD_ROOM = 1.25
 # Free SRAM is not contiguous: this share of a slice is lost between buffers.
 FRAGMENTATION_SHARE = 0.3
 # Slices are taken to be this many to the free SRAM, so that several can load ahead.
-SLICES_IN_ROOM = 4
+SLICES_IN_ROOM = 3
 # Each further slice of a layer is a command, which fills and drains the pipeline.
-SLICE_CYCLES = 150
+SLICE_CYCLES = 400
 # The share of the time reading in place that is lost to loads from the same memory.
 CONTENTION_SHARE = 0.05
 
@@ -221,7 +221,7 @@ MEMORY_BOUND_SHARE = 0.5
 # this much, as later loads are put off with it.
 MOST_PASSED_COMMANDS, DELAY_PRICE = 4, 0.01
 # Scales may stay where the constants are if reading them takes at most this share of the time.
-SCALES_SHARE = 0.3
+SCALES_SHARE = 0.45
 # Each slice of weights is a stream of its own, with headers and padding.
 SLICE_OVERHEAD_BYTES = 32
 # Loads further ahead than this multiple of the wanted lead, plus these cycles, only take up room.
