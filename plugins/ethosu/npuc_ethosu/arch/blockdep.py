@@ -7,7 +7,7 @@ while block j from the end of the previous operation is unwritten, for i + j < b
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice, tee
 
 from npuc_ethosu.arch.footprints import (
@@ -20,6 +20,13 @@ from npuc_ethosu.arch.footprints import (
 )
 from npuc_ethosu.arch.jobs import FeatureMap, KernelJob
 from npuc_ethosu.ir.program import Operation, Size, Upscale
+
+
+def geometry(job: KernelJob) -> Hashable:
+    """All that `block_dependency` reads of a job. Stripes and repeated blocks have few of these."""
+    kernel, maps = job.kernel, (job.ifm, job.ifm2, job.ofm, job.chain_operands)
+    dtypes = [view.dtype for view in (*kernel.reads, kernel.ofm)]
+    return maps, job.padding, job.block_config, kernel.operation, kernel.window, *dtypes
 
 
 def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_depth: int) -> int:

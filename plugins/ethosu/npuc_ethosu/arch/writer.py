@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from enum import IntEnum
 from typing import Generic, TypeVar
 
+from npuc_ethosu.arch import blockdep
 from npuc_ethosu.arch.footprints import Footprint, JobQueue
+from npuc_ethosu.arch.jobs import KernelJob
 
 _Code = TypeVar("_Code", bound=IntEnum)
 
@@ -20,6 +22,14 @@ class CommandWriter(Generic[_Code]):
         self.registers: dict[_Code, int] = {}
         self._kernel_wait, self._dma_wait = codes["KERNEL_WAIT"], codes["DMA_WAIT"]
         self._dma_start = codes["DMA_START"]
+        self._dependencies: dict[Hashable, int] = {}
+
+    def block_dependency(self, previous: KernelJob, job: KernelJob, limit: int, depth: int) -> int:
+        """As `blockdep.block_dependency`, which is asked once for each pair of geometries."""
+        key = blockdep.geometry(previous), blockdep.geometry(job), limit, depth
+        if (found := self._dependencies.get(key)) is None:
+            found = self._dependencies[key] = blockdep.block_dependency(previous, job, limit, depth)
+        return found
 
     def set(self, registers: Mapping[_Code, int]) -> None:
         current = self.registers.get

@@ -70,6 +70,12 @@ class KernelCosts:
         self.load_bytes = [self._load_bytes(index) for index in range(len(self.loaded))]
         by_source = dict(zip(self.loaded, self.load_bytes, strict=True))
         self.distinct_load_bytes = sum(by_source.values())
+        # Kernels that load nothing cost the same if they have one shape, as repeated blocks do.
+        firsts: dict[KernelShape, int] = {}
+        self._twins = [
+            index if loaded or is_source(kernel) else firsts.setdefault(kernel_shape(kernel), index)
+            for index, (kernel, loaded) in enumerate(zip(problem.kernels, self.loaded, strict=True))
+        ]
 
     def _load_bytes(self, index: int) -> int:
         if operand := self.loaded_operands[index]:
@@ -124,7 +130,7 @@ class KernelCosts:
         height, width, depth = self._kernels[index].ofm.shape
         rows, channels = rows or height, channels or depth
         operands = self._operands[index](storages)
-        key = index, rows, channels, prefetched, like, *map(_PLACE, operands)
+        key = self._twins[index], rows, channels, prefetched, like, *map(_PLACE, operands)
         if (found := self._known.get(key)) is None:
             size = Size(rows, width, channels)
             found = self._known[key] = self._search(index, operands, size, prefetched, like)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from npuc.target import Target
-from npuc_ethosu.arch.blockdep import block_dependency
 from npuc_ethosu.arch.fields import SELDOM_READ_FIELDS
 from npuc_ethosu.arch.footprints import Footprint, footprint, spans_meet
 from npuc_ethosu.arch.interface import Estimate
@@ -134,4 +133,4 @@ class _Assembler(CommandWriter[Code]):
         )
         if job.kernel.operation is Operation.REDUCE_SUM:
             depth = job.ifm.shape.depth
-        return block_dependency(previous, job, self.npu.max_blockdep, depth)
+        return self.block_dependency(previous, job, self.npu.max_blockdep, depth)

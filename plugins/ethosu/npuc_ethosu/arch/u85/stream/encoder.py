@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from npuc.target import Target
-from npuc_ethosu.arch.blockdep import block_dependency
 from npuc_ethosu.arch.footprints import Footprint, footprint, spans_meet
 from npuc_ethosu.arch.interface import Estimate
 from npuc_ethosu.arch.jobs import TABLE_MEMORY, DmaJob, Job, KernelJob
@@ -143,4 +142,4 @@ class _Assembler(CommandWriter[Code]):
             return npu.max_blockdep
         _, micro, weight_format = own(job.block_config)
         depth = slice_depth(job.kernel.ifm.dtype.size_bytes, micro.depth, weight_format, npu)
-        return block_dependency(previous, job, npu.max_blockdep, depth)
+        return self.block_dependency(previous, job, npu.max_blockdep, depth)
