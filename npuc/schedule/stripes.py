@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from npuc.schedule.groups import Group
@@ -18,15 +18,22 @@ class Stripe(NamedTuple):
 
 
 def interleave(
-    stages: Sequence[Stage], group: Group, heights: Mapping[int, int], backwards: bool = False
+    stages: Sequence[Stage],
+    group: Group,
+    heights: Mapping[int, int],
+    backwards: bool = False,
+    recomputed: Container[int] = (),
 ) -> list[Stripe]:
     """The stripes of a valid group in execution order, each of about `heights[stage]` iterations.
 
     Forwards, an output can grow into a freed input from below it; `backwards`, from above it.
     Alternating the two keeps a chain of such groups from drifting through memory.
+
+    A `recomputed` stage has one reader. For each stripe of that it computes all the rows that are
+    read, so that none need be kept in between, and its own stripes overlap.
     """
     members = {index: _mirror(stages[index]) if backwards else stages[index] for index in group}
-    run = _Run(members, heights)
+    run = _Run(members, heights, recomputed)
     for index in reversed(group):
         run.advance(index, members[index].iterations)
     if not backwards:
@@ -51,8 +58,10 @@ def _mirror(stage: Stage) -> Stage:
 
 
 class _Run:
-    def __init__(self, stages: dict[int, Stage], heights: Mapping[int, int]) -> None:
-        self.stages, self.heights = stages, heights
+    def __init__(
+        self, stages: dict[int, Stage], heights: Mapping[int, int], recomputed: Container[int]
+    ) -> None:
+        self.stages, self.heights, self.recomputed = stages, heights, recomputed
         self.done = dict.fromkeys(stages, 0)
         self.stripes: list[Stripe] = []
         # A second writer of a tensor follows the first, as a reader does.
@@ -78,11 +87,17 @@ class _Run:
         goal = min(goal + -goal % stage.granule, stage.iterations)
         height += -height % stage.granule
         while (first := self.done[index]) < goal:
-            last = min(first + height, goal)
-            for access, writer in self.feeds[index]:
-                write = self.stages[writer].write
-                needed = -((write.offset - access.rows(first, last)[1]) // write.stride)
-                step = height * access.stride // (access.divisor * write.stride)
-                self.advance(writer, needed, max(step, 1))
-            self.stripes.append(Stripe(index, first, last))
-            self.done[index] = last
+            self._stripe(index, first, min(first + height, goal), height)
+
+    def _stripe(self, index: int, first: int, last: int, height: int) -> None:
+        """After what it reads. `height` is that of the stage's usual stripe."""
+        for access, writer in self.feeds[index]:
+            write, (low, high) = self.stages[writer].write, access.rows(first, last)
+            needed = -((write.offset - high) // write.stride)
+            step = max(height * access.stride // (access.divisor * write.stride), 1)
+            if writer in self.recomputed:
+                self._stripe(writer, (low - write.offset) // write.stride, needed, step)
+            else:
+                self.advance(writer, needed, step)
+        self.stripes.append(Stripe(index, first, last))
+        self.done[index] = last

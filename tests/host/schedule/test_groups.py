@@ -81,6 +81,12 @@ def test_a_producer_runs_only_a_halo_ahead():
     assert stripes[:5] == [(0, 0, 4), (0, 4, 5), (1, 0, 4), (0, 5, 9), (1, 4, 8)]
 
 
+def test_a_recomputed_stage_makes_each_stripes_halo_again():
+    stages = [stage(1, 0), stage(2, 1), stage(3, 2, window=3)]
+    stripes = interleave(stages, (0, 1, 2), {0: 8, 1: 1, 2: 2}, recomputed={1})
+    assert stripes[:5] == [(0, 0, 7), (1, 0, 3), (2, 0, 2), (1, 1, 5), (2, 2, 4)]
+
+
 def test_a_branch_is_finished_before_another_large_tensor_is_made():
     stages = [stage(1, 0), stage(2, 0), stage(3, 1), stage(4, 2), stage(5, 3, 4)]
     assert lean_order(stages, [1, 100, 100, 1, 1, 1], kept={5}) == [0, 2, 1, 3, 4]

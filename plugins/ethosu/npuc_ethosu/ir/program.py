@@ -76,7 +76,8 @@ class Tensor:
     `value` is the region's parameter, result or variable that it holds, which keeps it dense; the
     scheduler may lay out any other as it likes. `data` makes it a constant. `source` is the user's
     tensor that has the same elements in the same order, if there is one; or, if it
-    `is_transposed`, with height and width swapped.
+    `is_transposed`, with height and width swapped. One that `is_recomputed` has one writer and one
+    reader, and in a cascade keeps no row from one stripe to the next.
     """
 
     name: str
@@ -86,6 +87,7 @@ class Tensor:
     data: Array | None = None
     source: SourceTensor | None = None
     is_transposed: bool = False
+    is_recomputed: bool = False
 
 
 class View(NamedTuple):

@@ -75,6 +75,13 @@ class Problem:
             self.live_ranges[self.values[value]].first = -1
         for value in staying:
             self.live_ranges[self.values[value]].last = len(stages)
+        # The reader of each stage that computes rows again.
+        self.recomputed = {
+            life.writers[0]: life.readers[0]
+            for storage, life in zip(self.storages, self.live_ranges, strict=True)
+            if storage.tensor.is_recomputed
+            and len(life.writers) == len(life.readers) == self.stages[life.writers[0]].granule == 1
+        }
         self._unwrapped = {
             self.numbers[kernel.ifm.tensor]
             for kernel in self.kernels

@@ -82,8 +82,20 @@ class StageCosts:
 
     def striped(self, index: int, height: int, prefetched: bool) -> StripedCost:
         if (key := (index, height, prefetched)) not in self._striped:
-            self._striped[key] = self._in_stripes(*key)
+            if index in self.problem.recomputed:
+                self._striped[key] = self._recomputing(index, prefetched)
+            else:
+                self._striped[key] = self._in_stripes(*key)
         return self._striped[key]
+
+    def _recomputing(self, index: int, prefetched: bool) -> StripedCost:
+        """Its reader sets its stripes, and is taken to go row by row."""
+        read = self.problem.stages[self.problem.recomputed[index]].reads[0]
+        once, repeats = (
+            self._in_stripes(index, read.extent, prefetched),
+            read.extent / max(read.stride, 1),
+        )
+        return StripedCost(once.cycles * repeats, once.reading_cycles * repeats)
 
     def _in_stripes(self, index: int, height: int, prefetched: bool) -> StripedCost:
         kernels, (iterations, width, _) = self.kernels, self.problem.kernels[index].ofm.shape

@@ -99,7 +99,8 @@ SURE_MARGIN, LIKELY_MARGIN = 0.97, 1.02
 WORTH_TRANSPOSING = 0.97
 # Size does not search the lowering for speed if it has this many times the kernels.
 MORE_KERNELS = 2
-# Nor does it even lower for speed if its own program has more kernels than this.
+# Nor does it even lower for speed, or try to do work twice, if its own program has more kernels
+# than this.
 MOST_COMPARED_KERNELS = 1000
 # Beside a cache, the largest tensor that may stay in it shrinks by this ratio, this many times.
 # Each placement needs a cost table of its own, so they are few and far apart.

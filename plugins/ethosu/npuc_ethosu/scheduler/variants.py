@@ -19,6 +19,7 @@ from npuc_ethosu.scheduler.layouts import choose_layouts
 from npuc_ethosu.scheduler.npu_costs import NpuCosts
 from npuc_ethosu.scheduler.problem import Problem
 from npuc_ethosu.scheduler.source import with_source
+from npuc_ethosu.transforms.channel_slices import in_channel_slices
 from npuc_ethosu.transforms.recomputation import recomputed
 from npuc_ethosu.transforms.tiles import as_tall_tiles
 from npuc_ethosu.transforms.transposition import transposed
@@ -31,6 +32,14 @@ class Variant(Enum):
     COLUMNS = "for size, and with long single rows turned into columns"
     RECOMPUTED = "for size, and with some tensors computed again in place of being kept"
     TILED = "for size, and with wide layers in tiles of their columns"
+    SLICED = "for size, and with a wide expansion in slices of its channels"
+
+
+_REARRANGEMENTS = {
+    Variant.RECOMPUTED: recomputed,
+    Variant.TILED: as_tall_tiles,
+    Variant.SLICED: in_channel_slices,
+}
 
 
 class Variants:
@@ -127,11 +136,10 @@ class Variants:
         if variant is Variant.TRANSPOSED:
             assert self._transposed is not None
             return tuned(self._transposed, npu, context, for_size=False, stage="tuned-transposed")
-        if variant in (Variant.RECOMPUTED, Variant.TILED):
+        if variant in _REARRANGEMENTS:
             program = with_alternatives(self._rearranged[variant], npu, context, for_size=True)
-            return tuned(
-                program, npu, context, for_size=True, stage=f"tuned-{variant.name.lower()}"
-            )
+            stage = f"tuned-{variant.name.lower()}"
+            return tuned(program, npu, context, for_size=True, stage=stage)
         columns = variant is Variant.COLUMNS
         program = self._simplified(for_size=True) if columns else self._simplified_for_size
         program = with_alternatives(program, npu, context, for_size=True, columns=columns)
@@ -150,8 +158,9 @@ class Variants:
     @cached_property
     def _rearranged(self) -> dict[Variant, Program]:
         """The programs that do more work to need less SRAM, where there are any."""
-        ways = {Variant.RECOMPUTED: recomputed, Variant.TILED: as_tall_tiles}
-        return {v: found for v, way in ways.items() if (found := way(self._simplified_for_size))}
+        program = self._simplified_for_size
+        ways = _REARRANGEMENTS if len(program.kernels) <= tuning.MOST_COMPARED_KERNELS else {}
+        return {variant: found for variant, way in ways.items() if (found := way(program))}
 
     @cached_property
     def _lowerings_differ(self) -> bool:

@@ -168,6 +168,9 @@ def _rolling_rows(problem: Problem, number: int, heights: Array) -> tuple[Array,
     """
     life, stages = problem.live_ranges[number], problem.stages
     last = life.readers[-1]
+    if life.writers[0] in problem.recomputed:
+        read = stages[last].reads[0]
+        return (heights[:, last] - 1) * read.stride + read.extent, np.ones(len(heights), bool)
     ends: dict[int, Array] = {}  # by tensor, in its rows, counted from that stripe's start
     steps: dict[int, Array] = {}
     start = 0.0

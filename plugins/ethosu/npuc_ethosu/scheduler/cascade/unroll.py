@@ -51,6 +51,9 @@ def unroll(problem: Problem, segments: Sequence[Segment], storages: Sequence[Sto
         live = _live_rows(every_row[0] * arrives + touches[number] + every_row[1] * stays)
         is_inner = not arrives and not stays and life.first < life.last
         if is_inner and segment_of[life.first] is segment_of[life.last]:
+            if life.first in problem.recomputed and storage.tensor.is_recomputed:
+                own = touches[number]  # a write and then a read, for each stripe
+                live = [span for n in range(0, len(own), 2) for span in _live_rows(own[n : n + 2])]
             period = problem.wrap_period(number)
             rows = round_up(max(span.high - span.low for span in live), period or 1)
             rolls = period and rows < storage.rows
@@ -96,7 +99,7 @@ def _stripes(
             in_place = problem.overwritable(segment.first, storages) is not None
         else:
             heights = dict(zip(group, segment.heights, strict=True))
-            stripes += interleave(stages, group, heights, backwards=largest in lies_low)
+            stripes += interleave(stages, group, heights, largest in lies_low, problem.recomputed)
             in_place = False
         if (largest in lies_low) == in_place:
             lies_low.add(stages[segment.last].write.tensor)
