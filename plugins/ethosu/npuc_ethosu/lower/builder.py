@@ -87,8 +87,9 @@ class Builder(Emitter):
         An operator is lowered on trial, and its copy in a region once for each goal. They share
         this, by a `cache` that lasts for the compile.
         """
-        facts = [fact for v in (*op.inputs, *op.outputs) for fact in (v and v.type, v and v.data)]
-        key = make, op.kind, op.attrs, *map(id, facts)
+        values = [value for value in (*op.inputs, *op.outputs) if value]
+        facts = [op.attrs, *(value.type for value in values), *(value.data for value in values)]
+        key = make, op.kind, *map(id, facts)
         if key not in self._cache:
             self._cache[key] = make(op, self.limits), facts  # which keeps their ids their own
         result: _Result = self._cache[key][0]

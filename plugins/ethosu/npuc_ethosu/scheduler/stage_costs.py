@@ -91,10 +91,8 @@ class StageCosts:
     def _recomputing(self, index: int, prefetched: bool) -> StripedCost:
         """Its reader sets its stripes, and is taken to go row by row."""
         read = self.problem.stages[self.problem.recomputed[index]].reads[0]
-        once, repeats = (
-            self._in_stripes(index, read.extent, prefetched),
-            read.extent / max(read.stride, 1),
-        )
+        once = self._in_stripes(index, read.extent, prefetched)
+        repeats = read.extent / max(read.stride, 1)
         return StripedCost(once.cycles * repeats, once.reading_cycles * repeats)
 
     def _in_stripes(self, index: int, height: int, prefetched: bool) -> StripedCost:

@@ -222,7 +222,7 @@ MEMORY_BOUND_SHARE = 0.5
 # this much, as later loads are put off with it.
 MOST_PASSED_COMMANDS, DELAY_PRICE = 4, 0.01
 # Scales may stay where the constants are if reading them takes at most this share of the time.
-SCALES_SHARE = 0.45
+SCALES_SHARE = 0.3
 # Each slice of weights is a stream of its own, with headers and padding.
 SLICE_OVERHEAD_BYTES = 32
 # Loads further ahead than this multiple of the wanted lead, plus these cycles, only take up room.

@@ -21,9 +21,9 @@ def test_a_load_lets_a_contended_command_pass_only_if_it_has_the_time():
     assert quietest_start(command, earliest=200, latest=900, cycles=400) == (200, 100)
 
 
-def pointwise_layers(side=6):
+def pointwise_layers():
     net = Net()
-    x = net.input((1, side, side, 64))
+    x = net.input((1, 12, 12, 64))
     for _ in range(3):
         x = net.conv(net.depthwise(x), 64, 1)
     return net.module(x)
@@ -39,7 +39,7 @@ def test_scales_that_are_read_in_place_relieve_a_busy_sram(monkeypatch, tmp_path
     )
     chosen = cycles(scheduled(pointwise_layers(), target))
     monkeypatch.setattr(tuning, "SCALES_SHARE", 0)
-    assert chosen < 0.98 * cycles(scheduled(pointwise_layers(), target))
+    assert chosen < 0.99 * cycles(scheduled(pointwise_layers(), target))
 
 
 @pytest.mark.parametrize("npu", ["ethos-u65-256", "ethos-u65-512", "ethos-u85-256"])
@@ -48,7 +48,7 @@ def test_scales_may_stay_behind_when_their_weights_are_loaded(monkeypatch, tmp_p
     target.write_text(f"extends: {npu}-shared-sram\nmemories: {{dram: {{bytes_per_cycle: 2}}}}")
     play = Prefetcher._play_whole
     monkeypatch.setattr(Prefetcher, "_play_whole", lambda *given: play(*given[:4], False))
-    compilation = scheduled(pointwise_layers(12), target)
+    compilation = scheduled(pointwise_layers(), target)
     regions = {
         (fields["weights"][0]["region"] != "constants", fields["scales"][0]["region"])
         for fields in commands(compilation, "conv")

@@ -101,7 +101,7 @@ def _choices(
                     (height, held, model.striped_cycles(index, height, False) if load else held)
                 )
         rows.append(row + row[-1:] * (len(family.heights) + 1 - len(row)))
-    heights, prefetched, in_place = np.array(rows).transpose(2, 0, 1)
+    heights, prefetched, in_place = np.array(rows, float).transpose(2, 0, 1)
     heights, load_bytes = heights.astype(np.int64), np.array(loads)[:, None]
     prefetched += np.array([each.load_cycles for each in model.weights])[:, None]
     holds = (prefetched + prices[:, None, None] * load_bytes < in_place) & family.holds_weights

@@ -94,7 +94,7 @@ class Prefetcher:
         for channels in _slice_depths(depth) if self._kernels.least_slice(index) < 1 else [depth]:
             if load_bytes * channels / depth <= room * tuning.WEIGHT_SIZE_MARGIN:
                 yield (tried := played(channels))
-                if self._may_leave_scales(playback=tried.playback, index=index, channels=channels):
+                if self._may_leave_scales(tried.playback, index, channels):
                     yield played(channels, loads_scales=False)
                 scores.append(tried.score)
                 ideal = before.cycles + tried.busy_cycles - tuning.VALUE_OF_LEAD * wanted
@@ -130,24 +130,25 @@ class Prefetcher:
                     holder = kernels.load_key(index, part, chosen.config)
                 if not loads_scales:
                     chosen = kernels.with_scales_in_place(index, storages, len(part))
-                buffer = self._find(
-                    playback, index, part, chosen.config, holder, loads_scales=loads_scales
-                )
+                buffer = self._find(playback, index, part, chosen.config, holder, loads_scales)
             if prefetched and (buffer is None or playback.would_idle_for(buffer)):
                 in_place = kernels.best(index, storages, None, len(part), False, chosen.config)
                 saved = in_place.cost.cycles - chosen.cost.cycles
                 if buffer is None or saved < kernels.load_cycles(buffer.size_bytes):
                     buffer, chosen = None, in_place
-            rest = kernels.load_cycles(kernels.load_bytes[index]) * (1 - part.stop / depth)
-            lead = self._costs.lead_demands[index].wanted - chosen.cost.cycles * (
-                depth - start
-            ) / len(part)
-            playback.run(step, part, *chosen, buffer, max(lead + rest, 0))
+            playback.run(step, part, *chosen, buffer, self._lead(index, part, chosen.cost.cycles))
             if buffer:
                 playback.free_list.claim(buffer.taken(playback.now, holder))
             busy_cycles += chosen.cost.cycles
         self._end_segment(playback, number, [playback.now])
         return busy_cycles
+
+    def _lead(self, index: int, part: range, cycles: float) -> float:
+        """What later slices and stages want when a slice that takes those `cycles` begins."""
+        kernels, depth = self._kernels, self._depth(index)
+        loading = kernels.load_cycles(kernels.load_bytes[index]) * (1 - part.stop / depth)
+        computing = cycles * (depth - part.start) / len(part)
+        return max(self._costs.lead_demands[index].wanted - computing + loading, 0)
 
     def _play_cascade(self, playback: Playback, number: int) -> None:
         buffers = self._hold(playback, number)
@@ -175,7 +176,8 @@ class Prefetcher:
             if gain < min(cycles, loaded_at + cycles - playback.now):
                 continue
             config = self._for_stripe(number, index, None, prefetched=True).config
-            if buffer := self._find(playback, index, range(self._depth(index)), config, None, True):
+            channels = range(self._depth(index))
+            if buffer := self._find(playback, index, channels, config, None, is_held=True):
                 playback.free_list.claim(buffer.taken(until, None))
                 buffers[index], loaded_at = buffer, max(loaded_at, buffer.free_at or 0) + cycles
         return buffers
@@ -199,8 +201,8 @@ class Prefetcher:
         channels: range,
         config: BlockConfig,
         holder: Hashable,
-        is_held: bool = False,
         loads_scales: bool = True,
+        is_held: bool = False,
     ) -> WeightBuffer | None:
         """Encoding is slow, so a trial does it only to settle a close fit.
 
@@ -211,16 +213,14 @@ class Prefetcher:
         estimate = self._kernels.load_bytes[index] * len(channels) // self._depth(index)
         if not loads_scales:
             estimate -= self._kernels.npu.scale_bytes(len(channels))
+        least = int(estimate / tuning.WEIGHT_SIZE_ERROR) - overhead
         buffer = None
         if playback.log is None and not is_held:
             buffer = playback.find(round_up(int(estimate * margin) + overhead, ALIGNMENT), holder)
-        if not buffer and playback.find(
-            int(estimate / tuning.WEIGHT_SIZE_ERROR) - overhead, holder
-        ):
+        if not buffer and playback.find(least, holder):
             encoded = self._kernels.encoded(index, channels, config)
-            buffer = playback.find(
-                len(encoded.data) - (not loads_scales) * encoded.scale_bytes, holder
-            )
+            left_bytes = 0 if loads_scales else encoded.scale_bytes
+            buffer = playback.find(len(encoded.data) - left_bytes, holder)
         return buffer if loads_scales else buffer and buffer._replace(has_scales=False)
 
     def _load_table(self, playback: Playback, step: int) -> None:
