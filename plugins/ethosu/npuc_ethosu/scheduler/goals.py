@@ -127,7 +127,7 @@ class _Goals:
             # Beside a slower arena any budget can be met, so no schedule is too slow to offer.
             searches += self._size_searches[0].spilled()
             least_bytes, limit = 0, math.inf
-        rungs = tuning.ROUND_CAPACITIES if is_heavy(searches[0]) else ()
+        rungs = tuning.ROUND_CAPACITIES if self._has_cache or is_heavy(searches[0]) else ()
         grid = Grid(searches, [anchor.capacity, *(n for n in rungs if n < anchor.capacity)])
         stops = stops_below(grid, least_bytes, anchor, self._measure(anchor))
         return Front(grid, stops, given, self._measure, limit)

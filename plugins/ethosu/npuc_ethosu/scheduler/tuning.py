@@ -75,9 +75,10 @@ FINELY_STOPPED_STAGES, COARSEST_STOPS = 80, 3
 SURE_SLOWDOWN = 0.5
 # A trial is heavy if its region has this many bytes of weights, as it encodes most of them anew.
 HEAVY_WEIGHT_BYTES = 700 << 10
-# Such a region stops only where the estimate has fallen by this factor, and at the sizes that a
-# cache usually has, or a fraction of them.
+# Such a region stops only where the estimate has fallen by this factor.
 HEAVY_GAIN = 0.975
+# It also stops at the sizes that a cache usually has, or a fraction of them, as does any region
+# beside a cache.
 ROUND_CAPACITIES = tuple(kib << 10 for kib in (24, 96, 192, 384, 768, 1536, 3072, 6144))
 # The errors of its many large layers cancel, so these replace `SURE_SLOWDOWN` and `ESTIMATE_ERROR`.
 HEAVY_SURE_SLOWDOWN, HEAVY_ESTIMATE_ERROR = 0.75, 1.12

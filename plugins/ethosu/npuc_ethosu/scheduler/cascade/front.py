@@ -105,7 +105,8 @@ def stops_below(
     bounds = anchor_cycles / tuning.TOLERANCE * np.maximum(sure, 1)
     columns = range(grid.column(least_bytes - 1) + 1, grid.column(anchor.capacity - 1) + 1)
     found = _sparse(grid, columns) if grid.is_heavy else _spaced(grid, columns, tuning.STOPS_BELOW)
-    return [Stop(n, bounds[n]) for n in found]
+    rounds = (n for n in columns if grid.capacities[n] in tuning.ROUND_CAPACITIES)
+    return [Stop(n, bounds[n]) for n in sorted({*found, *rounds})]
 
 
 def stops_above(grid: Grid[Model], anchor: Trial[Model]) -> list[Stop]:
