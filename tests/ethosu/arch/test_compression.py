@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.compression import compress, compressed_bits
 from npuc_ethosu.arch.compression.forecast import count_codes
-from npuc_ethosu.arch.compression.packing import pack
+from npuc_ethosu.arch.compression.packing import pack, pack_sections
 from npuc_ethosu.arch.compression.slicing import GROUP, plan_slices
 
 
@@ -35,6 +35,20 @@ def test_arms_decoder_reads_back_any_spans_and_gaps(groups, deviation, seed):
     for stream in [compress(values), *([packed(values)] if values.any() else [])]:
         assert len(stream) % 16 == 0
         np.testing.assert_array_equal(codec.decode(stream), values)
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 300), st.integers(0, 255), st.floats(0, 1)), min_size=1),
+    st.integers(0, 99),
+)
+def test_sections_of_any_kind_make_one_stream(kinds, seed):
+    random = np.random.default_rng(seed)
+    sections = [
+        random.integers(-most, most + 1, count, np.int16) * (random.random(count) < share)
+        for count, most, share in kinds
+    ]
+    np.testing.assert_array_equal(codec.decode(pack_sections(sections)), np.concatenate(sections))
+    assert pack_sections(sections[:1]) == codec.encode(sections[0])
 
 
 @pytest.mark.parametrize("deviation", [3, 30, 400])

@@ -98,8 +98,9 @@ def test_the_estimated_size_is_near_the_real_one(kind, operation, inputs, output
     assert estimate_bytes(work, 0, outputs, False, U55) == pytest.approx(extent[1], rel=0.12)
 
 
-def test_the_zeros_that_pad_a_last_slice_cost_the_whole_slices_nothing():
-    work = kernel(Operation.CONV, (4, 4, 240), (4, 4, 64))
+@pytest.mark.parametrize("depth", [240, 114, 97])  # padding in whole groups, or among the weights
+def test_the_zeros_that_pad_a_last_slice_cost_the_whole_slices_nothing(depth):
+    work = kernel(Operation.CONV, (4, 4, depth), (4, 4, 64))
     values = np.random.default_rng(0).normal(0, 30, work.weights.values.shape).astype(np.int16)
     work = work._replace(weights=dataclasses.replace(work.weights, values=values))
     encoded = encode_weights(work, 0, 64, U55BlockConfig(Size(1, 2, 32)), U55)

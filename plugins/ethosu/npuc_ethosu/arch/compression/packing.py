@@ -8,8 +8,8 @@ the codes that the chunk before completed. The last chunk's remainders end the s
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,6 @@ class _Span(NamedTuple):
 
 
 def pack(weights: Array, plan: Plan) -> bytes:
-    """The stream, with its end marker and the padding, which are all ones."""
     spans = list(_spans(plan, len(weights)))
     data, (rest, length), first = bytearray(), (0, 0), 0
     for last, span in enumerate(spans, 1):
@@ -53,8 +52,19 @@ def pack(weights: Array, plan: Plan) -> bytes:
             data += rest.to_bytes(length // 8 + 1, "little")
             rest, length, first = data.pop(), length % 8, last
     rest, length = _joined((rest, length), _gap(len(weights) - spans[-1].end, plan.code_bits))
+    return _ended(bytes(data), (rest, length))
+
+
+def pack_sections(sections: Iterable[Array]) -> bytes:
+    """One stream of Arm's slices, in which each section has its own palette and zero runs."""
+    return _ended(b"", reduce(_joined, map(codec.encode_section, sections)))
+
+
+def _ended(data: bytes, last: _Bits) -> bytes:
+    """With the end marker and the padding, which are all ones."""
+    rest, length = last
     size_bytes = round_up(len(data) + -(-(length + _END_BITS) // 8), ALIGNMENT) - len(data)
-    return bytes(data) + (rest - (1 << length)).to_bytes(size_bytes, "little", signed=True)
+    return data + (rest - (1 << length)).to_bytes(size_bytes, "little", signed=True)
 
 
 def _spans(plan: Plan, count: int) -> Iterator[_Span]:

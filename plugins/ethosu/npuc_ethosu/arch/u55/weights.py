@@ -32,7 +32,7 @@ def encode_weights(
     shares = [slice(first + core, last, npu.cores) for core in range(npu.cores)]
     streams = [_scale_stream(kernel.weights, channels) for channels in shares]
     for values in (kernel.weights.values[channels] for channels in shares):
-        streams.append(compress(_ordered(values, kernel, *order, npu)) if len(values) else b"")
+        streams.append(compress(*_ordered(values, kernel, *order, npu)) if len(values) else b"")
     sizes = list(map(len, streams))
     extents = tuple(zip(accumulate(sizes, initial=0), sizes, strict=False))
     return EncodedWeights(b"".join(streams), extents[npu.cores :], extents[: npu.cores])
@@ -54,7 +54,7 @@ def estimate_bytes(
     sample = values[:: 1 + values.size // _SAMPLE_WEIGHTS]
     if len(sample) < len(values):  # padding a sample to whole micro-blocks would count for too much
         sample = sample[: len(sample) // 8 * 8 or None]
-    bits = compressed_bits(_ordered(sample, kernel, _USUAL_BLOCK_DEPTH, part_kernel_first, npu))
+    bits = compressed_bits(*_ordered(sample, kernel, _USUAL_BLOCK_DEPTH, part_kernel_first, npu))
     size_bytes = int(bits * _bulk(values) / _bulk(sample)) // 8
     return round_up(size_bytes + _HEADER_BYTES * npu.cores, ALIGNMENT)
 
@@ -77,8 +77,11 @@ def _scale_stream(weights: Weights, channels: slice) -> bytes:
 
 def _ordered(
     values: Array, kernel: Kernel, block_depth: int, part_kernel_first: bool, npu: Accelerator
-) -> Array:
-    """One core's weights, [output, y, x, input], in the order that it uses them."""
+) -> tuple[Array, list[int]]:
+    """One core's weights, [output, y, x, input], in the order that it uses them; and their cuts.
+
+    Those lie around each short last slice whose padding is mixed among its weights.
+    """
     micro_depth, element_bytes = npu.micro_block.depth, kernel.ifm.dtype.size_bytes
     if kernel.operation is Operation.DEPTHWISE:
         slice_size, group, area_multiple = 1, 1, 4
@@ -95,7 +98,7 @@ def _ordered(
         for y in range(0, window.height, rows)
         for x in range(0, window.width, columns)
     ]
-    runs = []
+    runs, lengths = [], []
     for outputs, blocks in _parts(len(values), block_depth):
         pieces = []
         for inputs, slices in _parts(values.shape[3], slice_size):
@@ -107,7 +110,9 @@ def _ordered(
             ]
             pieces.append(np.concatenate(parts, axis=2).reshape(blocks, -1))
         runs.append(np.concatenate(pieces, axis=1).ravel())
-    return np.concatenate(runs)
+        if len(pieces) > 1 and values.shape[3] % _GROUP:
+            lengths += [piece.shape[1] for piece in pieces] * blocks
+    return np.concatenate(runs), list(accumulate(lengths[:-1]))
 
 
 def _parts(length: int, size: int) -> list[tuple[slice, int]]:
