@@ -118,6 +118,8 @@ NEARBY_GROWTH, SHARED_ERROR = 1.1, 0.5
 SIZE_ROUNDS, SIZE_STAGE_ROUNDS = 20, 2000
 # No schedule takes less than this share of the cycles of whole layers with every weight in SRAM.
 QUICKEST_SHARE = 0.5
+# Size first estimates only the partitions in up to this multiple of the least SRAM.
+FIRST_LOOK = 1.3
 # Last, size tries one partition that is estimated to take at most this share of the best's cycles,
 # and to score worse by at most this factor.
 QUICKER_SHARE, NEAR_TIE = 0.95, 1.02

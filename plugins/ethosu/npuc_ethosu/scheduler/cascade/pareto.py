@@ -22,7 +22,7 @@ def pareto_front(
     The budgets rise from the least that any partition meets to `most_bytes`, if that is more.
     Those above `useful_bytes` are left out.
     """
-    sizes = np.where(np.isinf(table.cycles), np.inf, table.map_bytes + table.weight_bytes)
+    sizes = _sizes(table)
     least = _least_bytes(sizes)
     steps = np.linspace(0, 1, count) ** tuning.BUDGET_SPACING
     budgets = np.maximum(
@@ -36,6 +36,14 @@ def pareto_front(
     segment, by_column = cache(table.segment), picks.T.tolist()
     strategies = table.cycles.shape[2]
     return {b: _segments(segment, by_column[n], strategies) for b, n in columns.items()}
+
+
+def least_bytes(table: CostTable) -> float:
+    return _least_bytes(_sizes(table))
+
+
+def _sizes(table: CostTable) -> Array:
+    return np.where(np.isinf(table.cycles), np.inf, table.map_bytes + table.weight_bytes)
 
 
 def _least_bytes(sizes: Array) -> float:

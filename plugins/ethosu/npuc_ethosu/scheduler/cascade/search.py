@@ -17,7 +17,7 @@ from npuc_ethosu.scheduler.cascade.allocation import Allocation, allocate
 from npuc_ethosu.scheduler.cascade.baseline import Baseline, ideal_cycles
 from npuc_ethosu.scheduler.cascade.cost_model import Model
 from npuc_ethosu.scheduler.cascade.cost_table import CostTable
-from npuc_ethosu.scheduler.cascade.pareto import pareto_front
+from npuc_ethosu.scheduler.cascade.pareto import least_bytes, pareto_front
 from npuc_ethosu.scheduler.cascade.partition import Partition
 from npuc_ethosu.scheduler.cascade.stripe_heights import plan_stripes
 from npuc_ethosu.scheduler.problem import Problem
@@ -69,6 +69,10 @@ class Search(Generic[Model]):
     def whole_layers(self) -> Partition:
         """One layer after another, with weights prefetched: what Vela does when SRAM is ample."""
         return Partition(self.baseline.peak_bytes, self._table.whole_layers())
+
+    def least_bytes(self) -> float:
+        """What the cost table says that its smallest partition needs."""
+        return least_bytes(self._table)
 
     def propose(self, useful_bytes: float = math.inf) -> list[Partition]:
         """The cost table's best partitions, from the least SRAM up to what whole layers need."""

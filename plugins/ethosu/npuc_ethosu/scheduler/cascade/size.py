@@ -64,7 +64,19 @@ class _Judge(Generic[Model]):
         self.best_score: _Score = math.inf, math.inf
 
     def promise(self, search: Search[Model], most_cost: float = math.inf) -> _Promise:
-        proposed, limit = search.propose(self._useful_bytes(search)), self._limit
+        """With no trial to beat yet, the smallest partitions may well rule the others out."""
+        useful_bytes = self._useful_bytes(search, self.best_score)
+        if useful_bytes == math.inf:
+            near_bytes = search.least_bytes() * tuning.FIRST_LOOK
+            found = self._promise_within(near_bytes, search, most_cost)
+            if (useful_bytes := self._useful_bytes(search, found.score)) <= near_bytes:
+                return found
+        return self._promise_within(useful_bytes, search, most_cost)
+
+    def _promise_within(
+        self, most_bytes: float, search: Search[Model], most_cost: float
+    ) -> _Promise:
+        proposed, limit = search.propose(most_bytes), self._limit
         untried = [p for p in proposed if (search, p.allocation_key) not in self._tried]
         if not untried:
             return _Promise()
@@ -83,7 +95,7 @@ class _Judge(Generic[Model]):
         self._tried.add((search, partition.allocation_key))
         least = search.allocate(partition).size_bytes
         for capacity in sorted({least, max(least, round_up(partition.budget, ALIGNMENT))}):
-            if capacity > self._useful_bytes(search):
+            if capacity > self._useful_bytes(search, self.best_score):
                 break
             trial = search.trial(partition, capacity)
             if (found := self._score(search, partition, capacity, trial.cost)) < self.best_score:
@@ -95,9 +107,9 @@ class _Judge(Generic[Model]):
         size_bytes = capacity + search.model.resident_bytes(search.extra_stripes(partition))
         return max(cost, self._limit), max(size_bytes, 1) * cost**self._exponent
 
-    def _useful_bytes(self, search: Search[Model]) -> float:
-        """A partition in more could not beat the best, however quick it were."""
-        cost, product = self.best_score
+    def _useful_bytes(self, search: Search[Model], score: _Score) -> float:
+        """A partition in more could not beat that score, however quick it were."""
+        cost, product = score
         fewest_cycles = max(search.ideal_cycles * tuning.QUICKEST_SHARE, 1)
         return product / fewest_cycles**self._exponent if cost <= self._limit else math.inf
 
