@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -94,6 +95,11 @@ def footprint(job: Job) -> Footprint:
 
 
 def spans(feature_map: FeatureMap, element_bytes: int) -> list[Span]:
+    return list(_spans(feature_map, element_bytes))
+
+
+@lru_cache(maxsize=1024)  # rolling buffers and repeated blocks use the same few places
+def _spans(feature_map: FeatureMap, element_bytes: int) -> Iterable[Span]:
     height, width, depth = feature_map.shape
     tiles = lattices(feature_map, element_bytes, Box(0, height, 0, width, 0, depth))
     return [(feature_map.region, tile.start, tile.end) for tile in tiles]

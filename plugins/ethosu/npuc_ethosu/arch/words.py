@@ -5,6 +5,8 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
+from functools import cache
+from itertools import starmap
 from typing import TypeVar
 
 from npuc.errors import InputError
@@ -21,17 +23,18 @@ class StreamError(InputError):
 
 def pack_words(commands: Iterable[tuple[IntEnum, int]], two_word_bits: int) -> bytes:
     """The commands as little-endian words. A negative value is stored in two's complement."""
-    words = []
-    for code, value in commands:
+
+    @cache  # most commands recur
+    def packed(code: IntEnum, value: int) -> bytes:
         bits = two_word_bits if code & TWO_WORDS else 16
         if not -(1 << bits - 1) <= value < 1 << bits:
             raise ValueError(f"{value} does not fit the {bits} bits of {code.name}")
         value &= (1 << bits) - 1
         if code & TWO_WORDS:
-            words += [code | value >> 32 << 16, value & 0xFFFFFFFF]
-        else:
-            words.append(code | value << 16)
-    return struct.pack(f"<{len(words)}I", *words)
+            return struct.pack("<2I", code | value >> 32 << 16, value & 0xFFFFFFFF)
+        return struct.pack("<I", code | value << 16)
+
+    return b"".join(starmap(packed, commands))
 
 
 def unpack_words(stream: bytes, codes: Mapping[int, _Code]) -> Iterator[tuple[int, _Code, int]]:

@@ -44,11 +44,9 @@ class Operand(NamedTuple):
 
     def reshapes(self, written: Operand) -> bool:
         """Whether this reads some of those bytes, and takes them for other rows or pixels."""
-        return not _agree(self.layout, written.layout) and spans_meet(
-            self._spans(), written._spans()
-        )
+        return not _agree(self.layout, written.layout) and _meet(self, written)
 
-    def _spans(self) -> list[Span]:
+    def spans(self) -> list[Span]:
         region, *bases, last_column, last_left_row, last_right_row = self.tiles
         (height, stride_y), *bricks, (width, stride_x) = self.layout.axes
         left = min(last_column + 1, width)
@@ -61,6 +59,11 @@ class Operand(NamedTuple):
                 start = base + sum(step for step in steps if step < 0)
                 spans.append((region, start, start + sum(map(abs, steps)) + self.layout.run_bytes))
         return spans
+
+
+@lru_cache(maxsize=1024)
+def _meet(read: Operand, written: Operand) -> bool:
+    return spans_meet(read.spans(), written.spans())
 
 
 class OperandReader:

@@ -128,12 +128,12 @@ def _cheapest_chain(problem: Problem, choices: _Choices, prices: Array) -> Array
     own = choices.cycles + prices[:, :, None] * choices.weight_bytes
     total, trail = np.zeros_like(own[:, 0]), []
     for index, each in enumerate(buffers):
+        trail.append(total)
         through = total.T[:, :, None] + prices * each[:, None, :]  # [choice before, plan, choice]
-        trail.append(through.argmin(axis=0))
-        total = through.min(axis=0) + own[:, index]
-    plans, picks = np.arange(len(prices)), [(total + prices * produced[-1]).argmin(axis=1)]
-    for best_before in trail[:0:-1]:
-        picks.append(best_before[plans, picks[-1]])
+        total = np.minimum.reduce(through) + own[:, index]
+    picks = [(total + prices * produced[-1]).argmin(axis=1)]
+    for totals, each in zip(trail[:0:-1], buffers[:0:-1], strict=True):
+        picks.append((totals + prices * each.T[picks[-1]]).argmin(axis=1))
     return np.array(picks[::-1]).T
 
 
