@@ -8,7 +8,7 @@ while block j from the end of the previous operation is unwritten, for i + j < b
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import islice, tee
+from itertools import islice
 
 from npuc_ethosu.arch.footprints import (
     Box,
@@ -40,10 +40,10 @@ def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_dept
         return 0
     ofm, block = previous.ofm, previous.block_config.block
     count = _block_count(ofm.shape, block)
-    writes: Iterator[list[Lattice]] = (
+    writes = [
         lattices(ofm, previous.kernel.ofm.dtype.size_bytes, _block(ofm.shape, block, index))
-        for index in range(count - 1, -1, -1)
-    )
+        for index in range(count - 1, max(count - 1 - limit, -1), -1)
+    ]
     # Each input counts its own fetches, so a chain's operands are taken to be read at the earliest.
     inputs = [_fetches(job, slice_depth)] if job.ifm.region == ofm.region else []
     inputs += [
@@ -51,14 +51,20 @@ def block_dependency(previous: KernelJob, job: KernelJob, limit: int, slice_dept
         for operand, view in job.operands
         if operand.region == ofm.region and not _holds_weights(job, operand)
     ]
-    # The answer is the least i + j for which fetch i meets block j from the end.
     for fetches in inputs:
-        for fetch, reads in enumerate(fetches if limit else ()):
-            writes, again = tee(writes)
-            blocks = enumerate(islice(again, limit - fetch), fetch)
-            limit = next((n for n, written in blocks if lattices_meet(reads, written)), limit)
-            if limit <= fetch + 1:
+        limit = _first_clash(fetches, writes, limit)
+    return limit
+
+
+def _first_clash(fetches: Iterator[list[Lattice]], writes: list[list[Lattice]], limit: int) -> int:
+    """The least i + j for which fetch i meets block j from the end, if that is below `limit`."""
+    for fetch, reads in enumerate(islice(fetches, limit)):
+        for from_end, written in enumerate(writes[: limit - fetch]):
+            if lattices_meet(reads, written):
+                limit = fetch + from_end
                 break
+        if limit <= fetch + 1:
+            break
     return limit
 
 

@@ -9,7 +9,7 @@ from npuc_ethosu.ir.program import Tensor, View
 
 
 def dense_row_bytes(tensor: Tensor) -> int:
-    return tensor.shape.width * tensor.shape.depth * tensor.dtype.size_bytes
+    return tensor.row_elements * tensor.dtype.size_bytes
 
 
 def row_extent_bytes(view: View) -> int:

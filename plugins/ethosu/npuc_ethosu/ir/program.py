@@ -3,6 +3,7 @@
 Lowering writes it and the scheduler reads it. It has no addresses, layouts, stripes or blocks.
 """
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
@@ -89,6 +90,15 @@ class Tensor:
     is_transposed: bool = False
     is_recomputed: bool = False
 
+    @property
+    def size_bytes(self) -> int:
+        """As dense NHWC."""
+        return math.prod(self.shape) * self.dtype.size_bytes
+
+    @property
+    def row_elements(self) -> int:
+        return self.shape.width * self.shape.depth
+
 
 class View(NamedTuple):
     """Element (y, x, c) is element offset + y * stride_y + x * stride_x + c of the flat tensor.
@@ -103,6 +113,11 @@ class View(NamedTuple):
     stride_x: int
     dtype: DType
     zero_point: int = 0
+
+    @property
+    def size_bytes(self) -> int:
+        """Of its elements, without any gaps between them."""
+        return math.prod(self.shape) * self.dtype.size_bytes
 
 
 class Scalar(NamedTuple):

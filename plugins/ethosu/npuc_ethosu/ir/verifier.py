@@ -5,7 +5,6 @@ It follows every byte that is read or written, so it runs in tests and with `--d
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -69,7 +68,7 @@ def _views(kernel: Kernel) -> Iterator[str]:
             yield f"a view of {name!r} has the type {view.dtype}"
         if min(view.shape) < 1 or min(view.stride_y, view.stride_x) < 0:
             yield f"a view of {name!r} is empty or runs backwards"
-        if view.offset < 0 or end * view.dtype.size_bytes > _size_bytes(view.tensor):
+        if view.offset < 0 or end * view.dtype.size_bytes > view.tensor.size_bytes:
             yield f"a view lies outside {name!r}"
 
 
@@ -162,7 +161,7 @@ def _aliasing(kernel: Kernel) -> Iterator[str]:
     ofm = kernel.ofm
     if ofm.tensor.data is not None:
         yield f"it writes the constant {ofm.tensor.name!r}"
-    own = np.zeros(_size_bytes(ofm.tensor), bool)
+    own = np.zeros(ofm.tensor.size_bytes, bool)
     selected = _select(own, ofm)
     selected[...] = True
     if np.count_nonzero(own) < selected.size:
@@ -183,7 +182,7 @@ class _WrittenBytes(dict[Tensor, Array]):
     def __missing__(self, tensor: Tensor) -> Array:
         value = tensor.value
         given = tensor.data is not None or (value and value.producer is None and value.data is None)
-        self[tensor] = np.full(_size_bytes(tensor), bool(given))
+        self[tensor] = np.full(tensor.size_bytes, bool(given))
         return self[tensor]
 
     def run(self, kernel: Kernel) -> Iterator[str]:
@@ -198,7 +197,3 @@ def _select(flags: Array, view: View) -> Array:
     size, (height, width, depth) = view.dtype.size_bytes, view.shape
     strides = view.stride_y * size, view.stride_x * size, 1
     return np.ndarray((height, width, depth * size), bool, flags.data, view.offset * size, strides)
-
-
-def _size_bytes(tensor: Tensor) -> int:
-    return math.prod(tensor.shape) * tensor.dtype.size_bytes

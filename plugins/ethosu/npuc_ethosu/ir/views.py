@@ -40,8 +40,7 @@ def make_view(like: _Typed, shape: Size, offset: int, stride_y: int, stride_x: i
     if shape.width == 1:
         stride_x = max(shape.depth, like.tensor.shape.depth)
     if shape.height == 1:
-        row = like.tensor.shape.width * like.tensor.shape.depth
-        stride_y = max(shape.width * stride_x, row)
+        stride_y = max(shape.width * stride_x, like.tensor.row_elements)
     return View(like.tensor, shape, offset, stride_y, stride_x, like.dtype, like.zero_point)
 
 

@@ -93,7 +93,7 @@ class Strided(NamedTuple):
         return result
 
     def _laid(self, shape: Iterable[int], strides: Iterable[int], offset: int) -> Strided:
-        """Lowering does little else, and `_replace` takes three times as long."""
+        """The same tensor seen otherwise. Lowering makes many views, and `_replace` is slow."""
         return Strided(
             self.tensor, tuple(shape), tuple(strides), offset, self.dtype, self.zero_point
         )

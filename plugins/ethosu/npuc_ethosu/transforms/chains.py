@@ -6,7 +6,6 @@ A chain is one kernel to the scheduler, so it can be part of a cascade like any 
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +14,7 @@ from npuc.ir import SourceOp
 from npuc.target import Target
 from npuc_ethosu.arch import Architecture
 from npuc_ethosu.arch.settings import Setting
-from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor, View
+from npuc_ethosu.ir.program import Kernel, Operation, Program, Tensor
 from npuc_ethosu.transforms.costs import Costs
 
 # A chain makes the NPU forget where its inputs are: these many bytes of commands say it again.
@@ -44,7 +43,7 @@ def form_chains(program: Program, target: Target, npu: Architecture, for_size: b
             )
             if is_stale or not (chain := _joined(first, kernel, npu)):
                 continue
-            is_large = _size_bytes(first.ofm) >= _WORTH_SAVING_BYTES
+            is_large = first.ofm.size_bytes >= _WORTH_SAVING_BYTES
             if (for_size and is_large) or cycles(chain) < cycles(first) + cycles(kernel):
                 del kernels[before]
                 kernels[index] = chain
@@ -89,10 +88,6 @@ def _can_lead(first: Kernel, member: Kernel) -> bool:
 
 def _sources(first: Kernel, member: Kernel) -> tuple[SourceOp, ...]:
     return tuple(dict.fromkeys(first.sources + member.sources))
-
-
-def _size_bytes(view: View) -> int:
-    return math.prod(view.shape) * view.dtype.size_bytes
 
 
 def _cycles(kernel: Kernel, costs: Costs) -> float:

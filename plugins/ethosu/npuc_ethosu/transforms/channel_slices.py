@@ -27,7 +27,7 @@ def in_channel_slices(program: Program) -> Program | None:
     """For the first pair of layers that gains enough: the input is still live there."""
     kernels = program.kernels
     uses = Counter(view.tensor for kernel in kernels for view in (*kernel.reads, kernel.ofm))
-    floor = max(t.shape.height * dense_row_bytes(t) for t in program.tensors.values())
+    floor = max(tensor.size_bytes for tensor in program.tensors.values())
     for index, pair in enumerate(pairwise(kernels)):
         is_alone = uses[pair[0].ofm.tensor] == 2
         if is_alone and _is_pair(*pair) and _saved_bytes(*pair) >= _WORTH_SLICING * floor:

@@ -5,14 +5,13 @@ Such a tensor is a U-Net's skip connection, or the expansion that a detector's h
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from npuc_ethosu.ir.program import Kernel, Program, Tensor, View
-from npuc_ethosu.transforms.simplify import simplify
+from npuc_ethosu.ir.program import Kernel, Program, Tensor
+from npuc_ethosu.transforms.simplify import redirected, simplify
 from npuc_ethosu.transforms.tiles import operand_bytes
 
 _THIN_SHARE = 0.5  # of the tensor, that its inputs may take
@@ -35,12 +34,11 @@ def recomputed(program: Program) -> Program | None:
     kernels = list(program.kernels)
     before: dict[int, list[Kernel]] = defaultdict(list)
     for writer, readers in repeats:
-        ofm = kernels[writer].ofm
-        old = ofm.tensor
+        old = kernels[writer].ofm.tensor
         new = Tensor(f"{old.name} (again)", old.shape, old.dtype)
-        before[readers[0]].append(kernels[writer]._replace(ofm=ofm._replace(tensor=new)))
+        before[readers[0]].append(_moved(kernels[writer], old, new))
         for index in readers:
-            kernels[index] = _reading(kernels[index], old, new)
+            kernels[index] = _moved(kernels[index], old, new)
     kernels = [each for index, kernel in enumerate(kernels) for each in (*before[index], kernel)]
     # Where the late reader was a copy, the second kernel can now write to its destination.
     return Program(simplify(kernels, for_size=True), program.tensors)
@@ -58,7 +56,7 @@ def _repeats(kernels: list[Kernel]) -> Iterator[_Repeat]:
         tensor = kernel.ofm.tensor
         if tensor.value or len(writers[tensor]) > 1 or len(readers[tensor]) < 2:
             continue
-        size_bytes = math.prod(tensor.shape) * tensor.dtype.size_bytes
+        size_bytes = tensor.size_bytes
         kept_bytes = operand_bytes(kernel) - size_bytes
         is_settled = all(w < index for view in kernel.reads for w in writers[view.tensor])
         gap, resumed = max((b - a, b) for a, b in pairwise(readers[tensor]))
@@ -70,9 +68,7 @@ def _repeats(kernels: list[Kernel]) -> Iterator[_Repeat]:
             yield _Repeat(index, [reader for reader in readers[tensor] if reader >= resumed])
 
 
-def _reading(kernel: Kernel, old: Tensor, new: Tensor) -> Kernel:
-    def moved(view: View) -> View:
-        return view._replace(tensor=new) if view.tensor is old else view
-
-    ifm2 = moved(kernel.ifm2) if isinstance(kernel.ifm2, View) else kernel.ifm2
-    return kernel._replace(ifm=moved(kernel.ifm), ifm2=ifm2)
+def _moved(kernel: Kernel, old: Tensor, new: Tensor) -> Kernel:
+    moved = redirected(kernel, old, lambda view: view._replace(tensor=new))
+    assert moved is not None
+    return moved

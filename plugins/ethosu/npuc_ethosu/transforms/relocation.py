@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from npuc_ethosu.ir.program import Tensor, View
@@ -57,7 +56,7 @@ def relocation(old: View, new: View) -> Relocation | None:
         if stride != covered:
             return None
         covered *= length
-    if covered != math.prod(old.tensor.shape) * old.tensor.dtype.size_bytes:
+    if covered != old.tensor.size_bytes:
         return None
     return Relocation(new.tensor, new.offset * new.dtype.size_bytes, axes)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
@@ -90,7 +89,7 @@ def _saved_bytes(bold: Sequence[Form], plain: Sequence[Form], for_size: bool) ->
 
 def _bytes(form: Form) -> int:
     tensors = {view.tensor for kernel in form for view in (*kernel.reads, kernel.ofm)}
-    return sum(math.prod(t.shape) * t.dtype.size_bytes for t in tensors if t.data is None)
+    return sum(t.size_bytes for t in tensors if t.data is None)
 
 
 def _copied_constants(kernels: Sequence[Kernel]) -> dict[Tensor, Array]:

@@ -46,9 +46,8 @@ def _is_state(tensor: Tensor) -> bool:
     return tensor.value is not None and tensor.value.is_variable
 
 
-def _redirected(
-    kernel: Kernel, old: Tensor, follow: Callable[[View], View | None]
-) -> Kernel | None:
+def redirected(kernel: Kernel, old: Tensor, follow: Callable[[View], View | None]) -> Kernel | None:
+    """With each view of `old` as `follow` gives it. None if it cannot give one of them."""
     changes = {}
     for field in "ifm", "ifm2", "ofm":
         view = getattr(kernel, field)
@@ -59,7 +58,7 @@ def _redirected(
 
 def _relocated(kernel: Kernel, old: Tensor, move: Relocation) -> list[Kernel]:
     """The kernel on the new tensor, or nothing. One that took all batches at once may be cut up."""
-    if whole := _redirected(kernel, old, move.follow):
+    if whole := redirected(kernel, old, move.follow):
         return [whole]
     height, count = kernel.ofm.shape.height, move.axes[0][0]
     window = kernel.window
@@ -69,7 +68,7 @@ def _relocated(kernel: Kernel, old: Tensor, move: Relocation) -> list[Kernel]:
         return []
     rows = height // count
     bands = (_band(kernel, first, rows) for first in range(0, height, rows))
-    moved = [each for band in bands if (each := _redirected(band, old, move.follow))]
+    moved = [each for band in bands if (each := redirected(band, old, move.follow))]
     return moved if len(moved) == count else []
 
 

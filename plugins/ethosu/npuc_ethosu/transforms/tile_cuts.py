@@ -50,9 +50,7 @@ def tile(layers: Sequence[Kernel], inner: set[Tensor], number: int, count: int) 
     def housed(view: View) -> View:
         tensor, first = homes.get(view.tensor, (view.tensor, 0))
         moved = view._replace(tensor=tensor)
-        stride_y = (
-            view.stride_y if tensor is view.tensor else tensor.shape.width * tensor.shape.depth
-        )
+        stride_y = view.stride_y if tensor is view.tensor else tensor.row_elements
         return make_view(moved, view.shape, view.offset - first, stride_y, view.stride_x)
 
     kernels = []

@@ -28,7 +28,7 @@ _MOST_WORK = 1.15  # as a multiple of that without halos
 
 def operand_bytes(kernel: Kernel) -> int:
     tensors = {view.tensor for view in (*kernel.reads, kernel.ofm) if view.tensor.data is None}
-    return sum(map(_size_bytes, tensors))
+    return sum(tensor.size_bytes for tensor in tensors)
 
 
 def as_tiles(program: Program) -> Program | None:
@@ -60,14 +60,6 @@ def _tiled(
             kernels += (each for n in range(count) for each in tile(layers, inner, n, count))
             done = run.stop
     return Program(kernels + program.kernels[done:], program.tensors) if done else None
-
-
-def _size_bytes(tensor: Tensor) -> int:
-    return math.prod(tensor.shape) * tensor.dtype.size_bytes
-
-
-def _pitch(tensor: Tensor) -> int:
-    return tensor.shape.width * tensor.shape.depth
 
 
 def _runs(kernels: Sequence[Kernel], suits: Callable[[Kernel], bool]) -> Iterator[range]:
@@ -115,7 +107,7 @@ def _is_wide_image(kernel: Kernel) -> bool:
         and ofm.shape.width >= _NARROWEST_TALL_TILE * _TALL_TILE_COUNTS[0]
         and (ofm.shape, ofm.stride_x) == (ofm.tensor.shape, ofm.shape.depth)
         and all(
-            view.offset < view.stride_y == _pitch(view.tensor)
+            view.offset < view.stride_y == view.tensor.row_elements
             and keeps_to_rows(view)
             and view.dtype.size_bytes == view.tensor.dtype.size_bytes
             for view in (*kernel.reads, ofm)
@@ -144,7 +136,7 @@ def _tall_tile_count(layers: Sequence[Kernel], inner: set[Tensor]) -> int:
     for layer in layers:
         if layer.ifm.tensor in inner:
             rows[layer.ifm.tensor] = max(rows[layer.ifm.tensor], layer.window.span_y)
-    rolling_bytes = sum(_size_bytes(t) * count // t.shape.height for t, count in rows.items())
+    rolling_bytes = sum(t.size_bytes * count // t.shape.height for t, count in rows.items())
     if sum(k.weights.values.size for k in layers if k.weights) > _MOST_WEIGHTS * rolling_bytes:
         return 0
     counts = (
@@ -158,7 +150,7 @@ def _tall_tile_count(layers: Sequence[Kernel], inner: set[Tensor]) -> int:
 
 def _whole_bytes(layers: Sequence[Kernel], inner: set[Tensor]) -> int:
     tensors = {view.tensor for layer in layers for view in (*layer.reads, layer.ofm)}
-    return sum(_size_bytes(tensor) for tensor in tensors - inner if tensor.data is None)
+    return sum(tensor.size_bytes for tensor in tensors - inner if tensor.data is None)
 
 
 def _has_small_halos(

@@ -146,4 +146,4 @@ class _Packer:
 
 
 def _map_bytes(kernel: Kernel) -> int:
-    return sum(math.prod(view.shape) * view.dtype.size_bytes for view in (kernel.ifm, kernel.ofm))
+    return sum(view.size_bytes for view in (kernel.ifm, kernel.ofm))

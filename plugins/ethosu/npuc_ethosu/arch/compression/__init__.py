@@ -15,7 +15,7 @@ from npuc.ir import Array
 from npuc_ethosu.arch import codec
 from npuc_ethosu.arch.compression.forecast import count_codes, forecast_bits
 from npuc_ethosu.arch.compression.packing import pack, pack_sections
-from npuc_ethosu.arch.compression.slicing import plan_slices
+from npuc_ethosu.arch.compression.slicing import Plan, plan_slices
 
 __all__ = ["compress", "compressed_bits"]
 
@@ -28,18 +28,23 @@ def compress(weights: Array, cuts: Sequence[int] = ()) -> bytes:
 
     Arm's encoder may start afresh at the `cuts`, between which two kinds of section take turns.
     """
-    counts = count_codes(weights)
-    plan, bits = plan_slices(weights, counts), forecast_bits(weights, counts)
-    if _sectioned_bits(weights, cuts) < _WORTH_SECTIONS * (min(plan.bits, bits) if plan else bits):
+    plan, bits = _as_one_section(weights)
+    if _sectioned_bits(weights, cuts) < _WORTH_SECTIONS * bits:
         return pack_sections(np.split(weights, cuts))
-    return pack(weights, plan) if plan and plan.bits <= bits else codec.encode(weights)
+    return pack(weights, plan) if plan else codec.encode(weights)
 
 
 def compressed_bits(weights: Array, cuts: Sequence[int] = ()) -> float:
     """About the size of what `compress` makes, less the stream's header."""
+    _, bits = _as_one_section(weights)
+    return min(bits, _sectioned_bits(weights, cuts))
+
+
+def _as_one_section(weights: Array) -> tuple[Plan | None, float]:
+    """Our plan, unless Arm's encoder is forecast to do better; and the bits of the better."""
     counts = count_codes(weights)
     plan, bits = plan_slices(weights, counts), forecast_bits(weights, counts)
-    return min(plan.bits if plan else bits, bits, _sectioned_bits(weights, cuts))
+    return (plan, plan.bits) if plan and plan.bits <= bits else (None, bits)
 
 
 def _sectioned_bits(weights: Array, cuts: Sequence[int]) -> float:

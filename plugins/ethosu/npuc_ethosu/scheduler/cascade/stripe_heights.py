@@ -93,13 +93,12 @@ def _choices(
     loads, rows = [each.size_bytes * each.can_prefetch for each in model.weights], []
     for index, (stage, load) in enumerate(zip(model.problem.stages, loads, strict=True)):
         offered = family.heights if striped[index] else ()
+        cuts = [h for h in offered if h % stage.granule == 0 and h < stage.iterations]
         row = []
-        for height in *(h for h in offered if h < stage.iterations), stage.iterations:
-            if height % stage.granule == 0 or height == stage.iterations:
-                held = model.striped_cycles(index, height, True)
-                row.append(
-                    (height, held, model.striped_cycles(index, height, False) if load else held)
-                )
+        for height in *cuts, stage.iterations:
+            held = model.striped_cycles(index, height, True)
+            unheld = model.striped_cycles(index, height, False) if load else held
+            row.append((height, held, unheld))
         rows.append(row + row[-1:] * (len(family.heights) + 1 - len(row)))
     heights, prefetched, in_place = np.array(rows, float).transpose(2, 0, 1)
     heights, load_bytes = heights.astype(np.int64), np.array(loads)[:, None]

@@ -51,7 +51,7 @@ def unroll(problem: Problem, segments: Sequence[Segment], storages: Sequence[Sto
         live = _live_rows(every_row[0] * arrives + touches[number] + every_row[1] * stays)
         is_inner = not arrives and not stays and life.first < life.last
         if is_inner and segment_of[life.first] is segment_of[life.last]:
-            if life.first in problem.recomputed and storage.tensor.is_recomputed:
+            if life.first in problem.recomputed:
                 own = touches[number]  # a write and then a read, for each stripe
                 live = [span for n in range(0, len(own), 2) for span in _live_rows(own[n : n + 2])]
             period = problem.wrap_period(number)

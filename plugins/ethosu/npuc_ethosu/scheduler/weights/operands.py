@@ -21,7 +21,7 @@ def loadable_operand(kernel: Kernel) -> Tensor | None:
 
 
 def operand_load_bytes(tensor: Tensor) -> int:
-    return round_up(math.prod(tensor.shape) * tensor.dtype.size_bytes, ALIGNMENT)
+    return round_up(tensor.size_bytes, ALIGNMENT)
 
 
 def as_weights(tensor: Tensor) -> EncodedWeights:

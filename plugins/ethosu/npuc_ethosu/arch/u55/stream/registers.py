@@ -66,10 +66,11 @@ def dma_registers(job: DmaJob) -> Registers:
 
 def address_registers(job: KernelJob, current: Registers) -> Registers:
     """Where a kernel operation finds its operands: what differs from one stripe to the next."""
+    kept = current if keeps_strides(job) else {}
     registers: Registers = {}
     for feature_map, codes in (job.ifm, _IFM), (job.ifm2, _IFM2), (job.ofm, _OFM):
         if feature_map:
-            registers |= map_registers(feature_map, codes, current if keeps_strides(job) else {})
+            registers |= map_registers(feature_map, codes, kept)
     if job.weights:
         registers[Code.WEIGHT_REGION] = job.weights[0].region
         registers[Code.SCALE_REGION] = job.scales[0].region

@@ -104,9 +104,10 @@ def address_registers(
     member: Member, job: KernelJob, npu: Accelerator, current: Registers
 ) -> Registers:
     """Where a command finds its operands: what differs from one stripe to the next."""
+    kept = current if keeps_strides(job) else {}
     registers: Registers = {}
     for port, feature_map in member.maps:
-        registers |= map_registers(feature_map, port.map, current if keeps_strides(job) else {})
+        registers |= map_registers(feature_map, port.map, kept)
     if member.kernel.weights:
         (scales,) = job.scales
         registers[Code.WEIGHT_REGION] = job.weights[0].region
